@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* Everything under datapath/ compiles both for BPF and for the host. */
+
+#include <linux/types.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#define BG_INLINE static inline __attribute__((always_inline))
+#define bg_likely(condition) __builtin_expect(!!(condition), 1)
+#define bg_unlikely(condition) __builtin_expect(!!(condition), 0)
+
+/* Stops clang from reshaping a value so that the verifier loses track of its bounds. */
+#ifdef __bpf__
+#define bg_opaque(variable) asm volatile("" : "+r"(variable))
+#else
+#define bg_opaque(variable) ((void)0)
+#endif
+
+#define bg_read_once(place) (*(const volatile __typeof__(place) *)&(place))
+
+enum {
+	BG_NAME_MAX = 253,
+	BG_URL_MAX = 2048,
+};
