@@ -34,7 +34,10 @@ struct bg_rule {
 
 enum { BG_RULE_TEXT_MAX = BG_URL_MAX + 16 };
 
-/* One address, prefix, range, domain or URL as people type it. The message gives only the cause. */
+/*
+ * One address, prefix, range, domain or URL as people type it. The message gives only the cause.
+ * A URL that is only an address, with no path, is that address. Only feeds read "@@".
+ */
 int bg_rule_parse(struct bg_rule *rule, const char *text, size_t length, struct bg_error *err);
 
 /*

@@ -84,6 +84,7 @@ struct bg_segment_reads {
 
 /*
  * Visits each rule and exception that matches `key`, narrowest first, until `visit` returns false.
+ * Where a URL's host is an address, match bg_url_host_address() as a key of its own.
  * A key that is a range matches the rules that cover all of it. With `reads`, single addresses and
  * names are read only when the filter says "maybe"; without it the filter is not asked.
  */
@@ -93,6 +94,8 @@ void bg_segment_match(const struct bg_segment *segment, const struct bg_rule *ke
 
 /* The segment's classic Bloom filter, for its health. */
 const struct bg_filter *bg_segment_filter(const struct bg_segment *segment);
+
+enum { BG_SEGMENT_RULES_MAX = 20 * 1000 * 1000 };
 
 struct bg_segment_writer;
 

@@ -1,0 +1,240 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "datapath/url.h"
+#include "rule/parse.h"
+
+const char bg_not_an_address[] = "not an address, prefix or range";
+
+static int family_bits(enum bg_rule_kind family)
+{
+	return family == BG_RULE_IPV4 ? 32 : 128;
+}
+
+static int count_ones(bg_u128 value)
+{
+	return __builtin_popcountll(value) + __builtin_popcountll(value >> 64);
+}
+
+int bg_range_prefix_length(enum bg_rule_kind family, struct bg_range range)
+{
+	bg_u128 hosts = range.first ^ range.last;
+
+	if ((hosts & (hosts + 1)) || (range.first & hosts))
+		return -1;
+	return family_bits(family) - (hosts ? count_ones(hosts) : 0);
+}
+
+struct bg_range bg_prefix_range(enum bg_rule_kind family, bg_u128 address, int length)
+{
+	int host_bits = family_bits(family) - length;
+	bg_u128 hosts = host_bits == 128 ? ~(bg_u128)0 : ((bg_u128)1 << host_bits) - 1;
+
+	return (struct bg_range){address & ~hosts, address | hosts};
+}
+
+/* Leading zeros are decimal, as in DShield's lists. */
+static inline bool take_ipv4(struct bg_span *text, uint32_t *address)
+{
+	const char *at = text->at;
+	uint32_t value = 0;
+
+	for (int i = 0; i < 4; i++) {
+		unsigned int octet = 0, digits = 0;
+
+		if (i && (at == text->end || *at++ != '.'))
+			return false;
+		for (; digits < 4 && at < text->end && bg_is_digit(*at); digits++)
+			octet = octet * 10 + (*at++ - '0');
+		if (digits - 1 > 2 || octet > 255)
+			return false;
+		value = value << 8 | octet;
+	}
+	text->at = at;
+	*address = value;
+	return true;
+}
+
+static bool take_ipv6(struct bg_span *text, bg_u128 *address)
+{
+	struct bg_span rest = *text;
+	bg_u128 head = 0, tail = 0;
+	int groups = 0, gap = bg_span_take(&rest, "::") ? 0 : -1;
+
+	while (groups < 8 && bg_url_is_hex(bg_span_peek(rest))) {
+		struct bg_span start = rest;
+		uint32_t group = 0;
+
+		while (rest.at - start.at < 4 && bg_url_is_hex(bg_span_peek(rest)))
+			group = group << 4 | bg_url_hex_value(*rest.at++);
+		if (bg_span_peek(rest) == '.' && take_ipv4(&start, &group)) {
+			tail = tail << 32 | group;
+			groups += 2;
+			rest = start;
+			break;
+		}
+		tail = tail << 16 | group;
+		groups++;
+		if (gap < 0 && bg_span_take(&rest, "::")) {
+			head = tail << 16 * (8 - groups);
+			tail = 0;
+			gap = groups;
+		} else if (groups < 8 && bg_span_length(rest) > 1 && *rest.at == ':' &&
+			   bg_url_is_hex(rest.at[1])) {
+			rest.at++;
+		} else {
+			break;
+		}
+	}
+	if (gap < 0 ? groups != 8 : groups > 7)
+		return false;
+	*text = rest;
+	*address = head | tail;
+	return true;
+}
+
+bool bg_take_address(struct bg_span *text, enum bg_rule_kind *family, bg_u128 *address)
+{
+	uint32_t ipv4;
+
+	if (take_ipv4(text, &ipv4)) {
+		*family = BG_RULE_IPV4;
+		*address = ipv4;
+		return true;
+	}
+	*family = BG_RULE_IPV6;
+	return take_ipv6(text, address);
+}
+
+static const char *parse_length(struct bg_rule *rule, struct bg_span text)
+{
+	bool ipv4 = rule->kind == BG_RULE_IPV4;
+	uint32_t mask;
+	int length = 0;
+
+	if (bg_span_is_number(text) || bg_span_starts(text, "-")) {
+		for (; text.at < text.end && length < 1000; text.at++)
+			length = bg_is_digit(*text.at) ? length * 10 + (*text.at - '0') : 1000;
+	} else if (ipv4 && take_ipv4(&text, &mask) && bg_span_is_empty(text)) {
+		if (~mask & (~mask + 1))
+			return "the netmask has a gap";
+		length = count_ones(mask);
+	} else {
+		return bg_span_is_empty(text) || !ipv4 ? "a prefix length must follow the /"
+						       : bg_not_an_address;
+	}
+	if (length > family_bits(rule->kind))
+		return ipv4 ? "an IPv4 prefix length is 0 to 32"
+			    : "an IPv6 prefix length is 0 to 128";
+	rule->range = bg_prefix_range(rule->kind, rule->range.first, length);
+	return NULL;
+}
+
+static const char *parse_extent(struct bg_rule *rule, struct bg_span text)
+{
+	enum bg_rule_kind family;
+
+	bg_span_skip_spaces(&text);
+	if (bg_span_take(&text, "/"))
+		return parse_length(rule, bg_span_trim(text));
+	if (!bg_span_take(&text, "-") && !bg_span_take(&text, "\u2013"))
+		return bg_not_an_address;
+	bg_span_skip_spaces(&text);
+	if (!bg_take_address(&text, &family, &rule->range.last) || !bg_span_is_empty(text))
+		return bg_not_an_address;
+	if (family != rule->kind)
+		return "the range mixes IPv4 and IPv6";
+	return rule->range.last < rule->range.first ? "the range ends before it starts" : NULL;
+}
+
+/*
+ * Dual-stack servers log IPv4 clients as ::ffff:a.b.c.d. Bogon lists name that whole block, and
+ * do not mean all of IPv4 by it.
+ */
+static void unmap_ipv4(struct bg_rule *rule)
+{
+	struct bg_range low = {(uint32_t)rule->range.first, (uint32_t)rule->range.last};
+
+	if (rule->range.first >> 32 != 0xffff || rule->range.last >> 32 != 0xffff ||
+	    low.last - low.first == UINT32_MAX)
+		return;
+	rule->kind = BG_RULE_IPV4;
+	rule->range = low;
+}
+
+const char *bg_parse_addresses(struct bg_rule *rule, struct bg_span text)
+{
+	const char *cause = NULL;
+
+	if (!bg_take_address(&text, &rule->kind, &rule->range.first))
+		return bg_not_an_address;
+	rule->range.last = rule->range.first;
+	rule->length = rule->host_length = 0;
+	rule->text[0] = '\0';
+	/* An interface may follow a link-local address. */
+	if (!bg_span_is_empty(text) && !(*text.at == '%' && rule->range.first >> 118 == 0x3fa))
+		cause = parse_extent(rule, text);
+	if (!cause && rule->kind == BG_RULE_IPV6)
+		unmap_ipv4(rule);
+	return cause;
+}
+
+static char *format_octet(char *out, unsigned int value)
+{
+	*out = '0' + value / 100;
+	out += value >= 100;
+	*out = '0' + value / 10 % 10;
+	out += value >= 10;
+	*out = '0' + value % 10;
+	return out + 1;
+}
+
+/* RFC 5952: the first longest run of two zero groups or more becomes "::". */
+static char *format_ipv6(char *out, bg_u128 address)
+{
+	int gap = -1, gap_length = 1;
+	uint16_t groups[8];
+
+	for (int i = 0, run = 0; i < 8; i++) {
+		groups[i] = address >> (112 - 16 * i);
+		run = groups[i] ? 0 : run + 1;
+		if (run > gap_length) {
+			gap_length = run;
+			gap = i + 1 - run;
+		}
+	}
+	for (int i = 0; i < 8; i++) {
+		if (i == gap) {
+			out = mempcpy(out, "::", 2);
+			i += gap_length - 1;
+			continue;
+		}
+		for (int shift = (31 - __builtin_clz(groups[i] | 1)) & ~3; shift >= 0; shift -= 4)
+			*out++ = "0123456789abcdef"[groups[i] >> shift & 15];
+		if (i < 7 && i + 1 != gap)
+			*out++ = ':';
+	}
+	return out;
+}
+
+char *bg_format_address(char *out, enum bg_rule_kind family, bg_u128 address)
+{
+	if (family == BG_RULE_IPV6)
+		return format_ipv6(out, address);
+	for (int shift = 24; shift; shift -= 8) {
+		out = format_octet(out, (uint32_t)address >> shift & 255);
+		*out++ = '.';
+	}
+	return format_octet(out, address & 255);
+}
+
+char *bg_format_addresses(char *out, const struct bg_rule *rule)
+{
+	int length;
+
+	out = bg_format_address(out, rule->kind, rule->range.first);
+	if (rule->range.first == rule->range.last)
+		return out;
+	length = bg_range_prefix_length(rule->kind, rule->range);
+	*out++ = length < 0 ? '-' : '/';
+	return length < 0 ? bg_format_address(out, rule->kind, rule->range.last)
+			  : format_octet(out, length);
+}

@@ -1,0 +1,173 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include <fcntl.h>
+#include <nettle/sha2.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "base/scope.h"
+#include "base/text.h"
+#include "bloomgate/filter.h"
+#include "store/segment_format.h"
+
+struct bg_segment_file {
+	struct bg_segment segment;
+	atomic_int references;
+	int fd;
+	struct timespec modified;
+	struct bg_filter *filter;
+};
+
+struct cursor {
+	const char *at;
+	size_t left;
+	bool overrun;
+};
+
+static const void *take(struct cursor *cursor, size_t size)
+{
+	const char *start = cursor->at;
+
+	size += -size % BG_SEGMENT_ALIGN;
+	if (size > cursor->left) {
+		cursor->overrun = true;
+		return NULL;
+	}
+	cursor->at += size;
+	cursor->left -= size;
+	return start;
+}
+
+static struct bg_texts take_texts(struct cursor *cursor, size_t count)
+{
+	struct bg_texts texts = {take(cursor, (count + 1) * sizeof(uint32_t)), NULL, count};
+
+	if (texts.offsets)
+		texts.bytes = take(cursor, (size_t)texts.offsets[count] + BG_SEGMENT_TEXT_SLACK);
+	return texts;
+}
+
+static void take_set(struct cursor *cursor, const uint32_t *counts, struct bg_rule_set *set)
+{
+	set->single4_count = counts[BG_SECTION_SINGLES4];
+	set->singles4 = take(cursor, set->single4_count * sizeof(*set->singles4));
+	set->range4_count = counts[BG_SECTION_RANGES4];
+	set->ranges4 = take(cursor, set->range4_count * sizeof(*set->ranges4));
+	set->single6_count = counts[BG_SECTION_SINGLES6];
+	set->singles6 = take(cursor, set->single6_count * sizeof(*set->singles6));
+	set->range6_count = counts[BG_SECTION_RANGES6];
+	set->ranges6 = take(cursor, set->range6_count * sizeof(*set->ranges6));
+	set->domains = take_texts(cursor, counts[BG_SECTION_DOMAINS]);
+	set->urls = take_texts(cursor, counts[BG_SECTION_URLS]);
+}
+
+/* Returns what is wrong, or NULL. */
+static const char *read_sections(struct bg_segment *segment)
+{
+	struct cursor cursor = {segment->data, segment->size};
+	const struct bg_segment_header *header = take(&cursor, sizeof(*header));
+	const char *reason;
+
+	if (!header || memcmp(header->magic, BG_SEGMENT_MAGIC, sizeof(header->magic)))
+		return "it is not a segment";
+	if (header->version != BG_SEGMENT_VERSION)
+		return "its format is of another version";
+	take_set(&cursor, header->counts[0], &segment->rules);
+	take_set(&cursor, header->counts[1], &segment->exceptions);
+	if (cursor.overrun)
+		return "it is cut short";
+	if (!bg_rule_set_is_valid(&segment->rules) || !bg_rule_set_is_valid(&segment->exceptions))
+		return "its rules are malformed or out of order";
+	return bg_filter_view(&segment->file->filter, cursor.at, cursor.left, &reason) ? reason
+										       : NULL;
+}
+
+static void compute_digest(struct bg_segment *segment)
+{
+	uint8_t digest[SHA256_DIGEST_SIZE];
+	struct sha256_ctx context;
+
+	sha256_init(&context);
+	sha256_update(&context, segment->size, segment->data);
+	sha256_digest(&context, sizeof(digest), digest);
+	bg_format_hex(segment->digest.hex, digest, sizeof(digest));
+}
+
+static int load(struct bg_segment *segment, const char *path, const struct bg_digest *expected,
+		struct bg_error *err)
+{
+	const char *damage;
+	struct stat status;
+	void *data;
+
+	segment->file->fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (segment->file->fd < 0 || fstat(segment->file->fd, &status))
+		return bg_fail_errno(err, "cannot open %s", path);
+	if (!status.st_size)
+		return bg_fail(err, -EBADMSG, "%s is damaged: it is empty", path);
+	data = mmap(NULL, status.st_size, PROT_READ, MAP_SHARED, segment->file->fd, 0);
+	if (data == MAP_FAILED)
+		return bg_fail_errno(err, "cannot map %s", path);
+	segment->data = data;
+	segment->size = status.st_size;
+	segment->file->modified = status.st_mtim;
+	madvise(data, segment->size, MADV_POPULATE_READ);
+	compute_digest(segment);
+	if (expected && strcmp(expected->hex, segment->digest.hex))
+		damage = "its checksum is wrong";
+	else
+		damage = read_sections(segment);
+	return damage ? bg_fail(err, -EBADMSG, "%s is damaged: %s", path, damage) : 0;
+}
+
+int bg_segment_open(struct bg_segment **segment, const char *path, const struct bg_digest *expected,
+		    struct bg_error *err)
+{
+	struct bg_segment_file *file = calloc(1, sizeof(*file));
+	int result;
+
+	if (!file)
+		return bg_fail_memory(err);
+	file->segment.file = file;
+	file->references = 1;
+	result = load(&file->segment, path, expected, err);
+	if (result)
+		bg_segment_close(&file->segment);
+	else
+		*segment = &file->segment;
+	return result;
+}
+
+struct bg_segment *bg_segment_hold(struct bg_segment *segment)
+{
+	if (segment)
+		segment->file->references++;
+	return segment;
+}
+
+void bg_segment_close(struct bg_segment *segment)
+{
+	if (!segment || --segment->file->references)
+		return;
+	bg_filter_free(segment->file->filter);
+	if (segment->data)
+		munmap((void *)segment->data, segment->size);
+	bg_close(&segment->file->fd);
+	free(segment->file);
+}
+
+bool bg_segment_is_intact(const struct bg_segment *segment)
+{
+	const struct timespec *modified = &segment->file->modified;
+	struct stat status;
+
+	return !fstat(segment->file->fd, &status) && status.st_nlink &&
+	       (size_t)status.st_size == segment->size &&
+	       status.st_mtim.tv_sec == modified->tv_sec &&
+	       status.st_mtim.tv_nsec == modified->tv_nsec;
+}
+
+const struct bg_filter *bg_segment_filter(const struct bg_segment *segment)
+{
+	return segment->file->filter;
+}

@@ -1,0 +1,109 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include <string.h>
+
+#include "store/segment_format.h"
+
+typedef unsigned char bytes16 __attribute__((vector_size(16), aligned(1)));
+
+/* Defines the check for one family's ranges. Following `outer` links makes it linear. */
+#define DEFINE_RANGES_ARE_VALID(name, type)                                                  \
+	static bool name(const type *ranges, size_t count)                                   \
+	{                                                                                    \
+		for (size_t i = 0; i < count; i++) {                                         \
+			uint32_t outer = i ? i - 1 : BG_NO_OUTER;                            \
+                                                                                             \
+			if (i && (ranges[i].first == ranges[outer].first                     \
+					  ? ranges[i].last >= ranges[outer].last             \
+					  : ranges[i].first < ranges[outer].first))          \
+				return false;                                                \
+			while (outer != BG_NO_OUTER && ranges[outer].last <= ranges[i].last) \
+				outer = ranges[outer].outer;                                 \
+			if (ranges[i].first >= ranges[i].last || ranges[i].outer != outer)   \
+				return false;                                                \
+		}                                                                            \
+		return true;                                                                 \
+	}
+
+DEFINE_RANGES_ARE_VALID(ranges4_are_valid, struct bg_range4)
+DEFINE_RANGES_ARE_VALID(ranges6_are_valid, struct bg_range6)
+
+static bool singles_are_sorted(const struct bg_rule_set *set)
+{
+	bool sorted = true;
+
+	for (size_t i = 1; i < set->single4_count; i++)
+		sorted &= set->singles4[i - 1] < set->singles4[i];
+	for (size_t i = 1; i < set->single6_count; i++)
+		sorted &= set->singles6[i - 1] < set->singles6[i];
+	return sorted;
+}
+
+static bytes16 bad_in_url(const char *at)
+{
+	bytes16 bytes = *(const bytes16 *)at;
+
+	return (bytes16)(bytes - '!' > '~' - '!');
+}
+
+static bytes16 bad_in_name(const char *at)
+{
+	bytes16 bytes = *(const bytes16 *)at, next = *(const bytes16 *)(at + 1);
+
+	return (bytes16)(((bytes - 'a' > 25) & (bytes - '0' > 9) & (bytes - '-' > 1) &
+			  (bytes != '_')) |
+			 ((bytes == '.') & (next == '.')));
+}
+
+static bool bytes_are_valid(const struct bg_texts *texts, bool urls)
+{
+	size_t size = texts->offsets[texts->count], at = 0;
+	bytes16 bad = {0}, last;
+
+	for (; at + sizeof(bad) <= size; at += sizeof(bad))
+		bad |= urls ? bad_in_url(texts->bytes + at) : bad_in_name(texts->bytes + at);
+	if (at < size) {
+		last = urls ? bad_in_url(texts->bytes + at) : bad_in_name(texts->bytes + at);
+		for (size_t i = 0; at + i < size; i++)
+			bad[i] |= last[i];
+	}
+	return !memcmp(&bad, &(bytes16){0}, sizeof(bad));
+}
+
+static bool text_is_valid(const char *text, size_t length, bool url)
+{
+	const char *slash;
+
+	if (!url)
+		return length <= BG_NAME_MAX && text[0] != '.' && text[length - 1] != '.';
+	slash = memchr(text, '/', length);
+	return length < BG_URL_MAX && slash && slash > text && slash - text <= BG_NAME_MAX;
+}
+
+static bool texts_are_valid(const struct bg_texts *texts, bool urls)
+{
+	size_t length, previous_length = 0;
+	const char *previous = texts->bytes;
+
+	if (texts->offsets[0])
+		return false;
+	for (size_t i = 0; i < texts->count; i++)
+		if (texts->offsets[i] >= texts->offsets[i + 1])
+			return false;
+	for (size_t i = 0; i < texts->count; i++) {
+		const char *text = bg_text_at(texts, i, &length);
+
+		if (!text_is_valid(text, length, urls) ||
+		    bg_text_compare(previous, previous_length, text, length) >= 0)
+			return false;
+		previous = text;
+		previous_length = length;
+	}
+	return bytes_are_valid(texts, urls);
+}
+
+bool bg_rule_set_is_valid(const struct bg_rule_set *set)
+{
+	return singles_are_sorted(set) && ranges4_are_valid(set->ranges4, set->range4_count) &&
+	       ranges6_are_valid(set->ranges6, set->range6_count) &&
+	       texts_are_valid(&set->domains, false) && texts_are_valid(&set->urls, true);
+}

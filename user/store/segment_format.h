@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/*
+ * A segment file is a header, the sections of its rules, the sections of its exceptions, and the
+ * Bloom filter. A text section is its offsets and then its bytes. Each array starts on a multiple
+ * of 16 bytes, and numbers are little-endian.
+ */
+
+#include "store/segment.h"
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "segments are mapped as they are");
+
+#define BG_SEGMENT_MAGIC "BGSEGMNT"
+
+enum { BG_SEGMENT_VERSION = 1, BG_SEGMENT_ALIGN = 16, BG_SEGMENT_TEXT_SLACK = 16 };
+
+enum bg_section {
+	BG_SECTION_SINGLES4,
+	BG_SECTION_RANGES4,
+	BG_SECTION_SINGLES6,
+	BG_SECTION_RANGES6,
+	BG_SECTION_DOMAINS,
+	BG_SECTION_URLS,
+	BG_SECTIONS
+};
+
+struct bg_segment_header {
+	char magic[8];
+	uint32_t version, zero;
+	/* Rules, then exceptions. */
+	uint32_t counts[2][BG_SECTIONS];
+};
+
+_Static_assert(sizeof(struct bg_segment_header) % BG_SEGMENT_ALIGN == 0, "sections are aligned");
+_Static_assert(sizeof(struct bg_range6) == 48, "ranges are stored as they are");
+
+static inline int bg_text_compare(const char *a, size_t a_length, const char *b, size_t b_length)
+{
+	return __builtin_memcmp(a, b, a_length < b_length ? a_length : b_length)
+		       ?: (a_length > b_length) - (a_length < b_length);
+}
+
+static inline const char *bg_text_at(const struct bg_texts *texts, size_t index, size_t *length)
+{
+	*length = texts->offsets[index + 1] - texts->offsets[index];
+	return texts->bytes + texts->offsets[index];
+}
+
+/* Whether the sections are sorted and hold only what the parser makes. */
+bool bg_rule_set_is_valid(const struct bg_rule_set *set);
+
+static inline size_t bg_section_count(const struct bg_rule_set *set, enum bg_section section)
+{
+	const size_t counts[] = {set->single4_count, set->range4_count,  set->single6_count,
+				 set->range6_count,  set->domains.count, set->urls.count};
+
+	return counts[section];
+}
+
+/* The addresses at an index of one of the first four sections. */
+static inline struct bg_range bg_section_range(const struct bg_rule_set *set,
+					       enum bg_section section, size_t index)
+{
+	switch (section) {
+	case BG_SECTION_SINGLES4:
+		return (struct bg_range){set->singles4[index], set->singles4[index]};
+	case BG_SECTION_RANGES4:
+		return (struct bg_range){set->ranges4[index].first, set->ranges4[index].last};
+	case BG_SECTION_SINGLES6:
+		return (struct bg_range){set->singles6[index], set->singles6[index]};
+	default:
+		return (struct bg_range){set->ranges6[index].first, set->ranges6[index].last};
+	}
+}
+
+static inline const struct bg_texts *bg_section_texts(const struct bg_rule_set *set,
+						      enum bg_section section)
+{
+	return section == BG_SECTION_URLS ? &set->urls : &set->domains;
+}
+
+/* Sets everything but `exception`. */
+void bg_section_rule(const struct bg_rule_set *set, enum bg_section section, size_t index,
+		     struct bg_rule *rule);

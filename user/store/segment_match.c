@@ -1,0 +1,192 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include <string.h>
+
+#include "bloomgate/filter.h"
+#include "datapath/url.h"
+#include "store/segment_format.h"
+
+#define NOWHERE SIZE_MAX
+
+struct search {
+	const struct bg_segment *segment;
+	/* Rules, then exceptions. */
+	const struct bg_rule_set *sets[2];
+	bool (*visit)(const struct bg_rule *rule, void *context);
+	void *context;
+	struct bg_segment_reads *reads;
+};
+
+/* Like everything below that returns bool, this is false once the visitor has had enough. */
+static bool report(const struct search *search, int set, enum bg_section section, size_t index)
+{
+	struct bg_rule rule;
+
+	bg_section_rule(search->sets[set], section, index, &rule);
+	rule.exception = set;
+	return search->visit(&rule, search->context);
+}
+
+/* The last entry that starts at or before `address`. */
+BG_INLINE size_t find_address(const struct bg_rule_set *set, enum bg_section section,
+			      bg_u128 address)
+{
+	size_t low = 0, count = bg_section_count(set, section);
+
+	if (!count)
+		return NOWHERE;
+	for (size_t half; (half = count / 2); count -= half) {
+		bg_u128 first = bg_section_range(set, section, low + half).first;
+
+		low += first <= address ? half : 0;
+	}
+	return bg_section_range(set, section, low).first <= address ? low : NOWHERE;
+}
+
+static size_t find_single(const struct bg_rule_set *set, enum bg_section section, bg_u128 address)
+{
+	size_t index = section == BG_SECTION_SINGLES4
+			       ? find_address(set, BG_SECTION_SINGLES4, address)
+			       : find_address(set, BG_SECTION_SINGLES6, address);
+
+	return index != NOWHERE && bg_section_range(set, section, index).first == address ? index
+											  : NOWHERE;
+}
+
+static size_t find_text(const struct bg_texts *texts, const char *text, size_t length)
+{
+	for (size_t low = 0, high = texts->count; low < high;) {
+		size_t middle = (low + high) / 2, other_length;
+		const char *other = bg_text_at(texts, middle, &other_length);
+		int order = bg_text_compare(text, length, other, other_length);
+
+		if (!order)
+			return middle;
+		if (order < 0)
+			high = middle;
+		else
+			low = middle + 1;
+	}
+	return NOWHERE;
+}
+
+/* `key` is a text, or a bg_u128 of which the filter knows the first `length` bytes. */
+static bool match_exact(const struct search *search, enum bg_section section, const void *key,
+			size_t length)
+{
+	size_t found[2];
+
+	if (search->reads && !bg_filter_contains(bg_segment_filter(search->segment), key, length)) {
+		search->reads->skipped++;
+		return true;
+	}
+	for (int set = 0; set < 2; set++)
+		found[set] =
+			section < BG_SECTION_DOMAINS
+				? find_single(search->sets[set], section, *(const bg_u128 *)key)
+				: find_text(bg_section_texts(search->sets[set], section), key,
+					    length);
+	if (search->reads && found[0] == NOWHERE && found[1] == NOWHERE)
+		search->reads->wasted++;
+	else if (search->reads)
+		search->reads->found++;
+	return (found[0] == NOWHERE || report(search, 0, section, found[0])) &&
+	       (found[1] == NOWHERE || report(search, 1, section, found[1]));
+}
+
+/* The nearest range at or before `index` that reaches `last`. */
+BG_INLINE size_t find_covering(const struct bg_rule_set *set, enum bg_section section, size_t index,
+			       bg_u128 last)
+{
+	while (index != NOWHERE && bg_section_range(set, section, index).last < last) {
+		uint32_t outer = section == BG_SECTION_RANGES4 ? set->ranges4[index].outer
+							       : set->ranges6[index].outer;
+
+		index = outer == BG_NO_OUTER ? NOWHERE : outer;
+	}
+	return index;
+}
+
+/* Ranges come latest start first, which for nested ones is narrowest first. */
+BG_INLINE bool match_ranges(const struct search *search, enum bg_section section,
+			    struct bg_range key)
+{
+	size_t next[2];
+
+	for (int set = 0; set < 2; set++)
+		next[set] = find_covering(search->sets[set], section,
+					  find_address(search->sets[set], section, key.first),
+					  key.last);
+	while (next[0] != NOWHERE || next[1] != NOWHERE) {
+		int set = next[0] == NOWHERE;
+
+		if (!set && next[1] != NOWHERE) {
+			struct bg_range rule = bg_section_range(search->sets[0], section, next[0]);
+			struct bg_range other = bg_section_range(search->sets[1], section, next[1]);
+
+			set = other.last - other.first < rule.last - rule.first;
+		}
+		if (!report(search, set, section, next[set]))
+			return false;
+		next[set] = find_covering(search->sets[set], section, next[set] - 1, key.last);
+	}
+	return true;
+}
+
+static bool has_any(const struct search *search, enum bg_section section)
+{
+	return bg_section_count(search->sets[0], section) ||
+	       bg_section_count(search->sets[1], section);
+}
+
+static void match_address(const struct search *search, const struct bg_rule *key)
+{
+	bool single = key->range.first == key->range.last;
+
+	if (key->kind == BG_RULE_IPV4) {
+		if (!single ||
+		    match_exact(search, BG_SECTION_SINGLES4, &key->range.first, sizeof(uint64_t)))
+			match_ranges(search, BG_SECTION_RANGES4, key->range);
+	} else if (!single ||
+		   match_exact(search, BG_SECTION_SINGLES6, &key->range.first, sizeof(bg_u128))) {
+		match_ranges(search, BG_SECTION_RANGES6, key->range);
+	}
+}
+
+static bool match_urls(const struct search *search, const struct bg_rule *key)
+{
+	const char *text = key->text, *query = memchr(text, '?', key->length);
+	char host[BG_NAME_MAX + 1];
+
+	if (key->kind == BG_RULE_DOMAIN) {
+		*(char *)mempcpy(host, text, key->length) = '/';
+		return match_exact(search, BG_SECTION_URLS, host, key->length + 1);
+	}
+	for (size_t end = key->length; end > key->host_length; end--)
+		if ((end == key->length ||
+		     bg_url_rule_may_end(text[end - 1], text[end], query && text + end > query)) &&
+		    !match_exact(search, BG_SECTION_URLS, text, end))
+			return false;
+	return true;
+}
+
+static void match_domains(const struct search *search, const struct bg_rule *key)
+{
+	const char *name = key->text, *end = name + key->host_length;
+
+	while (match_exact(search, BG_SECTION_DOMAINS, name, end - name) &&
+	       (name = memchr(name, '.', end - name)))
+		name++;
+}
+
+void bg_segment_match(const struct bg_segment *segment, const struct bg_rule *key,
+		      bool (*visit)(const struct bg_rule *rule, void *context), void *context,
+		      struct bg_segment_reads *reads)
+{
+	struct search search = {
+		segment, {&segment->rules, &segment->exceptions}, visit, context, reads};
+
+	if (bg_rule_is_address(key))
+		match_address(&search, key);
+	else if (!has_any(&search, BG_SECTION_URLS) || match_urls(&search, key))
+		match_domains(&search, key);
+}

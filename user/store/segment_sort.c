@@ -1,0 +1,189 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "store/segment_sort.h"
+
+#include <endian.h>
+
+#include "base/scope.h"
+#include "store/segment_format.h"
+
+enum { KEY_BYTES = 8, FEW = 32, PREFETCH_AHEAD = 16, DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS };
+
+struct sorter {
+	const char *bytes;
+	struct bg_sorted_string *spare;
+};
+
+static uint64_t key_at(const char *bytes, const struct bg_sorted_string *string, size_t depth)
+{
+	uint64_t word;
+
+	if (string->length <= depth)
+		return 0;
+	memcpy(&word, bytes + string->offset + depth, sizeof(word));
+	word = be64toh(word);
+	if (string->length - depth < KEY_BYTES)
+		word &= ~(UINT64_MAX >> 8 * (string->length - depth));
+	return word;
+}
+
+bool bg_strings_add(struct bg_strings *strings, const void *bytes, size_t length)
+{
+	char *end = bg_buffer_reserve(&strings->bytes, length + KEY_BYTES);
+	struct bg_sorted_string string = {.offset = strings->bytes.length, .length = length};
+
+	if (!end)
+		return false;
+	memcpy(end, bytes, length);
+	strings->bytes.length += length;
+	return bg_array_push(&strings->index, string);
+}
+
+void bg_strings_free(struct bg_strings *strings)
+{
+	free(strings->index.items);
+	bg_buffer_free(&strings->bytes);
+	*strings = (struct bg_strings){0};
+}
+
+static inline int compare(const char *bytes, const struct bg_sorted_string *a,
+			  const struct bg_sorted_string *b)
+{
+	if (a->key != b->key)
+		return a->key < b->key ? -1 : 1;
+	return bg_text_compare(bytes + a->offset, a->length, bytes + b->offset, b->length);
+}
+
+static void sort_few(const char *bytes, struct bg_sorted_string *items, size_t count)
+{
+	for (size_t i = 1; i < count; i++) {
+		struct bg_sorted_string item = items[i];
+		size_t at = i;
+
+		for (; at && compare(bytes, &item, &items[at - 1]) < 0; at--)
+			items[at] = items[at - 1];
+		items[at] = item;
+	}
+}
+
+/* False when every string has ended before `depth`. */
+static bool load_keys(const char *bytes, struct bg_sorted_string *items, size_t count, size_t depth)
+{
+	bool more = false;
+
+	for (size_t i = 0; i < count; i++) {
+		if (i + PREFETCH_AHEAD < count)
+			__builtin_prefetch(bytes + items[i + PREFETCH_AHEAD].offset + depth);
+		items[i].key = key_at(bytes, &items[i], depth);
+		more |= items[i].length > depth;
+	}
+	return more;
+}
+
+/* Groups the items by one byte of their keys. `ends` is where each group ends. */
+static void distribute(const struct sorter *sorter, struct bg_sorted_string *items, size_t count,
+		       int shift, uint32_t ends[256])
+{
+	for (size_t i = 0; i < count; i++)
+		ends[items[i].key >> shift & 255]++;
+	for (uint32_t digit = 0, start = 0; digit < 256; digit++) {
+		uint32_t size = ends[digit];
+
+		ends[digit] = start;
+		start += size;
+	}
+	for (size_t i = 0; i < count; i++)
+		sorter->spare[ends[items[i].key >> shift & 255]++] = items[i];
+	memcpy(items, sorter->spare, count * sizeof(*items));
+}
+
+/* The keys hold the bytes from `depth` on. Looping on the largest group bounds the recursion. */
+static void sort_strings(const struct sorter *sorter, struct bg_sorted_string *items, size_t count,
+			 size_t depth)
+{
+	while (count > FEW) {
+		uint32_t ends[256] = {0}, largest = 0, largest_size = 0;
+		uint64_t differing = 0;
+
+		for (size_t i = 1; i < count; i++)
+			differing |= items[i].key ^ items[0].key;
+		if (!differing) {
+			depth += KEY_BYTES;
+			if (!load_keys(sorter->bytes, items, count, depth))
+				return;
+			continue;
+		}
+		distribute(sorter, items, count, (63 - __builtin_clzll(differing)) & ~7, ends);
+		for (uint32_t digit = 0, next = 0; digit < 256; next = ends[digit++]) {
+			uint32_t start = next, size = ends[digit] - next;
+
+			if (size > largest_size) {
+				start = largest;
+				size = largest_size;
+				largest = next;
+				largest_size = ends[digit] - next;
+			}
+			if (size > 1)
+				sort_strings(sorter, items + start, size, depth);
+		}
+		items += largest;
+		count = largest_size;
+	}
+	sort_few(sorter->bytes, items, count);
+}
+
+bool bg_strings_sort(struct bg_strings *strings)
+{
+	struct bg_sorted_string *items = strings->index.items;
+	size_t count = strings->index.count, kept = 1;
+	bg_autofree struct bg_sorted_string *spare = NULL;
+
+	if (!count)
+		return true;
+	spare = malloc(count * sizeof(*spare));
+	if (!spare)
+		return false;
+	load_keys(strings->bytes.data, items, count, 0);
+	sort_strings(&(struct sorter){strings->bytes.data, spare}, items, count, 0);
+	/* Equal strings stayed together, so their keys are from the same depth. */
+	for (size_t i = 1; i < count; i++)
+		if (compare(strings->bytes.data, &items[i], &items[kept - 1]))
+			items[kept++] = items[i];
+	strings->index.count = kept;
+	return true;
+}
+
+bool bg_numbers_sort(uint32_t *numbers, size_t *count)
+{
+	bg_autofree uint32_t *spare = NULL;
+	uint32_t starts[3][DIGITS] = {0}, *from = numbers;
+	size_t total = *count, kept = 0;
+
+	if (!total)
+		return true;
+	spare = malloc(total * sizeof(*spare));
+	if (!spare)
+		return false;
+	for (size_t i = 0; i < total; i++) {
+		starts[0][numbers[i] % DIGITS]++;
+		starts[1][(numbers[i] >> DIGIT_BITS) % DIGITS]++;
+		starts[2][numbers[i] >> 2 * DIGIT_BITS]++;
+	}
+	for (int pass = 0; pass < 3; pass++) {
+		uint32_t *to = from == numbers ? spare : numbers;
+
+		for (uint32_t digit = 0, start = 0; digit < DIGITS; digit++) {
+			uint32_t size = starts[pass][digit];
+
+			starts[pass][digit] = start;
+			start += size;
+		}
+		for (size_t i = 0; i < total; i++)
+			to[starts[pass][(from[i] >> pass * DIGIT_BITS) % DIGITS]++] = from[i];
+		from = to;
+	}
+	for (size_t i = 0; i < total; i++)
+		if (!i || spare[i] != spare[i - 1])
+			numbers[kept++] = spare[i];
+	*count = kept;
+	return true;
+}
