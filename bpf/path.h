@@ -1,0 +1,110 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* The path that every packet takes, on every hook. */
+
+#include "address_verdict.h"
+#include "datapath/address_lookup.h"
+
+BG_INLINE struct bg_link_entry bg_find_link(const struct bg_control *control, __u32 ifindex)
+{
+	for (__u32 i = 0; i < BG_LINK_PROBES; i++) {
+		const struct bg_link_entry *entry = &control->links[(ifindex + i) % BG_LINK_TABLE];
+
+		if (bg_likely(entry->ifindex == ifindex))
+			return (struct bg_link_entry){ifindex, entry->slot, entry->raw_ip};
+	}
+	return (struct bg_link_entry){};
+}
+
+BG_INLINE bool bg_may_be_banned(const struct bg_control *control, enum bg_family family,
+				const void *ip)
+{
+	const struct bg_overlay_hints *hints = &control->hints[BG_OVERLAY_BANS];
+
+	return hints->addresses &&
+	       (bg_overlay_is_hinted(hints, family, bg_ip_address(family, ip, false)) ||
+		bg_overlay_is_hinted(hints, family, bg_ip_address(family, ip, true)));
+}
+
+/* Whether an outcome is the verdict as it stands, which it is for nearly all listed traffic. */
+BG_INLINE bool bg_is_plain(const struct bg_control *control, enum bg_family family, const void *ip,
+			   bg_outcome outcome, struct bg_address address)
+{
+	const struct ipv6hdr *ip6 = ip;
+
+	if (family == BG_IPV6 && ip6->hop_limit == 255 && ip6->nexthdr != IPPROTO_TCP &&
+	    ip6->nexthdr != IPPROTO_UDP)
+		return false;
+	return !bg_has_direction(outcome) && !(control->paused_until | control->event_budget) &&
+	       !bg_overlay_is_hinted(&control->hints[BG_OVERLAY_EXEMPTIONS], family, address);
+}
+
+BG_INLINE int bg_pass_unreadable(bg_context *ctx, struct bg_link_counters *counters)
+{
+	struct bg_stats *stats = bg_array_at(&bg_stats, 0);
+
+	if (stats)
+		stats->unreadable_headers++;
+	return bg_finish(counters, 0, bg_frame_length(ctx, 0));
+}
+
+BG_INLINE int bg_filter_ip(bg_context *ctx, const struct bg_control *control,
+			   struct bg_link_counters *counters, enum bg_family family, __u32 offset)
+{
+	const struct bg_image *image = bg_current_image();
+	const void *ip = bg_ip_header(ctx, family, offset);
+	bool egress = bg_is_egress(), banned;
+	bg_outcome far, near;
+	bg_ruling ruling = 0;
+	__u32 length;
+
+	if (!ip || !image)
+		return bg_pass_unreadable(ctx, counters);
+	far = bg_find_address(image, family, bg_ip_address(family, ip, egress),
+			      &counters->gates[family]);
+	near = bg_find_address(image, family, bg_ip_address(family, ip, !egress), NULL);
+	length = bg_frame_length(ctx, offset + bg_ip_length(family, ip));
+	banned = bg_may_be_banned(control, family, ip);
+	if (bg_likely(!(far | near) && !banned))
+		return bg_finish(counters, 0, length);
+	if (!near && !banned &&
+	    bg_is_plain(control, family, ip, far, bg_ip_address(family, ip, egress))) {
+		ruling = bg_ruling_enforced(bg_outcome_to(far));
+	} else {
+		struct bg_packet packet = {
+			.source = bg_ip_address(family, ip, false),
+			.destination = bg_ip_address(family, ip, true),
+			.length = length,
+			.network_offset = offset,
+			.family = family,
+		};
+
+		ruling =
+			bg_settle_addresses(ctx, &packet, egress ? near : far, egress ? far : near);
+	}
+	return bg_finish(counters, ruling, length);
+}
+
+BG_INLINE int bg_filter(bg_context *ctx)
+{
+	const struct bg_control *control = bg_array_at(&bg_control, 0);
+	struct bg_link_counters *counters;
+	struct bg_link_entry link;
+	int at;
+
+	if (!control)
+		return BG_RETURN_PASS;
+	link = bg_find_link(control, bg_ifindex(ctx));
+	counters = bg_array_at(&bg_link_counts, link.slot * 2 + bg_is_egress());
+	if (!counters)
+		return BG_RETURN_PASS;
+	at = bg_locate_ip(ctx, link.raw_ip);
+	if (at == BG_UNREADABLE)
+		return bg_pass_unreadable(ctx, counters);
+	if (at < 0)
+		return bg_finish(counters, 0, bg_frame_length(ctx, 0));
+	if (at & BG_IPV6)
+		return bg_filter_ip(ctx, control, counters, BG_IPV6, at >> 1);
+	return bg_filter_ip(ctx, control, counters, BG_IPV4, at >> 1);
+}

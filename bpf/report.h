@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* Counters and events. */
+
+#include "packet.h"
+
+BG_INLINE void bg_count(struct bg_traffic *traffic, __u32 length)
+{
+	traffic->packets++;
+	traffic->bytes += length;
+}
+
+/* Every packet leaves through here, with an enforced ruling. */
+BG_INLINE int bg_finish(struct bg_link_counters *link, bg_ruling ruling, __u32 length)
+{
+	bool drop = bg_ruling_action(ruling) == BG_DROP;
+	struct bg_list_counters *list;
+
+	if (!ruling) {
+		bg_count(&link->verdicts[BG_PASS], length);
+		return BG_RETURN_PASS;
+	}
+	list = bg_array_at(&bg_list_counts, bg_ruling_list(ruling));
+	bg_count(&link->verdicts[drop ? BG_DROP : BG_FLAG], length);
+	if (list)
+		bg_count(drop ? &list->dropped : &list->flagged, length);
+	return drop ? BG_RETURN_DROP : BG_RETURN_PASS;
+}
+
+/* While paused, a drop is only flagged. */
+BG_INLINE bg_ruling bg_unless_paused(const struct bg_control *control, bg_ruling ruling)
+{
+	if (bg_ruling_action(ruling) != BG_DROP || bg_likely(!control->paused_until) ||
+	    control->paused_until <= bg_overlay_now_ms())
+		return ruling;
+	return bg_ruling_of(BG_FLAG, bg_ruling_list(ruling), false);
+}
+
+/* The daemon advances the epoch, so rationing needs no clock, and stops if the daemon does. */
+BG_INLINE bool bg_may_send_event(const struct bg_control *control)
+{
+	struct bg_stats *stats;
+
+	if (bg_likely(!control->event_budget))
+		return false;
+	stats = bg_array_at(&bg_stats, 0);
+	if (!stats)
+		return false;
+	if (stats->event_epoch != control->event_epoch) {
+		stats->event_epoch = control->event_epoch;
+		stats->events_in_epoch = 0;
+	}
+	if (stats->events_in_epoch >= control->event_budget) {
+		stats->events_over_budget++;
+		return false;
+	}
+	stats->events_in_epoch++;
+	return true;
+}
+
+BG_INLINE struct bg_event bg_event_of(bg_context *ctx, const struct bg_packet *packet,
+				      bg_ruling ruling)
+{
+	return (struct bg_event){
+		.time = bpf_ktime_get_boot_ns(),
+		.source = packet->source,
+		.destination = packet->destination,
+		.ifindex = bg_ifindex(ctx),
+		.source_port = packet->source_port,
+		.destination_port = packet->destination_port,
+		.ruling = ruling,
+		.family = packet->family,
+		.protocol = packet->protocol,
+		.egress = bg_is_egress(),
+	};
+}
+
+/* The daemon polls the ring, so no packet pays for a wake-up. */
+BG_INLINE void bg_send_event(struct bg_event *event, __u32 size)
+{
+	bool failed = bpf_ringbuf_output(&bg_events, event, size, BPF_RB_NO_WAKEUP);
+	struct bg_stats *stats = bg_array_at(&bg_stats, 0);
+
+	if (stats && failed)
+		stats->events_overflowed++;
+	else if (stats)
+		stats->events_sent++;
+}
+
+__attribute__((noinline)) int bg_report_address(bg_context *ctx, struct bg_packet *packet,
+						__u32 ruling, __u32 matched_destination)
+{
+	struct bg_event event;
+
+	if (!packet)
+		return 0;
+	if (!packet->transport_offset)
+		bg_parse_transport(ctx, packet);
+	event = bg_event_of(ctx, packet, ruling);
+	event.matched_destination = matched_destination;
+	bg_send_event(&event, sizeof(event));
+	return 0;
+}

@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+
+/* The tc hook, loaded once for ingress and once for egress. The rest is in path.h. */
+
+#include <linux/pkt_cls.h>
+
+#include "maps.h"
+
+typedef struct __sk_buff bg_context;
+
+/* "Unspecified" hands the packet to the next filter, so other people's still run. */
+enum { BG_RETURN_PASS = TC_ACT_UNSPEC, BG_RETURN_DROP = TC_ACT_SHOT };
+
+enum { BG_HEADER_BYTES = 128 };
+
+BG_INLINE bool bg_is_egress(void)
+{
+	return bg_config.egress;
+}
+
+BG_INLINE __u32 bg_ifindex(bg_context *ctx)
+{
+	return ctx->ifindex;
+}
+
+BG_INLINE __u32 bg_frame_length(bg_context *ctx, __u32 ip_end)
+{
+	return ctx->len;
+}
+
+BG_INLINE bool bg_load_bytes(bg_context *ctx, __u32 offset, void *to, __u32 length)
+{
+	return !bpf_skb_load_bytes(ctx, offset, to, length);
+}
+
+/* Packet sockets and some drivers leave even the IP header outside the linear part. */
+BG_INLINE bool bg_pull_headers(bg_context *ctx)
+{
+	return !bpf_skb_pull_data(ctx, ctx->len < BG_HEADER_BYTES ? ctx->len : BG_HEADER_BYTES);
+}
+
+#include "path.h"
+
+SEC("tc")
+int bg_addresses(struct __sk_buff *ctx)
+{
+	return bg_filter(ctx);
+}
+
+char bg_license[] SEC("license") = "Dual BSD/GPL";

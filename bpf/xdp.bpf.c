@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+
+/* The XDP hook: how to read a frame and how to return. The rest is in path.h. */
+
+#include "maps.h"
+
+#define BG_HOOK_XDP
+typedef struct xdp_md bg_context;
+
+enum { BG_RETURN_PASS = XDP_PASS, BG_RETURN_DROP = XDP_DROP };
+
+BG_INLINE bool bg_is_egress(void)
+{
+	return false;
+}
+
+BG_INLINE __u32 bg_ifindex(bg_context *ctx)
+{
+	return ctx->ingress_ifindex;
+}
+
+BG_INLINE __u32 bg_frame_length(bg_context *ctx, __u32 ip_end)
+{
+	__u32 linear = ctx->data_end - ctx->data;
+
+	/* Only a frame in several buffers is worth the call. */
+	return bg_likely(ip_end <= linear) ? linear : bpf_xdp_get_buff_len(ctx);
+}
+
+BG_INLINE bool bg_load_bytes(bg_context *ctx, __u32 offset, void *to, __u32 length)
+{
+	return !bpf_xdp_load_bytes(ctx, offset, to, length);
+}
+
+/* Drivers keep the headers in the first buffer. */
+BG_INLINE bool bg_pull_headers(bg_context *ctx)
+{
+	return false;
+}
+
+#include "path.h"
+
+SEC("xdp.frags")
+int bg_addresses(struct xdp_md *ctx)
+{
+	return bg_filter(ctx);
+}
+
+char bg_license[] SEC("license") = "Dual BSD/GPL";

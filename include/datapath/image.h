@@ -1,0 +1,137 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/*
+ * An image is one version, compiled: this header, then the gates and exact tables that it points
+ * to by byte offset. It is the single value of a BPF array map.
+ */
+
+#include "datapath/address.h"
+#include "datapath/ruling.h"
+
+enum {
+	/* The verifier allows no larger variable offset into a map value. */
+	BG_IMAGE_MAX = (512 << 20) - 4096,
+	/* This many bytes are readable at any offset that bg_image_at() accepts. */
+	BG_IMAGE_SLACK = 256,
+};
+
+enum bg_gate_id { BG_GATE_IPV4, BG_GATE_IPV6, BG_GATES };
+
+struct bg_gate {
+	__u64 seed;
+	__u32 offset;
+	/* Zero when the gate has no keys. */
+	__u32 words;
+	__u32 hashes;
+	__u32 keys;
+	/* Measured when it was built, for the host: the bits of two doubles. */
+	__u64 fill_ratio, predicted_rate;
+};
+
+struct bg_gate_counts {
+	__u64 negatives, false_positives, hits;
+};
+
+/* Single addresses sit in one of two buckets. A slot whose outcome is zero is free. */
+enum { BG_SLOTS4 = 4, BG_SLOTS6 = 3 };
+
+struct bg_bucket4 {
+	__u32 addresses[BG_SLOTS4];
+	bg_outcome outcomes[BG_SLOTS4];
+};
+
+struct bg_bucket6 {
+	struct bg_address addresses[BG_SLOTS6];
+	bg_outcome outcomes[BG_SLOTS6 + 1];
+};
+
+/* Prefixes and ranges are flattened into steps. Each step holds up to the start of the next. */
+struct bg_step4 {
+	__u32 start;
+	bg_outcome outcome;
+};
+
+struct bg_step6 {
+	struct bg_address start;
+	bg_outcome outcome;
+	__u32 zero;
+};
+
+/*
+ * A radix tree over the steps, keyed by an IPv4 address or the upper half of an IPv6 one. A node
+ * spreads its branches over just the span in which its steps lie, so clustered prefixes cost few
+ * levels. Branch 0 takes the keys below `base`, and branch `last` those above the span.
+ */
+enum { BG_TREE_DEPTH = 4, BG_SEARCH_STEPS = 27 };
+
+struct bg_tree_node {
+	__u64 base;
+	__u32 shift;
+	__u32 last;
+};
+
+/* With no steps to search, `target` is the outcome. Otherwise it is the first step's offset. */
+struct bg_tree_branch {
+	__u32 target;
+	__u32 steps;
+};
+
+/* In `steps`: the target is the offset of another node. */
+#define BG_BRANCH_TO_NODE 0xffffffffU
+
+struct bg_address_index {
+	__u32 buckets_offset;
+	__u32 buckets;
+	/* Zero when there are no ranges. */
+	__u32 tree_offset;
+	__u32 steps;
+};
+
+struct bg_image {
+	__u64 version;
+	__u64 size;
+	struct bg_gate gates[BG_GATES];
+	struct bg_address_index addresses[BG_FAMILIES];
+};
+
+_Static_assert(sizeof(struct bg_bucket4) == 32 && sizeof(struct bg_bucket6) == 64,
+	       "a bucket never straddles cache lines");
+
+#ifdef __bpf__
+/* The largest offset, which the loader fixes so that the verifier knows it. */
+BG_INLINE __u32 bg_image_limit(void);
+#endif
+
+/* NULL only for an offset that no image holds. */
+BG_INLINE const void *bg_image_at(const struct bg_image *image, __u64 offset)
+{
+#ifdef __bpf__
+	bg_opaque(offset);
+	if (bg_unlikely(offset > bg_image_limit()))
+		return NULL;
+#endif
+	const char *bytes = (const char *)image + offset;
+
+	if (!bytes)
+		__builtin_unreachable();
+	return bytes;
+}
+
+BG_INLINE bool bg_gate_says_maybe(const struct bg_image *image, const struct bg_gate *gate,
+				  __u64 hash)
+{
+	const __u64 *word = bg_image_at(image, gate->offset + 8 * bg_scale(hash, gate->words));
+
+	return word && !(bg_gate_mask(hash, gate->hashes) & ~*word);
+}
+
+BG_INLINE __u64 bg_first_bucket(__u64 hash, __u32 buckets)
+{
+	return bg_scale(hash, buckets);
+}
+
+BG_INLINE __u64 bg_second_bucket(__u64 hash, __u32 buckets)
+{
+	return bg_scale(bg_rehash(hash), buckets);
+}

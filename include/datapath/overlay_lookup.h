@@ -1,0 +1,169 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* Reads the overlay. Only the way to a table's lines, and the clock, differ by side. */
+
+#include "datapath/overlay.h"
+
+#ifdef __bpf__
+#include <linux/bpf.h>
+
+#include <bpf/bpf_helpers.h>
+
+/* A global function is verified once. It cannot be passed a map, so it is told which one. */
+#define BG_OVERLAY_FUNCTION __attribute__((noinline))
+typedef __u32 bg_overlay_ref;
+
+BG_INLINE void *bg_overlay_open(bg_overlay_ref table);
+
+BG_INLINE const union bg_overlay_line *bg_overlay_line(void *lines, __u32 index)
+{
+	return bpf_map_lookup_elem(lines, &index);
+}
+
+BG_INLINE __u64 bg_overlay_now_ms(void)
+{
+	return bpf_ktime_get_boot_ns() / 1000000;
+}
+#else
+#include <time.h>
+
+#define BG_OVERLAY_FUNCTION static inline
+typedef union bg_overlay_line *bg_overlay_ref;
+
+BG_INLINE void *bg_overlay_open(bg_overlay_ref table)
+{
+	return table;
+}
+
+BG_INLINE const union bg_overlay_line *bg_overlay_line(void *lines, __u32 index)
+{
+	return (const union bg_overlay_line *)lines + index;
+}
+
+BG_INLINE __u64 bg_overlay_now_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_BOOTTIME, &now);
+	return now.tv_sec * 1000ULL + now.tv_nsec / 1000000;
+}
+#endif
+
+BG_INLINE const struct bg_overlay_header *bg_overlay_header(void *lines)
+{
+	return lines ? (const void *)bg_overlay_line(lines, 0) : NULL;
+}
+
+BG_INLINE bool bg_overlay_says_maybe(void *lines, const struct bg_overlay_header *header,
+				     __u64 hash)
+{
+	__u64 word = bg_scale(hash, header->gate_words);
+	const union bg_overlay_line *line = bg_overlay_line(lines, 1 + word / BG_LINE_WORDS);
+
+	return line &&
+	       !(bg_gate_mask(hash, header->gate_hashes) & ~line->words[word % BG_LINE_WORDS]);
+}
+
+/* The slot's mark, if it holds this key and has not expired. */
+BG_OVERLAY_FUNCTION int bg_overlay_slot_mark(const struct bg_overlay_slot *slot,
+					     const struct bg_overlay_key *key)
+{
+	__u64 before, state, until;
+
+	if (!slot || !key)
+		return 0;
+	/* Read twice, in case the slot is given to another key in between. */
+	before = bg_read_once(slot->state);
+	if (bg_read_once(slot->low) != key->low || bg_read_once(slot->high) != key->high)
+		return 0;
+	state = bg_read_once(slot->state);
+	if ((__u16)state != (__u16)before || (__u16)state >> BG_STATE_SHAPE_SHIFT != key->shape)
+		return 0;
+	until = state >> BG_STATE_UNTIL_SHIFT;
+	return until == BG_FOREVER || until > bg_overlay_now_ms() ? state & BG_MARKS : 0;
+}
+
+/* The marks that exactly this key bears now. `counts` may be NULL. */
+BG_OVERLAY_FUNCTION int bg_overlay_find(bg_overlay_ref table, const struct bg_overlay_key *key,
+					struct bg_gate_counts *counts)
+{
+	void *lines = bg_overlay_open(table);
+	const struct bg_overlay_header *header = bg_overlay_header(lines);
+	__u64 hash;
+	int marks = 0;
+
+	if (!header || !key)
+		return 0;
+	hash = bg_overlay_hash(header, key);
+	if (!bg_overlay_says_maybe(lines, header, hash)) {
+		if (counts)
+			counts->negatives++;
+		return 0;
+	}
+	for (int choice = 0; choice < 2; choice++) {
+		__u64 bucket = choice ? bg_second_bucket(hash, header->buckets)
+				      : bg_first_bucket(hash, header->buckets);
+		const union bg_overlay_line *line =
+			bg_overlay_line(lines, header->first_bucket + bucket);
+
+		for (int i = 0; line && i < BG_LINE_SLOTS; i++)
+			if (bg_unlikely(line->slots[i].low == key->low))
+				marks |= bg_overlay_slot_mark(&line->slots[i], key);
+	}
+	if (counts && marks)
+		counts->hits++;
+	else if (counts)
+		counts->false_positives++;
+	return marks;
+}
+
+/* The marks of the prefix of that length around an address. */
+BG_OVERLAY_FUNCTION int bg_overlay_find_prefix(bg_overlay_ref table, __u32 family,
+					       const struct bg_address *address, __u32 length,
+					       struct bg_gate_counts *counts)
+{
+	struct bg_overlay_key key;
+
+	if (!address)
+		return 0;
+	key = bg_overlay_address_key(family, *address, length);
+	return bg_overlay_find(table, &key, counts);
+}
+
+/* The marks of every entry that covers the address, so an expired one hides nothing. */
+BG_OVERLAY_FUNCTION int bg_overlay_find_address(bg_overlay_ref table, __u32 family,
+						const struct bg_address *address,
+						struct bg_gate_counts *counts)
+{
+	const struct bg_overlay_header *header = bg_overlay_header(bg_overlay_open(table));
+	__u32 count;
+	int marks = 0;
+
+	if (!header)
+		return 0;
+	count = family == BG_IPV4 ? bg_read_once(header->length_counts[BG_IPV4])
+				  : bg_read_once(header->length_counts[BG_IPV6]);
+	for (__u32 i = 0; i <= 128 && i < count; i++)
+		marks |= bg_overlay_find_prefix(table, family, address,
+						header->lengths[bg_overlay_length_index(family, i)],
+						counts);
+	return marks;
+}
+
+/* One address against both tables. Exemptions are read only if there is something to outrank. */
+BG_INLINE __u32 bg_overlay_marks(const struct bg_overlay_hints hints[BG_OVERLAYS],
+				 bg_overlay_ref bans, bg_overlay_ref exemptions,
+				 enum bg_family family, const struct bg_address *address,
+				 bool listed, struct bg_gate_counts *ban_counts)
+{
+	__u32 marks = 0;
+
+	if (hints[BG_OVERLAY_BANS].addresses &&
+	    bg_overlay_is_hinted(&hints[BG_OVERLAY_BANS], family, *address))
+		marks = bg_overlay_find_address(bans, family, address, ban_counts);
+	if ((marks || listed) &&
+	    bg_overlay_is_hinted(&hints[BG_OVERLAY_EXEMPTIONS], family, *address))
+		marks |= bg_overlay_find_address(exemptions, family, address, NULL);
+	return marks;
+}

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* The real programs and maps, attached to nothing and driven by BPF_PROG_TEST_RUN. */
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "compile/compile.h"
+#include "kernel/overlay.h"
+#include "support/frame.h"
+
+enum { RIG_LISTS = 300 };
+
+struct rig {
+	struct bg_compile_list lists[RIG_LISTS];
+	struct bg_compile_input input;
+	struct bg_features features;
+	struct bg_array_map image;
+	struct bg_datapath *datapath;
+	struct bg_overlay *overlays[BG_OVERLAYS];
+	/* Of the last run: the program's return value, and the frame as it left it. */
+	uint32_t returned;
+	struct frame output;
+};
+
+/* CMocka fixtures. The state is the rig. */
+int rig_setup(void **state);
+int rig_teardown(void **state);
+#define rig_test(function) cmocka_unit_test_setup_teardown(function, rig_setup, rig_teardown)
+
+/* Rules are separated by white space, and an exception starts with "@@". */
+struct bg_segment *segment_of(const char *rules);
+struct bg_segment *segment_of_writer(struct bg_segment_writer *writer);
+
+/* List ids count from BG_LIST_FIRST. The caller may change the entry before rig_load(). */
+struct bg_compile_list *rig_add_list(struct rig *rig, enum bg_action action, const char *rules);
+struct bg_compile_list *rig_add_segment(struct rig *rig, enum bg_action action,
+					struct bg_segment *segment);
+void rig_clear_lists(struct rig *rig);
+/* Compiles the lists and puts them in force. Skips the test without the right to load BPF. */
+void rig_load(struct rig *rig);
+/* Marks an address or prefix. `until` is as for bg_overlay_set(). */
+void rig_mark(struct rig *rig, enum bg_mark mark, const char *key, uint64_t until);
+
+/* BG_PASS, BG_FLAG or BG_DROP by the counters, after checking that the return value agrees. */
+enum bg_action rig_run(struct rig *rig, enum bg_hook hook, const struct frame *frame);
+/* The same for a packet without state, after checking that all hooks agree. */
+enum bg_action rig_run_everywhere(struct rig *rig, const struct frame *frame);
+struct bg_link_counters rig_counters(const struct rig *rig, bool egress);

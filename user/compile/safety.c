@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "compile/safety.h"
+
+#include <libpsl.h>
+#include <string.h>
+
+#include "base/scope.h"
+
+#define V4(a, b, length)                                                              \
+	{                                                                             \
+		BG_RULE_IPV4,                                                         \
+		{                                                                     \
+			(a##U << 24) | ((b) << 16),                                   \
+				(a##U << 24) | ((b) << 16) | (UINT32_MAX >> (length)) \
+		}                                                                     \
+	}
+#define V6(top, length)                                                                        \
+	{                                                                                      \
+		BG_RULE_IPV6,                                                                  \
+		{                                                                              \
+			(bg_u128)(top) << 112, (bg_u128)(top) << 112 | ~(bg_u128)0 >> (length) \
+		}                                                                              \
+	}
+
+static const struct {
+	enum bg_rule_kind family;
+	struct bg_range range;
+} private_blocks[] = {
+	V4(10, 0, 8),  V4(100, 64, 10), V4(172, 16, 12), V4(192, 168, 16),
+	V4(224, 0, 4), V6(0xfc00, 7),   V6(0xff00, 8),
+};
+
+const char *bg_loss_reason_text(enum bg_loss_reason reason)
+{
+	static const char *const texts[] = {
+		[BG_LOSS_DEFAULT_ROUTE] = "a default route",
+		[BG_LOSS_PRIVATE_BLOCK] = "a private, shared or multicast block",
+		[BG_LOSS_CONNECTED_SUBNET] = "a connected subnet",
+		[BG_LOSS_PUBLIC_SUFFIX] = "a public suffix",
+	};
+
+	return texts[reason];
+}
+
+bool bg_range_next_loss(enum bg_rule_kind family, struct bg_range rule, struct bg_subnets subnets,
+			size_t *cursor, struct bg_loss *loss)
+{
+	size_t blocks = bg_count_of(private_blocks);
+
+	if (!rule.first && rule.last == bg_highest_address(family)) {
+		*loss = (struct bg_loss){BG_LOSS_DEFAULT_ROUTE, rule};
+		return !(*cursor)++;
+	}
+	while (*cursor < blocks) {
+		size_t i = (*cursor)++;
+
+		*loss = (struct bg_loss){BG_LOSS_PRIVATE_BLOCK, private_blocks[i].range};
+		if (private_blocks[i].family == family && bg_range_covers(rule, loss->range))
+			return true;
+	}
+	while (*cursor < blocks + subnets.count) {
+		const struct bg_subnet *subnet = &subnets.items[(*cursor)++ - blocks];
+
+		*loss = (struct bg_loss){BG_LOSS_CONNECTED_SUBNET, subnet->range};
+		if (subnet->family == family && rule.first <= subnet->address &&
+		    subnet->address <= rule.last)
+			return true;
+	}
+	return false;
+}
+
+bool bg_is_public_suffix(const char *name, size_t length)
+{
+	char text[BG_NAME_MAX + 1];
+
+	if (length > BG_NAME_MAX)
+		return false;
+	memcpy(text, name, length);
+	text[length] = '\0';
+	return psl_is_public_suffix2(psl_builtin(), text, PSL_TYPE_ICANN);
+}

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* BPF array maps that the host maps into its own memory. */
+
+#include <stdint.h>
+
+#include "base/error.h"
+#include "datapath/image.h"
+
+/* Zero is none. */
+struct bg_array_map {
+	int fd;
+	uint32_t id;
+	void *data;
+	size_t size;
+};
+
+/* With `resizable`, it fits a slot whose other maps have another number of entries. */
+int bg_array_map_create(struct bg_array_map *map, const char *name, uint32_t value_size,
+			uint32_t entries, bool resizable, struct bg_error *err);
+/* Takes `fd` over, on failure too. */
+int bg_array_map_open(struct bg_array_map *map, int fd, struct bg_error *err);
+/* The map in a slot of a map of maps. */
+int bg_array_map_open_slot(struct bg_array_map *map, int outer_fd, uint32_t slot,
+			   struct bg_error *err);
+/* One update, after which no program still reads the map that was there. */
+int bg_array_map_publish(const struct bg_array_map *map, int outer_fd, uint32_t slot,
+			 struct bg_error *err);
+void bg_array_map_close(struct bg_array_map *map);
+
+/*
+ * Copies an image into a new map. Its size is `current_size` where that wastes little, because any
+ * other size needs the programs to be loaded again.
+ */
+int bg_image_load(struct bg_array_map *map, const struct bg_image *image, size_t current_size,
+		  struct bg_error *err);

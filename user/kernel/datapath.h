@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/*
+ * A datapath is the maps, and the programs bound to them, for one size of image and one set of
+ * features. A change of either makes a new datapath, which shares every other map with the old one.
+ */
+
+#include "datapath/control.h"
+#include "kernel/array_map.h"
+
+enum bg_hook { BG_HOOK_XDP, BG_HOOK_TC_INGRESS, BG_HOOK_TC_EGRESS, BG_HOOKS };
+
+struct bg_features {
+	/* The name parsers, and the maps whose names start with BG_NAME_MAP_PREFIX. */
+	bool names;
+	/* State for lists that have a direction. */
+	bool conversations;
+};
+
+#define BG_NAME_MAP_PREFIX "bg_n_"
+
+struct bg_datapath;
+
+/* Starts with `image` in its slot. Without `previous` every map is new, and control is blank. */
+int bg_datapath_new(struct bg_datapath **datapath, const struct bg_array_map *image,
+		    struct bg_features features, const struct bg_datapath *previous,
+		    struct bg_error *err);
+/* The maps of programs that an earlier daemon of this instance left attached, or NULL. */
+struct bg_datapath *bg_datapath_adopt(uint64_t instance);
+void bg_datapath_free(struct bg_datapath *datapath);
+
+/* Whether the image can be swapped in as it is. Never true of an adopted datapath. */
+bool bg_datapath_fits(const struct bg_datapath *datapath, const struct bg_array_map *image,
+		      struct bg_features features);
+int bg_datapath_swap(const struct bg_datapath *datapath, const struct bg_array_map *image,
+		     struct bg_error *err);
+struct bg_features bg_datapath_features(const struct bg_datapath *datapath);
+
+/* A descriptor that stays the datapath's, or -1. */
+int bg_datapath_map(const struct bg_datapath *datapath, const char *name);
+struct bg_control *bg_datapath_control(const struct bg_datapath *datapath);
+/* Loads the hook's program on first use. Returns a descriptor that stays the datapath's. */
+int bg_datapath_program(struct bg_datapath *datapath, enum bg_hook hook, struct bg_error *err);
+
+/* Whether a program is this instance's, whichever release loaded it. */
+bool bg_program_is_ours(int program_fd, uint64_t instance);
+uint32_t bg_program_id(int program_fd);
+
+/* Sums a per-CPU value made of 64-bit counters. Zeroes if the map does not exist. */
+void bg_datapath_sum(const struct bg_datapath *datapath, const char *map, uint32_t index,
+		     void *total, size_t size);
+void bg_datapath_clear(const struct bg_datapath *datapath, const char *map, uint32_t index,
+		       size_t size);

@@ -1,0 +1,116 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "kernel/object.h"
+
+#include <pthread.h>
+#include <xdp/libxdp.h>
+
+#include "base/scope.h"
+#include "base/text.h"
+#include "tc.skel.h"
+#include "xdp.skel.h"
+
+static _Thread_local char first_warning[400];
+
+/* Keeps the end of a warning, because a verifier log gives its reason last. */
+static int bg_printf(2, 0)
+	keep_warning(enum libbpf_print_level level, const char *format, va_list args)
+{
+	bg_autofree char *text = NULL;
+	char *log_end;
+	size_t length;
+
+	if (level != LIBBPF_WARN || vasprintf(&text, format, args) < 0)
+		return 0;
+	if (getenv("BLOOMGATE_DEBUG"))
+		fputs(text, stderr);
+	log_end = strstr(text, "\nprocessed ");
+	if (log_end)
+		*log_end = '\0';
+	else if (*first_warning)
+		return 0;
+	length = strlen(text);
+	text[length - (length && text[length - 1] == '\n')] = '\0';
+	bg_copy_string(first_warning, log_end ? strrchr(text, '\n') + 1 : text);
+	return 0;
+}
+
+/* libxdp warns of every fallback, and its callers report what matters. */
+static int bg_printf(2, 0)
+	quiet_libxdp(enum libxdp_print_level level, const char *format, va_list args)
+{
+	return level != LIBXDP_DEBUG && getenv("BLOOMGATE_DEBUG") ? vfprintf(stderr, format, args)
+								  : 0;
+}
+
+static void __attribute__((constructor)) route_library_messages(void)
+{
+	libbpf_set_print(keep_warning);
+	libxdp_set_print(quiet_libxdp);
+}
+
+/* Maps of features that are off take no memory. */
+static int size_maps(struct bpf_object *object, struct bg_features features)
+{
+	struct bpf_map *map;
+	int rc = 0;
+
+	bpf_object__for_each_map(map, object) {
+		const char *name = bpf_map__name(map);
+
+		if (!features.names &&
+		    !strncmp(name, BG_NAME_MAP_PREFIX, strlen(BG_NAME_MAP_PREFIX)))
+			rc |= bpf_map__set_autocreate(map, false);
+		if (!features.conversations && !strcmp(name, "bg_talks"))
+			rc |= bpf_map__set_max_entries(map, 1);
+	}
+	return rc;
+}
+
+int bg_object_open(struct bpf_object **object, struct bpf_program **program,
+		   const struct bg_object_options *options, struct bg_error *err)
+{
+	LIBBPF_OPTS(bpf_object_open_opts, open_options, .object_name = "bg");
+	struct bg_load_config config = {
+		.image_limit = options->image_map_size - BG_IMAGE_SLACK,
+		.egress = options->hook == BG_HOOK_TC_EGRESS,
+		.conversations = options->features.conversations,
+	};
+	size_t size;
+	const void *bytes = options->hook == BG_HOOK_XDP ? bg_xdp_object__elf_bytes(&size)
+							 : bg_tc_object__elf_bytes(&size);
+	bg_scoped(bg_object_close) struct bpf_object *opened =
+		bpf_object__open_mem(bytes, size, &open_options);
+	struct bpf_program *each;
+
+	if (!opened)
+		return bg_fail_errno(err, "cannot open the BPF object");
+	*program = bpf_object__find_program_by_name(
+		opened, options->features.names ? "bg_names" : "bg_addresses");
+	bpf_object__for_each_program(each, opened)
+		bpf_program__set_autoload(each, each == *program);
+	if (!*program || size_maps(opened, options->features) ||
+	    bpf_map__set_initial_value(bpf_object__find_map_by_name(opened, ".rodata.config"),
+				       &config, sizeof(config)))
+		return bg_fail_errno(err, "cannot configure the BPF object");
+	*object = bg_move(&opened);
+	return 0;
+}
+
+int bg_object_load(struct bpf_object *object, struct bg_error *err)
+{
+	int rc;
+
+	*first_warning = '\0';
+	rc = bpf_object__load(object);
+	if (rc == -EPERM)
+		return bg_fail(err, rc, "the kernel refused to load BPF: run as root");
+	if (rc)
+		return bg_fail(err, rc, "cannot load BPF (it needs Linux 6.1 or later): %s: %s",
+			       strerror(-rc), first_warning);
+	return 0;
+}
+
+void bg_object_close(struct bpf_object **object)
+{
+	bpf_object__close(bg_move(object));
+}
