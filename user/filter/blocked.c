@@ -3,8 +3,8 @@
 
 #include <math.h>
 
+#include "filter/hash.h"
 #include "filter/rates.h"
-#include "filter/table.h"
 
 #ifdef __x86_64__
 #include <immintrin.h>
@@ -48,21 +48,33 @@ static inline bool portable_test(uint8_t *block, uint32_t hash)
 	return !missing;
 }
 
-BG_ALWAYS_INLINE size_t each_block(struct bg_table table, const uint64_t *hashes, size_t count,
-				   bool *results, block_step *step)
+/* Keys whose blocks are on their way from memory. */
+struct queue {
+	uint8_t *blocks[BG_AHEAD];
+	uint32_t hashes[BG_AHEAD];
+};
+
+BG_ALWAYS_INLINE void request(struct queue *queue, size_t slot, struct bg_table table,
+			      uint64_t hash)
 {
-	uint8_t *blocks[BG_CHUNK + BG_AHEAD];
-	size_t total = 0;
+	queue->hashes[slot] = hash;
+	queue->blocks[slot] = block_of(table, hash);
+	__builtin_prefetch(queue->blocks[slot]);
+}
 
-	for (size_t i = 0; i < BG_AHEAD && i < count; i++)
-		__builtin_prefetch(blocks[i] = block_of(table, hashes[i]));
-	for (size_t i = 0; i < count; i++) {
-		bool result;
+BG_ALWAYS_INLINE size_t each_block(struct bg_batch batch, struct bg_table table, bool *results,
+				   block_step *step)
+{
+	struct queue queue;
+	size_t total = 0, i;
 
-		if (i + BG_AHEAD < count)
-			__builtin_prefetch(blocks[i + BG_AHEAD] =
-						   block_of(table, hashes[i + BG_AHEAD]));
-		result = step(blocks[i], hashes[i]);
+	for (i = 0; i < BG_AHEAD && i < batch.count; i++)
+		request(&queue, i, table, bg_batch_hash(batch, i));
+	for (i = 0; i < batch.count; i++) {
+		bool result = step(queue.blocks[i % BG_AHEAD], queue.hashes[i % BG_AHEAD]);
+
+		if (__builtin_expect(i + BG_AHEAD < batch.count, true))
+			request(&queue, i % BG_AHEAD, table, bg_batch_hash(batch, i + BG_AHEAD));
 		total += result;
 		if (results)
 			results[i] = result;
@@ -104,36 +116,36 @@ static struct bg_filter_health measure(const struct bg_table *table)
 
 /* Builds a layout around path##_set() and path##_test(). */
 // NOLINTBEGIN(bugprone-macro-parentheses): `target` is an attribute
-#define DEFINE_LAYOUT(name, path, target)                                                        \
-	target static bool path##_add(struct bg_table *table, uint64_t hash)                     \
-	{                                                                                        \
-		return path##_set(block_of(*table, hash), hash);                                 \
-	}                                                                                        \
-	target static bool path##_contains(const struct bg_table *table, uint64_t hash)          \
-	{                                                                                        \
-		return path##_test(block_of(*table, hash), hash);                                \
-	}                                                                                        \
-	target static size_t path##_add_many(struct bg_table *table, const uint64_t *hashes,     \
-					     size_t count)                                       \
-	{                                                                                        \
-		return each_block(*table, hashes, count, NULL, path##_set);                      \
-	}                                                                                        \
-	target __attribute__((nonnull)) static size_t path##_contains_many(                      \
-		const struct bg_table *table, const uint64_t *hashes, size_t count, bool *found) \
-	{                                                                                        \
-		return each_block(*table, hashes, count, found, path##_test);                    \
-	}                                                                                        \
-	const struct bg_layout name = {                                                          \
-		.id = BG_LAYOUT_BLOCKS,                                                          \
-		.plan = plan,                                                                    \
-		.size = size,                                                                    \
-		.rate = bg_rate_split,                                                           \
-		.measure = measure,                                                              \
-		.add = path##_add,                                                               \
-		.contains = path##_contains,                                                     \
-		.add_many = path##_add_many,                                                     \
-		.contains_many = path##_contains_many,                                           \
-		.merge = bg_table_merge_bits,                                                    \
+#define DEFINE_LAYOUT(name, path, target)                                                     \
+	target static bool path##_add(struct bg_table *table, uint64_t hash)                  \
+	{                                                                                     \
+		return path##_set(block_of(*table, hash), hash);                              \
+	}                                                                                     \
+	target static bool path##_contains(const struct bg_table *table, uint64_t hash)       \
+	{                                                                                     \
+		return path##_test(block_of(*table, hash), hash);                             \
+	}                                                                                     \
+	target BG_FLAT static size_t path##_add_many(struct bg_table *table,                  \
+						     struct bg_batch batch)                   \
+	{                                                                                     \
+		return BG_SPECIALISED(each_block, batch, *table, NULL, path##_set);           \
+	}                                                                                     \
+	target BG_FLAT static size_t path##_contains_many(const struct bg_table *table,       \
+							  struct bg_batch batch, bool *found) \
+	{                                                                                     \
+		return BG_SPECIALISED(each_block, batch, *table, found, path##_test);         \
+	}                                                                                     \
+	const struct bg_layout name = {                                                       \
+		.id = BG_LAYOUT_BLOCKS,                                                       \
+		.plan = plan,                                                                 \
+		.size = size,                                                                 \
+		.rate = bg_rate_split,                                                        \
+		.measure = measure,                                                           \
+		.add = path##_add,                                                            \
+		.contains = path##_contains,                                                  \
+		.add_many = path##_add_many,                                                  \
+		.contains_many = path##_contains_many,                                        \
+		.merge = bg_table_merge_bits,                                                 \
 	}
 // NOLINTEND(bugprone-macro-parentheses)
 

@@ -4,8 +4,8 @@
 #include <math.h>
 
 #include "filter/counters.h"
+#include "filter/hash.h"
 #include "filter/rates.h"
-#include "filter/table.h"
 
 /* The value is the number of cells in a byte. */
 enum cell { COUNTER = 2, BIT = 8 };
@@ -56,63 +56,87 @@ BG_ALWAYS_INLINE bool contains(struct bg_table table, uint64_t hash, enum cell c
 	return all;
 }
 
-/* Turns states into places, and requests the memory of the first few. */
-BG_ALWAYS_INLINE void locate(struct bg_table table, const uint64_t *states, size_t count,
-			     uint64_t *places, enum cell cell)
+BG_ALWAYS_INLINE uint64_t request(struct bg_table table, uint64_t state, enum cell cell)
 {
-	for (size_t i = 0; i < count; i++)
-		places[i] = bg_reduce(states[i], table.cells);
-	for (size_t i = 0; i < BG_AHEAD; i++) {
-		places[count + i] = 0;
-		__builtin_prefetch(table.bytes + places[i] / cell);
-	}
+	uint64_t place = bg_reduce(state, table.cells);
+
+	__builtin_prefetch(table.bytes + place / cell);
+	return place;
 }
 
-BG_ALWAYS_INLINE size_t add_many(struct bg_table table, const uint64_t *hashes, size_t count,
-				 enum cell cell)
+BG_ALWAYS_INLINE size_t add_many(struct bg_batch batch, struct bg_table table, enum cell cell)
 {
-	uint64_t states[BG_CHUNK], places[BG_CHUNK + BG_AHEAD];
+	/* Places whose memory is on its way. */
+	uint64_t places[BG_AHEAD];
+	size_t queued = 0;
 
-	memcpy(states, hashes, count * sizeof(*states));
-	for (uint32_t round = 0; round < table.width; round++) {
-		locate(table, states, count, places, cell);
-		for (size_t i = 0; i < count; i++) {
-			__builtin_prefetch(table.bytes + places[i + BG_AHEAD] / cell);
-			set(table.bytes, places[i], cell);
-			states[i] = next(states[i]);
+	for (size_t i = 0; i < batch.count; i++) {
+		uint64_t state = bg_batch_hash(batch, i);
+
+		for (uint32_t left = table.width; left; left--, queued++, state = next(state)) {
+			if (__builtin_expect(queued >= BG_AHEAD, true))
+				set(table.bytes, places[queued % BG_AHEAD], cell);
+			places[queued % BG_AHEAD] = request(table, state, cell);
 		}
 	}
-	return count;
+	for (size_t i = 0; i < BG_AHEAD && i < queued; i++)
+		set(table.bytes, places[i], cell);
+	return batch.count;
 }
+
+/* Keys of a chunk that are still in doubt: the state for the next place, and which key it is. */
+struct doubts {
+	uint64_t states[BG_CHUNK];
+	uint16_t owners[BG_CHUNK];
+};
 
 /*
- * Each round tests one place of every key that is still in doubt, without a branch. Half of the
- * absent keys leave in each round, so one costs two reads on average.
+ * Tests one place of `count` keys from `first` on, without a branch, and returns how many are still
+ * in doubt. `owners` is NULL in the first round.
  */
-BG_ALWAYS_INLINE size_t contains_many(struct bg_table table, const uint64_t *hashes, size_t count,
-				      bool *found, enum cell cell)
+BG_ALWAYS_INLINE size_t sift(struct bg_batch batch, struct bg_table table, size_t first,
+			     size_t count, const uint16_t *owners, struct doubts *doubts,
+			     enum cell cell)
 {
-	uint64_t states[BG_CHUNK], places[BG_CHUNK + BG_AHEAD];
-	uint16_t owners[BG_CHUNK];
+	uint64_t states[BG_AHEAD], places[BG_AHEAD];
+	size_t kept = 0;
 
-	memset(found, 0, count);
-	for (size_t i = 0; i < BG_CHUNK && i < count; i++)
-		owners[i] = i;
-	for (uint32_t round = 0; round < table.width && count; round++, hashes = states) {
-		size_t kept = 0;
+	for (size_t i = 0; i < BG_AHEAD && i < count; i++)
+		places[i] = request(table, states[i] = bg_batch_hash(batch, first + i), cell);
+	for (size_t i = 0; i < count; i++) {
+		size_t slot = i % BG_AHEAD;
 
-		locate(table, hashes, count, places, cell);
-		for (size_t i = 0; i < count; i++) {
-			__builtin_prefetch(table.bytes + places[i + BG_AHEAD] / cell);
-			states[kept] = next(hashes[i]);
-			owners[kept] = owners[i];
-			kept += is_set(table.bytes, places[i], cell);
+		doubts->states[kept] = next(states[slot]);
+		doubts->owners[kept] = owners ? owners[i] : i;
+		kept += is_set(table.bytes, places[slot], cell);
+		if (__builtin_expect(i + BG_AHEAD < count, true)) {
+			states[slot] = bg_batch_hash(batch, first + i + BG_AHEAD);
+			places[slot] = request(table, states[slot], cell);
 		}
-		count = kept;
 	}
-	for (size_t i = 0; i < count; i++)
-		found[owners[i]] = true;
-	return count;
+	return kept;
+}
+
+/* Half of the absent keys leave in each round, so one costs two reads on average. */
+BG_ALWAYS_INLINE size_t contains_many(struct bg_batch batch, struct bg_table table, bool *found,
+				      enum cell cell)
+{
+	struct doubts doubts;
+	struct bg_batch again = {BG_BATCH_HASHES, doubts.states};
+	size_t total = 0;
+
+	for (size_t first = 0; first < batch.count; first += BG_CHUNK) {
+		size_t count = bg_chunk_of(batch.count - first);
+
+		memset(found + first, false, count);
+		count = BG_SPECIALISED(sift, batch, table, first, count, NULL, &doubts, cell);
+		for (uint32_t round = 1; round < table.width && count; round++)
+			count = sift(again, table, 0, count, doubts.owners, &doubts, cell);
+		for (size_t i = 0; i < count; i++)
+			found[first + doubts.owners[i]] = true;
+		total += count;
+	}
+	return total;
 }
 
 static void plan(struct bg_table *table, double rate)
@@ -158,32 +182,31 @@ static struct bg_filter_health measure(const struct bg_table *table, enum cell c
 }
 
 /* The compiler makes a copy of each loop for each type of cell. */
-#define SPECIALISE(name, cell)                                                                   \
-	static uint64_t name##_size(const struct bg_table *table)                                \
-	{                                                                                        \
-		return size(table, cell);                                                        \
-	}                                                                                        \
-	static struct bg_filter_health name##_measure(const struct bg_table *table)              \
-	{                                                                                        \
-		return measure(table, cell);                                                     \
-	}                                                                                        \
-	static bool name##_add(struct bg_table *table, uint64_t hash)                            \
-	{                                                                                        \
-		return add(*table, hash, cell);                                                  \
-	}                                                                                        \
-	static bool name##_contains(const struct bg_table *table, uint64_t hash)                 \
-	{                                                                                        \
-		return contains(*table, hash, cell);                                             \
-	}                                                                                        \
-	static size_t name##_add_many(struct bg_table *table, const uint64_t *hashes,            \
-				      size_t count)                                              \
-	{                                                                                        \
-		return add_many(*table, hashes, count, cell);                                    \
-	}                                                                                        \
-	static size_t name##_contains_many(const struct bg_table *table, const uint64_t *hashes, \
-					   size_t count, bool *found)                            \
-	{                                                                                        \
-		return contains_many(*table, hashes, count, found, cell);                        \
+#define SPECIALISE(name, cell)                                                               \
+	static uint64_t name##_size(const struct bg_table *table)                            \
+	{                                                                                    \
+		return size(table, cell);                                                    \
+	}                                                                                    \
+	static struct bg_filter_health name##_measure(const struct bg_table *table)          \
+	{                                                                                    \
+		return measure(table, cell);                                                 \
+	}                                                                                    \
+	static bool name##_add(struct bg_table *table, uint64_t hash)                        \
+	{                                                                                    \
+		return add(*table, hash, cell);                                              \
+	}                                                                                    \
+	static bool name##_contains(const struct bg_table *table, uint64_t hash)             \
+	{                                                                                    \
+		return contains(*table, hash, cell);                                         \
+	}                                                                                    \
+	BG_FLAT static size_t name##_add_many(struct bg_table *table, struct bg_batch batch) \
+	{                                                                                    \
+		return BG_SPECIALISED(add_many, batch, *table, cell);                        \
+	}                                                                                    \
+	BG_FLAT static size_t name##_contains_many(const struct bg_table *table,             \
+						   struct bg_batch batch, bool *found)       \
+	{                                                                                    \
+		return contains_many(batch, *table, found, cell);                            \
 	}
 
 SPECIALISE(bits, BIT)

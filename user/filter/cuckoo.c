@@ -7,8 +7,8 @@
 
 #include <math.h>
 
+#include "filter/hash.h"
 #include "filter/rates.h"
-#include "filter/table.h"
 
 enum {
 	SLOTS = 4,
@@ -17,6 +17,8 @@ enum {
 	WIDTH_MAX = 32,
 	/* Buckets searched for room before an insert fails. */
 	SEARCH_MAX = 2048,
+	/* In keys, of which each has two buckets. */
+	AHEAD = BG_AHEAD / 2,
 };
 
 #define LOAD_AT_CAPACITY 0.94
@@ -33,6 +35,12 @@ struct buckets {
 
 struct home {
 	uint64_t first, second, fingerprint;
+};
+
+/* A home as a lookup needs it: addresses, and the fingerprint in every slot of a group. */
+struct probe {
+	const uint8_t *first, *second;
+	uint64_t pattern;
 };
 
 static inline struct buckets buckets_of(const struct bg_table *table)
@@ -73,25 +81,30 @@ static inline uint8_t *bucket_at(const struct buckets *buckets, uint64_t bucket)
 	return buckets->bytes + bucket * buckets->stride;
 }
 
-/* Not zero when a slot of the group has `value`. The lowest bit set is in the first such slot. */
+/* Not zero when a slot of the group equals its part of `pattern`. The lowest bit is in the first.
+ */
 static inline uint64_t group_find(const struct buckets *buckets, const uint8_t *group,
-				  uint64_t value)
+				  uint64_t pattern)
 {
-	uint64_t difference = bg_load_le64(group) ^ value * buckets->lows;
+	uint64_t difference = bg_load_le64(group) ^ pattern;
 
 	return (difference - buckets->lows) & ~difference & buckets->highs;
 }
 
-static inline bool holds(const struct buckets *buckets, struct home home)
+static inline struct probe probe_of(const struct buckets *buckets, struct home home)
 {
-	const uint8_t *first = bucket_at(buckets, home.first);
-	const uint8_t *second = bucket_at(buckets, home.second);
-	uint64_t matches = group_find(buckets, first, home.fingerprint) |
-			   group_find(buckets, second, home.fingerprint);
+	return (struct probe){bucket_at(buckets, home.first), bucket_at(buckets, home.second),
+			      home.fingerprint * buckets->lows};
+}
 
-	if (buckets->width > WIDTH_NARROW)
-		matches |= group_find(buckets, first + buckets->stride / 2, home.fingerprint) |
-			   group_find(buckets, second + buckets->stride / 2, home.fingerprint);
+static inline bool holds(const struct buckets *buckets, struct probe probe)
+{
+	uint64_t matches = group_find(buckets, probe.first, probe.pattern) |
+			   group_find(buckets, probe.second, probe.pattern);
+
+	if (__builtin_expect(buckets->width > WIDTH_NARROW, false))
+		matches |= group_find(buckets, probe.first + buckets->stride / 2, probe.pattern) |
+			   group_find(buckets, probe.second + buckets->stride / 2, probe.pattern);
 	return matches;
 }
 
@@ -100,11 +113,11 @@ static inline bool replace(const struct buckets *buckets, uint64_t bucket, uint6
 			   uint64_t to)
 {
 	uint8_t *group = bucket_at(buckets, bucket);
-	uint64_t match = group_find(buckets, group, from);
+	uint64_t match = group_find(buckets, group, from * buckets->lows);
 
 	if (!match && buckets->width > WIDTH_NARROW) {
 		group += buckets->stride / 2;
-		match = group_find(buckets, group, from);
+		match = group_find(buckets, group, from * buckets->lows);
 	}
 	if (!match)
 		return false;
@@ -135,7 +148,7 @@ static bool is_saturated(const struct buckets *buckets, struct home home)
  * anything, so that a failure loses nothing. Steps 0 and 1 are the key's own buckets, and step s
  * leads to steps 4s + 2 to 4s + 5. A shortest chain visits no bucket twice.
  */
-static bool displace(const struct buckets *buckets, struct home home)
+__attribute__((noinline)) static bool displace(const struct buckets *buckets, struct home home)
 {
 	struct {
 		uint64_t bucket, arriving;
@@ -190,7 +203,7 @@ static bool contains(const struct bg_table *table, uint64_t hash)
 {
 	struct buckets buckets = buckets_of(table);
 
-	return holds(&buckets, home_of(&buckets, hash));
+	return holds(&buckets, probe_of(&buckets, home_of(&buckets, hash)));
 }
 
 static void remove_hash(struct bg_table *table, uint64_t hash)
@@ -206,44 +219,52 @@ static inline struct home request(const struct buckets *buckets, uint64_t hash)
 {
 	struct home home = home_of(buckets, hash);
 
+	/* Buckets are packed, so a load can reach into the next cache line. */
 	__builtin_prefetch(bucket_at(buckets, home.first));
+	__builtin_prefetch(bucket_at(buckets, home.first) + 7);
 	__builtin_prefetch(bucket_at(buckets, home.second));
+	__builtin_prefetch(bucket_at(buckets, home.second) + 7);
 	return home;
 }
 
-/* Looks keys up into `found` or, without it, inserts them. */
-BG_ALWAYS_INLINE size_t each_home(struct buckets buckets, const uint64_t *hashes, size_t count,
-				  bool *found)
+BG_ALWAYS_INLINE size_t insert_each(struct bg_batch batch, struct buckets buckets)
 {
-	struct home homes[BG_AHEAD];
+	struct home homes[AHEAD];
+	size_t i;
+
+	for (i = 0; i < AHEAD && i < batch.count; i++)
+		homes[i] = request(&buckets, bg_batch_hash(batch, i));
+	for (i = 0; i < batch.count && insert(&buckets, homes[i % AHEAD]); i++)
+		if (i + AHEAD < batch.count)
+			homes[i % AHEAD] = request(&buckets, bg_batch_hash(batch, i + AHEAD));
+	return i;
+}
+
+BG_ALWAYS_INLINE size_t find_each(struct bg_batch batch, struct buckets buckets, bool *found)
+{
+	struct probe probes[AHEAD];
 	size_t total = 0;
 
-	for (size_t i = 0; i < BG_AHEAD && i < count; i++)
-		homes[i] = request(&buckets, hashes[i]);
-	for (size_t i = 0; i < count; i++) {
-		struct home home = homes[i % BG_AHEAD];
-
-		if (i + BG_AHEAD < count)
-			homes[i % BG_AHEAD] = request(&buckets, hashes[i + BG_AHEAD]);
-		if (found)
-			total += found[i] = holds(&buckets, home);
-		else if (insert(&buckets, home))
-			total++;
-		else
-			break;
+	for (size_t i = 0; i < AHEAD && i < batch.count; i++)
+		probes[i] = probe_of(&buckets, request(&buckets, bg_batch_hash(batch, i)));
+	for (size_t i = 0; i < batch.count; i++) {
+		total += found[i] = holds(&buckets, probes[i % AHEAD]);
+		if (__builtin_expect(i + AHEAD < batch.count, true))
+			probes[i % AHEAD] = probe_of(
+				&buckets, request(&buckets, bg_batch_hash(batch, i + AHEAD)));
 	}
 	return total;
 }
 
-static size_t add_many(struct bg_table *table, const uint64_t *hashes, size_t count)
+BG_FLAT static size_t add_many(struct bg_table *table, struct bg_batch batch)
 {
-	return each_home(buckets_of(table), hashes, count, NULL);
+	return BG_SPECIALISED(insert_each, batch, buckets_of(table));
 }
 
-__attribute__((nonnull)) static size_t
-contains_many(const struct bg_table *table, const uint64_t *hashes, size_t count, bool *found)
+BG_FLAT static size_t contains_many(const struct bg_table *table, struct bg_batch batch,
+				    bool *found)
 {
-	return each_home(buckets_of(table), hashes, count, found);
+	return BG_SPECIALISED(find_each, batch, buckets_of(table), found);
 }
 
 /* Groups must start on a byte. */

@@ -84,105 +84,53 @@ int bg_filter_remove_u64(struct bg_filter *filter, uint64_t key)
 	return remove_hash(filter, bg_hash_u64(key, filter->options.seed));
 }
 
-/* Hashes keys[first] and those after it, of one of the two types of array. */
-typedef void batch_hasher(const void *keys, size_t first, size_t count, uint64_t seed,
-			  uint64_t *hashes);
-
-__attribute__((flatten)) static void hash_strings(const void *keys, size_t first, size_t count,
-						  uint64_t seed, uint64_t *hashes)
-{
-	const struct bg_filter_key *strings = (const struct bg_filter_key *)keys + first;
-
-	for (size_t i = 0; i < count; i++)
-		hashes[i] = bg_hash_bytes(strings[i].data, strings[i].length, seed);
-}
-
-static void hash_integers(const void *keys, size_t first, size_t count, uint64_t seed,
-			  uint64_t *hashes)
-{
-	const uint64_t *integers = (const uint64_t *)keys + first;
-
-	for (size_t i = 0; i < count; i++)
-		hashes[i] = bg_hash_u64(integers[i], seed);
-}
-
-static size_t chunk_of(size_t left)
-{
-	return left < BG_CHUNK ? left : BG_CHUNK;
-}
-
-static size_t add_hashes(struct bg_filter *filter, const uint64_t *hashes, size_t count)
+static int add_batch(struct bg_filter *filter, struct bg_batch batch, size_t *added)
 {
 	struct bg_table *table = filter->layers;
+	size_t done;
 
+	batch.seed = filter->options.seed;
 	if (filter->is_view)
-		return 0;
-	if (is_scalable(filter))
-		return bg_layers_add_many(filter, hashes, count);
-	count = table->layout->add_many(table, hashes, count);
-	table->added += count;
-	return count;
-}
-
-static int add_batch(struct bg_filter *filter, batch_hasher *hash, const void *keys, size_t count,
-		     size_t *added)
-{
-	uint64_t hashes[BG_CHUNK];
-	size_t done = 0;
-
-	while (done < count) {
-		size_t chunk = chunk_of(count - done), taken;
-
-		hash(keys, done, chunk, filter->options.seed, hashes);
-		taken = add_hashes(filter, hashes, chunk);
-		done += taken;
-		if (taken < chunk)
-			break;
-	}
+		done = 0;
+	else if (is_scalable(filter))
+		done = bg_layers_add_many(filter, batch);
+	else
+		table->added += done = table->layout->add_many(table, batch);
 	if (added)
 		*added = done;
-	return done < count ? refusal(filter) : 0;
+	return done < batch.count ? refusal(filter) : 0;
 }
 
-static size_t find_batch(const struct bg_filter *filter, batch_hasher *hash, const void *keys,
-			 size_t count, bool *found)
+static size_t find_batch(const struct bg_filter *filter, struct bg_batch batch, bool *found)
 {
-	const struct bg_table *table = filter->layers;
-	uint64_t hashes[BG_CHUNK];
-	size_t total = 0;
-
-	for (size_t done = 0; done < count; done += BG_CHUNK) {
-		size_t chunk = chunk_of(count - done);
-
-		hash(keys, done, chunk, filter->options.seed, hashes);
-		if (filter->layer_count > 1)
-			total += bg_layers_contain_many(filter, hashes, chunk, found + done);
-		else
-			total += table->layout->contains_many(table, hashes, chunk, found + done);
-	}
-	return total;
+	batch.seed = filter->options.seed;
+	if (!batch.count)
+		return 0;
+	if (filter->layer_count > 1)
+		return bg_layers_contain_many(filter, batch, found);
+	return filter->layers->layout->contains_many(filter->layers, batch, found);
 }
 
 int bg_filter_add_many(struct bg_filter *filter, const struct bg_filter_key *keys, size_t count,
 		       size_t *added)
 {
-	return add_batch(filter, hash_strings, keys, count, added);
+	return add_batch(filter, (struct bg_batch){BG_BATCH_STRINGS, keys, count}, added);
 }
 
 int bg_filter_add_many_u64(struct bg_filter *filter, const uint64_t *keys, size_t count,
 			   size_t *added)
 {
-	return add_batch(filter, hash_integers, keys, count, added);
+	return add_batch(filter, (struct bg_batch){BG_BATCH_INTEGERS, keys, count}, added);
 }
 
 size_t bg_filter_contains_many(const struct bg_filter *filter, const struct bg_filter_key *keys,
 			       size_t count, bool *found)
 {
-	return find_batch(filter, hash_strings, keys, count, found);
+	return find_batch(filter, (struct bg_batch){BG_BATCH_STRINGS, keys, count}, found);
 }
 
 size_t bg_filter_contains_many_u64(const struct bg_filter *filter, const uint64_t *keys,
 				   size_t count, bool *found)
 {
-	return find_batch(filter, hash_integers, keys, count, found);
+	return find_batch(filter, (struct bg_batch){BG_BATCH_INTEGERS, keys, count}, found);
 }

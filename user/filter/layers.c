@@ -3,6 +3,8 @@
 
 #include <math.h>
 
+#include "filter/hash.h"
+
 /* Layer i gets rate * (1 - r) * r^i, and these add up to less than the rate. */
 #define TIGHTENING 0.875
 /* Blocks are worth this much more memory, since they need one read a key. */
@@ -87,8 +89,18 @@ bool bg_layers_add(struct bg_filter *filter, uint64_t hash)
 	return add_unless_held(filter, 0, hash);
 }
 
-size_t bg_layers_contain_many(const struct bg_filter *filter, const uint64_t *hashes, size_t count,
-			      bool *found)
+/* Hashes the keys from `first` on once, for all the layers. Returns how many fit in a chunk. */
+BG_FLAT static size_t hash_chunk(struct bg_batch batch, size_t first, uint64_t *hashes)
+{
+	size_t count = bg_chunk_of(batch.count - first);
+
+	for (size_t i = 0; i < count; i++)
+		hashes[i] = bg_batch_hash(batch, first + i);
+	return count;
+}
+
+static size_t find_chunk(const struct bg_filter *filter, const uint64_t *hashes, size_t count,
+			 bool *found)
 {
 	uint64_t doubtful[BG_CHUNK];
 	uint16_t owners[BG_CHUNK];
@@ -100,9 +112,10 @@ size_t bg_layers_contain_many(const struct bg_filter *filter, const uint64_t *ha
 		owners[i] = i;
 	for (uint32_t index = filter->layer_count; index-- && left;) {
 		const struct bg_table *layer = &filter->layers[index];
+		struct bg_batch batch = {BG_BATCH_HASHES, hashes, left};
 		size_t kept = 0;
 
-		if (!layer->layout->contains_many(layer, hashes, left, in_layer))
+		if (!layer->layout->contains_many(layer, batch, in_layer))
 			continue;
 		for (size_t i = 0; i < left; i++) {
 			doubtful[kept] = hashes[i];
@@ -117,15 +130,31 @@ size_t bg_layers_contain_many(const struct bg_filter *filter, const uint64_t *ha
 	return count - left;
 }
 
-size_t bg_layers_add_many(struct bg_filter *filter, const uint64_t *hashes, size_t count)
+size_t bg_layers_contain_many(const struct bg_filter *filter, struct bg_batch batch, bool *found)
 {
-	uint32_t newest = filter->layer_count - 1;
+	uint64_t hashes[BG_CHUNK];
+	size_t total = 0;
+
+	for (size_t first = 0; first < batch.count; first += BG_CHUNK)
+		total +=
+			find_chunk(filter, hashes, hash_chunk(batch, first, hashes), found + first);
+	return total;
+}
+
+size_t bg_layers_add_many(struct bg_filter *filter, struct bg_batch batch)
+{
+	uint64_t hashes[BG_CHUNK];
 	bool held[BG_CHUNK];
 
-	/* The lookup also brings what the adds will touch into the cache. */
-	bg_layers_contain_many(filter, hashes, count, held);
-	for (size_t i = 0; i < count; i++)
-		if (!held[i] && !add_unless_held(filter, newest, hashes[i]))
-			return i;
-	return count;
+	for (size_t first = 0; first < batch.count; first += BG_CHUNK) {
+		size_t count = hash_chunk(batch, first, hashes);
+		uint32_t newest = filter->layer_count - 1;
+
+		/* The lookup also brings what the adds will touch into the cache. */
+		find_chunk(filter, hashes, count, held);
+		for (size_t i = 0; i < count; i++)
+			if (!held[i] && !add_unless_held(filter, newest, hashes[i]))
+				return first + i;
+	}
+	return batch.count;
 }

@@ -33,6 +33,5 @@ bool bg_layers_grow(struct bg_filter *filter);
 /* For scalable filters, as in struct bg_layout. */
 bool bg_layers_add(struct bg_filter *filter, uint64_t hash);
 bool bg_layers_contain(const struct bg_filter *filter, uint64_t hash);
-size_t bg_layers_add_many(struct bg_filter *filter, const uint64_t *hashes, size_t count);
-size_t bg_layers_contain_many(const struct bg_filter *filter, const uint64_t *hashes, size_t count,
-			      bool *found);
+size_t bg_layers_add_many(struct bg_filter *filter, struct bg_batch batch);
+size_t bg_layers_contain_many(const struct bg_filter *filter, struct bg_batch batch, bool *found);

@@ -9,10 +9,10 @@
 #include "bloomgate/filter.h"
 
 enum {
-	/* The most hashes that a layout is given at once. */
+	/* How many keys a loop with several passes takes at once. */
 	BG_CHUNK = 1024,
-	/* How many keys ahead memory is requested. */
-	BG_AHEAD = 32,
+	/* How many reads ahead memory is requested. */
+	BG_AHEAD = 64,
 	BG_HASHES_MAX = 64,
 };
 
@@ -27,6 +27,14 @@ struct bg_table {
 	/* Hashes a key, or the bits of a cuckoo fingerprint. */
 	uint32_t width;
 	uint64_t capacity, added;
+};
+
+/* Keys as the caller gave them. Each loop hashes its own, so that hashing hides memory latency. */
+struct bg_batch {
+	enum bg_batch_type { BG_BATCH_STRINGS, BG_BATCH_INTEGERS, BG_BATCH_HASHES } type;
+	const void *keys;
+	size_t count;
+	uint64_t seed;
 };
 
 /* These values are stored. */
@@ -44,11 +52,10 @@ struct bg_layout {
 	/* False when there is no room. */
 	bool (*add)(struct bg_table *table, uint64_t hash);
 	bool (*contains)(const struct bg_table *table, uint64_t hash);
-	/* Returns how many leading hashes there was room for. */
-	size_t (*add_many)(struct bg_table *table, const uint64_t *hashes, size_t count);
+	/* Returns how many leading keys there was room for. */
+	size_t (*add_many)(struct bg_table *table, struct bg_batch batch);
 	/* Returns how many were found. */
-	size_t (*contains_many)(const struct bg_table *table, const uint64_t *hashes, size_t count,
-				bool *found);
+	size_t (*contains_many)(const struct bg_table *table, struct bg_batch batch, bool *found);
 
 	/* These two may be NULL. `remove` gets only hashes that the table contains. */
 	void (*remove)(struct bg_table *table, uint64_t hash);
@@ -75,6 +82,13 @@ static inline uint64_t bg_table_size(const struct bg_table *table)
 }
 
 #define BG_ALWAYS_INLINE static inline __attribute__((always_inline))
+/* For the functions that hold the loops over a batch. */
+#define BG_FLAT __attribute__((flatten, nonnull))
+
+static inline size_t bg_chunk_of(size_t left)
+{
+	return left < BG_CHUNK ? left : BG_CHUNK;
+}
 
 /* Maps a hash onto 0 to count - 1 by its upper bits, for any 64-bit count. */
 static inline uint64_t bg_reduce(uint64_t hash, uint64_t count)
