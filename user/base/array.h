@@ -25,8 +25,8 @@ bool bg_array_grow(void *items, size_t *capacity, size_t wanted, size_t item_siz
 	(bg_array_reserve(array, 1) && ((array)->items[(array)->count++] = (__VA_ARGS__), true))
 
 // NOLINTBEGIN(bugprone-macro-parentheses): `item` is being declared
-#define bg_array_each(item, array)                             \
-	for (__typeof__((array)->items) item = (array)->items; \
+#define bg_array_each(item, array)                               \
+	for (__typeof__(*(array)->items) *item = (array)->items; \
 	     item && item < (array)->items + (array)->count; item++)
 // NOLINTEND(bugprone-macro-parentheses)
 
