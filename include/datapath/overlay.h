@@ -21,7 +21,9 @@ enum bg_mark {
 	BG_MARK_ON_LINK = 8,
 	/* A client that name rules do not apply to. */
 	BG_MARK_NAME_EXEMPT = 16,
-	BG_MARKS = 31,
+	/* One of this host's own addresses. */
+	BG_MARK_OWN = 32,
+	BG_MARKS = 63,
 };
 
 /* For an address: bg_overlay_address_key(). For a name: its digest, and its gate hash. */
