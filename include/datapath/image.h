@@ -16,7 +16,7 @@ enum {
 	BG_IMAGE_SLACK = 256,
 };
 
-enum bg_gate_id { BG_GATE_IPV4, BG_GATE_IPV6, BG_GATES };
+enum bg_gate_id { BG_GATE_IPV4, BG_GATE_IPV6, BG_GATE_NAMES, BG_GATES };
 
 struct bg_gate {
 	__u64 seed;
@@ -88,11 +88,41 @@ struct bg_address_index {
 	__u32 steps;
 };
 
+/* A domain or URL is 96 bits of its digest, in one of two buckets. A free slot is all zero. */
+enum { BG_NAME_SLOTS = 4 };
+
+/* An entry is a ruling and these. */
+enum {
+	BG_NAME_PRESENT = 1 << 16,
+	/* An exception is here, so the ruling takes the place of those of wider keys. */
+	BG_NAME_OVERRIDES = 1 << 17,
+	/* On a host and "/": there are longer keys. */
+	BG_NAME_HAS_PATHS = 1 << 18,
+};
+
+struct bg_name_slot {
+	__u64 high;
+	__u32 low;
+	__u32 entry;
+};
+
+struct bg_name_bucket {
+	struct bg_name_slot slots[BG_NAME_SLOTS];
+};
+
+struct bg_name_index {
+	__u32 buckets_offset;
+	__u32 buckets;
+	/* Zero when there is no key of that kind to look for. */
+	__u32 top_level_keys, url_keys;
+};
+
 struct bg_image {
 	__u64 version;
 	__u64 size;
 	struct bg_gate gates[BG_GATES];
 	struct bg_address_index addresses[BG_FAMILIES];
+	struct bg_name_index names;
 };
 
 _Static_assert(sizeof(struct bg_bucket4) == 32 && sizeof(struct bg_bucket6) == 64,

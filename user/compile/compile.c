@@ -2,6 +2,7 @@
 #include "compile/compile.h"
 
 #include "compile/addresses.h"
+#include "compile/names.h"
 
 int bg_compile(struct bg_builder *builder, const struct bg_compile_input *input,
 	       struct bg_error *err)
@@ -9,7 +10,8 @@ int bg_compile(struct bg_builder *builder, const struct bg_compile_input *input,
 	uint32_t header;
 	int rc = bg_builder_allocate(builder, sizeof(struct bg_image), &header, err)
 			 ?: bg_compile_addresses(builder, input, BG_IPV4, err)
-			 ?: bg_compile_addresses(builder, input, BG_IPV6, err);
+			 ?: bg_compile_addresses(builder, input, BG_IPV6, err)
+			 ?: bg_compile_names(builder, input, err);
 
 	if (rc)
 		return rc;

@@ -69,11 +69,27 @@ bool bg_range_next_loss(enum bg_rule_kind family, struct bg_range rule, struct b
 	return false;
 }
 
+/* Apart from these, only countries have suffixes below them. A test holds this to the list. */
+static bool has_suffixes_below(const char *top, size_t length)
+{
+	static const char generic[][8] = {"aero", "arpa", "int", "museum", "pro"};
+
+	if (length == 2 || (length > 4 && !memcmp(top, "xn--", 4)))
+		return true;
+	for (size_t i = 0; length < sizeof(*generic) && i < bg_count_of(generic); i++)
+		if (generic[i][0] == *top && !generic[i][length] &&
+		    !memcmp(top, generic[i], length))
+			return true;
+	return false;
+}
+
 bool bg_is_public_suffix(const char *name, size_t length)
 {
+	const char *dot = memrchr(name, '.', length);
 	char text[BG_NAME_MAX + 1];
 
-	if (length > BG_NAME_MAX)
+	/* It is asked of every rule, and libpsl costs more than compiling one. */
+	if (length > BG_NAME_MAX || (dot && !has_suffixes_below(dot + 1, name + length - dot - 1)))
 		return false;
 	memcpy(text, name, length);
 	text[length] = '\0';

@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* The keys that lists put in the image's table of names. */
+
+#include "compile/compile.h"
+#include "datapath/name_hash.h"
+#include "datapath/overlay.h"
+
+/* Eight bytes past the end of the text must be readable. */
+static inline __u64 bg_host_hash(const __u64 secret[4], const char *host, size_t length)
+{
+	__u64 hash = secret[BG_SECRET_GATE];
+
+	for (; length >= 8; length -= 8)
+		hash = bg_host_hash_step(
+			hash, bg_fold_case(__builtin_bswap64(bg_word_at(host + length - 8))));
+	return bg_host_hash_step(hash, bg_fold_case(__builtin_bswap64(bg_word_at(host))) >> 1 >>
+					       (63 - 8 * length));
+}
+
+static inline struct bg_overlay_key bg_name_key(const __u64 secret[4], const char *text,
+						size_t host_length, size_t length)
+{
+	struct bg_name_digest digest =
+		bg_siphash(secret[BG_SECRET_DIGEST],
+			   secret[length > host_length ? BG_SECRET_URL : BG_SECRET_DOMAIN],
+			   (const __u8 *)text, 0, length);
+	__u64 hash = bg_host_hash(secret, text, host_length);
+
+	for (size_t i = host_length; i < length; i++)
+		hash = bg_path_hash_step(hash, text[i]);
+	return (struct bg_overlay_key){digest.high, digest.low, hash, BG_SHAPE_NAME};
+}
+
+/* Takes a key and its entry, as in struct bg_name_slot. A key may come more than once. */
+typedef void bg_name_sink(void *context, const char *text, size_t host_length, size_t length,
+			  uint32_t entry);
+
+/* No fewer than there will be. */
+size_t bg_count_name_keys(const struct bg_compile_input *input);
+int bg_each_name_key(const struct bg_compile_input *input, bg_name_sink *sink, void *context,
+		     struct bg_error *err);

@@ -1,0 +1,210 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "compile/names.h"
+
+#include <string.h>
+
+#include "compile/name_keys.h"
+#include "datapath/name_lookup.h"
+
+enum { BATCH = 64, ROUNDS_MAX = 2000 };
+
+static const double table_load = 0.90;
+
+struct table {
+	const __u64 *secret;
+	struct bg_gate *gate;
+	struct bg_name_index *index;
+	uint64_t *words;
+	struct bg_name_bucket *buckets;
+	/* Keys wait here, so that their cache misses overlap. Those marked present are in the gate.
+	 */
+	struct bg_name_slot waiting[BATCH];
+	uint64_t hashes[BATCH];
+	size_t count;
+	uint32_t keys;
+	uint64_t random;
+	bool jammed;
+};
+
+static inline struct bg_name_bucket *bucket_of(const struct table *table, uint64_t high,
+					       bool second)
+{
+	return &table->buckets[second ? bg_second_bucket(high, table->index->buckets)
+				      : bg_first_bucket(high, table->index->buckets)];
+}
+
+static inline void prefetch_buckets(const struct table *table, uint64_t high)
+{
+	__builtin_prefetch(bucket_of(table, high, false), 1);
+	__builtin_prefetch(bucket_of(table, high, true), 1);
+}
+
+/* Buckets fill from the front. Returns how many slots are used, or -1 if one had the key. */
+static inline int merge_into(struct bg_name_bucket *bucket, const struct bg_name_slot *key)
+{
+	int used = 0;
+
+	for (struct bg_name_slot *slot = bucket->slots; slot < bucket->slots + BG_NAME_SLOTS;
+	     slot++) {
+		if (bg_unlikely(slot->high == key->high && slot->low == key->low && slot->entry)) {
+			slot->entry = ((slot->entry | key->entry) & ~UINT16_MAX) |
+				      bg_ruling_max(slot->entry, key->entry);
+			return -1;
+		}
+		used += !!slot->entry;
+	}
+	return used;
+}
+
+/* False if another key had to make room, which is then left in `key`. */
+static inline bool place(struct table *table, struct bg_name_slot *key)
+{
+	struct bg_name_bucket *first = bucket_of(table, key->high, false);
+	struct bg_name_bucket *second = bucket_of(table, key->high, true);
+	int first_used = merge_into(first, key), second_used = merge_into(second, key);
+	int used = second_used < first_used ? second_used : first_used;
+	struct bg_name_slot *victim, evicted;
+
+	if (used < 0)
+		return true;
+	if (used < BG_NAME_SLOTS) {
+		(second_used < first_used ? second : first)->slots[used] = *key;
+		table->keys++;
+		return true;
+	}
+	table->random = bg_rehash(table->random + 1);
+	victim = &(table->random >> 63 ? second : first)->slots[table->random >> 61 & 3];
+	evicted = *victim;
+	*victim = *key;
+	*key = evicted;
+	return false;
+}
+
+/* Places keys until no more than `allowed` are waiting. */
+static void drain(struct table *table, size_t allowed)
+{
+	for (size_t i = 0; i < table->count; i++) {
+		uint64_t hash = table->hashes[i];
+
+		if (table->waiting[i].entry & BG_NAME_PRESENT)
+			continue;
+		table->waiting[i].entry |= BG_NAME_PRESENT;
+		table->words[bg_scale(hash, table->gate->words)] |=
+			bg_gate_mask(hash, table->gate->hashes);
+	}
+	for (int round = 0; table->count > allowed; round++) {
+		size_t evicted = 0;
+
+		for (size_t i = 0; i < table->count; i++) {
+			if (place(table, &table->waiting[i]))
+				continue;
+			prefetch_buckets(table, table->waiting[i].high);
+			table->waiting[evicted++] = table->waiting[i];
+		}
+		table->jammed |= round == ROUNDS_MAX;
+		table->count = table->jammed ? 0 : evicted;
+	}
+}
+
+static void add_key(void *context, const char *text, size_t host_length, size_t length,
+		    uint32_t entry)
+{
+	struct table *table = context;
+	struct bg_overlay_key key = bg_name_key(table->secret, text, host_length, length);
+
+	if (length > host_length)
+		table->index->url_keys++;
+	else if (!memchr(text, '.', length))
+		table->index->top_level_keys++;
+	prefetch_buckets(table, key.high);
+	__builtin_prefetch(&table->words[bg_scale(key.hash, table->gate->words)], 1);
+	table->hashes[table->count] = key.hash;
+	table->waiting[table->count++] = (struct bg_name_slot){key.high, key.low, entry};
+	if (table->count == BATCH)
+		drain(table, BATCH / 2);
+}
+
+static int fill(struct table *table, struct bg_builder *builder,
+		const struct bg_compile_input *input, struct bg_gate_shape shape, uint32_t buckets,
+		struct bg_error *err)
+{
+	struct bg_image *image;
+	uint32_t offset;
+	int rc = bg_builder_add_gate(builder, BG_GATE_NAMES, shape, 0, 0, err)
+			 ?: bg_builder_allocate(builder, buckets * sizeof(struct bg_name_bucket),
+						&offset, err);
+
+	if (rc)
+		return rc;
+	image = bg_builder_image(builder);
+	image->names = (struct bg_name_index){offset, buckets};
+	*table = (struct table){input->secret, &image->gates[BG_GATE_NAMES], &image->names,
+				bg_builder_at(builder, image->gates[BG_GATE_NAMES].offset),
+				bg_builder_at(builder, offset)};
+	rc = bg_each_name_key(input, add_key, table, err);
+	drain(table, 0);
+	table->gate->keys = table->keys;
+	return rc;
+}
+
+static uint32_t buckets_for(size_t keys)
+{
+	return bg_min(keys / table_load / BG_NAME_SLOTS + 2, UINT32_MAX / 2);
+}
+
+int bg_compile_names(struct bg_builder *builder, const struct bg_compile_input *input,
+		     struct bg_error *err)
+{
+	size_t keys = bg_count_name_keys(input);
+	struct bg_gate_shape shape;
+	uint32_t buckets = buckets_for(keys);
+
+	if (!keys)
+		return 0;
+	shape = bg_gate_shape_for(keys, input->target_rate);
+	for (size_t start = builder->size;; bg_builder_truncate(builder, start)) {
+		struct table table;
+		int rc = fill(&table, builder, input, shape, buckets, err);
+
+		if (rc)
+			return rc;
+		if (table.jammed) {
+			buckets += buckets / 16 + 1;
+		} else if (table.keys < keys / 4 * 3) {
+			/* The lists overlap so much that it is worth starting again. */
+			keys = table.keys;
+			shape = bg_gate_shape_for(keys, input->target_rate);
+			buckets = buckets_for(keys);
+		} else if (bg_builder_accept_gate(builder, BG_GATE_NAMES, input->fill_alarm,
+						  &shape)) {
+			return 0;
+		}
+	}
+}
+
+struct bg_overlay_key bg_name_overlay_key(const __u64 secret[4], const struct bg_rule *rule)
+{
+	char padded[sizeof(rule->text) + 8];
+
+	memset(mempcpy(padded, rule->text, rule->length), 0, 8);
+	return bg_name_key(secret, padded, rule->host_length, rule->length);
+}
+
+bg_ruling bg_judge_name(const struct bg_image *image, const struct bg_control *control,
+			union bg_overlay_line *bans, union bg_overlay_line *exemptions,
+			const struct bg_rule *key)
+{
+	struct bg_gate_counts counts = {0};
+	struct bg_message message;
+	struct bg_name_query query;
+	struct bg_name_search search = {image,    control, bans,   exemptions,
+					&message, &query,  &counts};
+
+	if (!key->host_length || key->host_length > BG_NAME_MAX)
+		return 0;
+	message.host_length = key->host_length;
+	message.target_length = key->length - key->host_length;
+	memcpy(message.host, key->text, key->host_length);
+	memcpy(message.target.bytes, key->text + key->host_length, message.target_length);
+	return bg_search_name(&search);
+}
