@@ -10,7 +10,7 @@
 #include "support/driver.h"
 
 const volatile struct driver_config config SEC(".rodata.config");
-__u32 next_key;
+struct driver_state state;
 
 /* The loader gives the real shape. */
 struct {
@@ -48,13 +48,16 @@ BG_INLINE int drive(void *ctx, __u8 *data, const __u8 *end)
 {
 	__u32 zero = 0;
 	const __u8 *key = bpf_map_lookup_elem(&pool, &zero);
-	__u64 index = next_key;
+	__u64 index = state.next_key;
+	__u32 packets = state.packets++;
 
 	bg_opaque(index);
 	if (!key || index >= config.key_count)
 		return DRIVER_FAILED;
 	key += index * config.key_size;
-	next_key = index + 1 < config.key_count ? index + 1 : 0;
+	if (bg_unlikely(packets % DRIVER_SLICE_PACKETS == 0))
+		state.stamps[packets / DRIVER_SLICE_PACKETS % DRIVER_STAMPS] = bpf_ktime_get_ns();
+	state.next_key = index + 1 < config.key_count ? index + 1 : 0;
 #pragma unroll
 	for (int i = 0; i < DRIVER_SPANS; i++) {
 		__u32 length = config.spans[i].length;

@@ -9,20 +9,20 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 
-#include "base/clock.h"
 #include "base/scope.h"
 
 /*
  * Contenders take turns, so that all meet the same noise. A turn has many slices, so that each
  * contender has the caches to itself for most of it.
  */
-enum { ROUNDS = 7, TURN_SLICES = 32, TURN_SLICES_MIN = 4, SLICE_PACKETS = 1 << 14 };
-enum { TURN_NS = 50 * 1000 * 1000, CHECKED_PACKETS = 2000, LOOPBACK_IFINDEX = 1 };
+enum { ROUNDS = 5, TURN_SLICES_MIN = 16, TURN_SLICES = DRIVER_STAMPS - 1 };
+enum { TURN_NS = 80 * 1000 * 1000, CHECKED_PACKETS = 2000, LOOPBACK_IFINDEX = 1 };
 
 struct driver {
 	enum bg_hook hook;
 	const struct traffic *traffic;
 	struct bpf_object *object;
+	struct driver_state *state;
 	int program, empty;
 };
 
@@ -81,6 +81,16 @@ int bench_program(const struct bpf_object *object, const char *name)
 	return bpf_program__fd(bpf_object__find_program_by_name(object, name));
 }
 
+static void *map_memory(const struct bpf_object *object, const char *name, size_t size)
+{
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED,
+			    bpf_object__find_map_fd_by_name(object, name), 0);
+
+	if (memory == MAP_FAILED)
+		err(1, "cannot map the driver's %s", name);
+	return memory;
+}
+
 static struct driver load_driver(enum bg_hook hook, const struct traffic *traffic)
 {
 	struct bpf_object *object = bench_object_open("driver");
@@ -88,7 +98,6 @@ static struct driver load_driver(enum bg_hook hook, const struct traffic *traffi
 	struct driver_config config = {.key_count = traffic->key_count};
 	bool xdp = hook == BG_HOOK_XDP;
 	size_t size;
-	void *keys;
 
 	for (int i = 0; i < DRIVER_SPANS; i++) {
 		config.spans[i] = traffic->spans[i];
@@ -104,11 +113,11 @@ static struct driver load_driver(enum bg_hook hook, const struct traffic *traffi
 				       &config, sizeof(config)) ||
 	    bpf_object__load(object))
 		err(1, "cannot load the driver (BLOOMGATE_DEBUG=1 shows why)");
-	keys = mmap(NULL, size, PROT_WRITE, MAP_SHARED, bpf_map__fd(pool), 0);
-	if (keys == MAP_FAILED)
-		err(1, "cannot map the pool of keys");
-	munmap(memcpy(keys, traffic->keys, size), size);
-	return (struct driver){hook, traffic, object,
+	munmap(memcpy(map_memory(object, "pool", size), traffic->keys, size), size);
+	return (struct driver){hook,
+			       traffic,
+			       object,
+			       map_memory(object, ".bss", sizeof(struct driver_state)),
 			       bench_program(object, xdp ? "xdp_driver" : "tc_driver"),
 			       bench_program(object, xdp ? "xdp_empty" : "tc_empty")};
 }
@@ -157,26 +166,6 @@ static uint64_t counted(const struct driver *driver, const struct rig *rig)
 		.packets;
 }
 
-static void take_turn(const struct driver *driver, const struct contender *contender,
-		      struct slices *slices)
-{
-	uint64_t expected = contender->rig ? counted(driver, contender->rig) : 0;
-	int64_t spent = 0;
-
-	choose(driver, contender);
-	for (int i = 0; i < TURN_SLICES && (i < TURN_SLICES_MIN || spent < TURN_NS); i++) {
-		int64_t start = bg_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-
-		run(driver, SLICE_PACKETS);
-		slices->nanoseconds[slices->count] = bg_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start;
-		spent += slices->nanoseconds[slices->count++];
-		expected += SLICE_PACKETS;
-	}
-	if (contender->rig && counted(driver, contender->rig) != expected)
-		errx(1, "%s: %llu packets got the wrong verdict", contender->name,
-		     (unsigned long long)(expected - counted(driver, contender->rig)));
-}
-
 static int compare_times(const void *a, const void *b)
 {
 	return (*(const int64_t *)a > *(const int64_t *)b) -
@@ -189,7 +178,28 @@ static double cost_of(struct slices *slices)
 	size_t decile = slices->count / 10;
 
 	qsort(slices->nanoseconds, slices->count, sizeof(int64_t), compare_times);
-	return (double)slices->nanoseconds[decile] / SLICE_PACKETS;
+	return (double)slices->nanoseconds[decile] / DRIVER_SLICE_PACKETS;
+}
+
+static void take_turn(const struct driver *driver, const struct contender *contender,
+		      struct slices *slices)
+{
+	int count = slices->count ? (int)(TURN_NS / DRIVER_SLICE_PACKETS / cost_of(slices)) : 0;
+	const __u64 *stamps = driver->state->stamps;
+	uint64_t expected;
+	int packets;
+
+	count = MIN(MAX(count, TURN_SLICES_MIN), TURN_SLICES);
+	packets = count * DRIVER_SLICE_PACKETS + 1;
+	expected = contender->rig ? counted(driver, contender->rig) + packets : 0;
+	choose(driver, contender);
+	driver->state->packets = 0;
+	run(driver, packets);
+	for (int i = 0; i < count; i++)
+		slices->nanoseconds[slices->count++] = (int64_t)(stamps[i + 1] - stamps[i]);
+	if (contender->rig && counted(driver, contender->rig) != expected)
+		errx(1, "%s: %llu packets got the wrong verdict", contender->name,
+		     (unsigned long long)(expected - counted(driver, contender->rig)));
 }
 
 void packet_costs_measure(enum bg_hook hook, const struct traffic *traffic,
@@ -208,6 +218,7 @@ void packet_costs_measure(enum bg_hook hook, const struct traffic *traffic,
 			take_turn(&driver, i < count ? &contenders[i] : &empty, &slices[i]);
 	for (size_t i = 0; i < count; i++)
 		contenders[i].nanoseconds = cost_of(&slices[i]) - cost_of(&slices[count]);
+	munmap(driver.state, sizeof(*driver.state));
 	bpf_object__close(driver.object);
 }
 
