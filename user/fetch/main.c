@@ -1,46 +1,47 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "base/file.h"
-#include "base/json.h"
+#include "base/log.h"
+#include "fetch/pipeline.h"
 #include "fetch/protocol.h"
 #include "fetch/sandbox.h"
-#include "rule/parse.h"
-#include "store/segment.h"
 
-static int read_lines(json_t *report, struct bg_error *err)
+static int serve(const json_t *request, json_t *report, struct bg_error *err)
 {
-	struct bg_segment_writer *writer = bg_segment_writer_new();
-	bg_autobuffer struct bg_buffer input = {0};
-	int result = bg_read_all(BG_FETCH_INPUT_FD, &input, 1 << 30, "the list", err);
-	struct bg_span rest = {input.data, input.data + input.length};
-	int lines = 0, taken[4] = {0};
-	struct bg_rule rule;
+	struct bg_feed feed = {
+		.label = bg_json_string(request, "label"),
+		.url = bg_json_string(request, "url"),
+		.fd = BG_FETCH_INPUT_FD,
+		.format = bg_json_string(request, "format"),
+		.column = bg_json_string(request, "column"),
+		.header = bg_json_string(request, "header"),
+		.proxy = bg_json_string(request, "proxy"),
+		.etag = bg_json_string(request, "etag"),
+		.last_modified = bg_json_string(request, "last_modified"),
+		.progress = bg_json_bool(request, "progress"),
+		.stall_seconds = bg_json_integer(request, "stall_seconds"),
+	};
 
-	for (; !result && !bg_span_is_empty(rest); lines++) {
-		struct bg_span line = bg_span_cut(&rest, '\n');
-		bool exception = bg_span_take(&line, "@@");
-
-		if (bg_parse_entry(&rule, line, BG_PARSE_RULE))
-			continue;
-		rule.exception = exception;
-		taken[rule.kind]++;
-		result = bg_segment_writer_add(writer, &rule, err);
-	}
-	json_object_update_new(report,
-			       json_pack("{ss si s{si si si} s[]}", "format", "plain", "lines",
-					 lines, "taken", "addresses", taken[0] + taken[1],
-					 "domains", taken[2], "urls", taken[3], "skipped"));
-	if (!result && !(taken[0] + taken[1] + taken[2] + taken[3]))
-		return bg_fail(err, -EINVAL, "the list holds no valid rule");
-	return result ?: bg_segment_writer_finish(writer, BG_FETCH_SEGMENT_FD, err);
+	return bg_sandbox_enter(bg_json_integer(request, "parent"), err)
+		       ?: bg_pipeline_run(&feed, BG_FETCH_SEGMENT_FD, report, err);
 }
 
 int main(void)
 {
-	bg_autojson json_t *request = json_loadfd(BG_FETCH_REQUEST_FD, 0, NULL);
-	bg_autojson json_t *report = json_object();
+	bg_autobuffer struct bg_buffer input = {0}, output = {0};
+	bg_autojson json_t *request = NULL, *report = json_object();
 	struct bg_error err;
 
-	if (bg_sandbox_enter(bg_json_integer(request, "parent"), &err) || read_lines(report, &err))
+	if (!bg_read_all(BG_FETCH_REQUEST_FD, &input, BG_FETCH_REQUEST_MAX, "the request", &err))
+		request = json_loads(bg_buffer_string(&input), 0, NULL);
+	if (!request) {
+		bg_log("this program is run by bloomgate and bloomgated; see 'bloomgate push --help'");
+		return 2;
+	}
+	/* Whatever else the parent left open is not for this process. */
+	closefrom(BG_FETCH_SEGMENT_FD + 1);
+	if (serve(request, report, &err))
 		json_object_set_new(report, "error", bg_json_text(err.message));
-	return json_dumpfd(report, BG_FETCH_REPORT_FD, JSON_COMPACT) ? 2 : 0;
+	bg_json_append(&output, report);
+	return bg_write_all(BG_FETCH_REPORT_FD, output.data, output.length, "the report", &err) ? 2
+												: 0;
 }

@@ -64,11 +64,11 @@ static void close_reader(struct reader *reader)
 static int send_request(int fd, const struct bg_feed *feed, struct bg_error *err)
 {
 	bg_autojson json_t *request = json_pack(
-		"{so ss ss ss ss ss ss ss sb si}", "label", bg_json_text(feed->label ?: "-"), "url",
-		feed->url ?: "", "format", feed->format ?: "", "column", feed->column ?: "",
+		"{so ss ss ss ss ss ss ss sb si si}", "label", bg_json_text(feed->label ?: "-"),
+		"url", feed->url ?: "", "format", feed->format ?: "", "column", feed->column ?: "",
 		"header", feed->header ?: "", "proxy", feed->proxy ?: "", "etag", feed->etag ?: "",
-		"last_modified", feed->last_modified ?: "", "progress", feed->progress, "parent",
-		getpid());
+		"last_modified", feed->last_modified ?: "", "progress", feed->progress,
+		"stall_seconds", feed->stall_seconds, "parent", getpid());
 	bg_autobuffer struct bg_buffer text = {0};
 
 	if (!request)
@@ -197,4 +197,18 @@ int bg_feed_read(const struct bg_feed *feed, int segment_fd, json_t **report, st
 	close_reader(&reader);
 	TEMP_FAILURE_RETRY(waitpid(reader.pid, &status, 0));
 	return result ?: conclude(status, &text, report, err);
+}
+
+int bg_feed_check_header(const char *header, struct bg_error *err)
+{
+	size_t name_length;
+	bool valid;
+
+	if (!header || !*header)
+		return 0;
+	name_length = strcspn(header, ": \t");
+	valid = name_length && header[name_length] == ':';
+	for (; *header; header++)
+		valid &= *header >= ' ' && *header <= '~';
+	return valid ? 0 : bg_fail(err, -EINVAL, "the header must be 'Name: value', on one line");
 }

@@ -15,6 +15,8 @@ struct bg_feed {
 	const char *format, *column, *header, *proxy, *etag, *last_modified;
 	/* Draw progress on stderr. */
 	bool progress;
+	/* How long a server may stay silent. 0 means the default. */
+	int stall_seconds;
 	/* The reader is killed when this becomes readable. 0 means none. */
 	int cancel_fd;
 };
@@ -24,8 +26,11 @@ struct bg_feed {
  * reader gave one, on failure too:
  *   {"format": "hosts", "lines": N, "not_modified": false, "etag": "", "last_modified": "",
  *    "retry_after": SECONDS, "taken": {"addresses": N, "prefixes": N, "ranges": N, "domains": N,
- *    "urls": N, "exceptions": N}, "skipped": [{"reason": "...", "count": N,
+ *    "urls": N, "exceptions": N}, "repeats": N, "skipped": [{"reason": "...", "count": N,
  *    "examples": [{"line": N, "text": "...", "cause": "..."}]}]}
  * A feed with no valid rule is a failure. With "not_modified" nothing was written.
  */
 int bg_feed_read(const struct bg_feed *feed, int segment_fd, json_t **report, struct bg_error *err);
+
+/* A header is empty, or "Name: value" on one line. The message does not quote it. */
+int bg_feed_check_header(const char *header, struct bg_error *err);

@@ -95,8 +95,6 @@ void bg_segment_match(const struct bg_segment *segment, const struct bg_rule *ke
 /* The segment's classic Bloom filter, for its health. */
 const struct bg_filter *bg_segment_filter(const struct bg_segment *segment);
 
-enum { BG_SEGMENT_RULES_MAX = 20 * 1000 * 1000 };
-
 struct bg_segment_writer;
 
 struct bg_segment_writer *bg_segment_writer_new(void);
@@ -105,3 +103,11 @@ int bg_segment_writer_add(struct bg_segment_writer *writer, const struct bg_rule
 			  struct bg_error *err);
 /* Sorts and writes. Equal sets of rules give equal bytes. */
 int bg_segment_writer_finish(struct bg_segment_writer *writer, int fd, struct bg_error *err);
+
+/* Distinct rules by kind. An exception counts only as that. */
+struct bg_rule_counts {
+	size_t addresses, prefixes, ranges, domains, urls, exceptions;
+};
+
+/* What bg_segment_writer_finish() wrote. */
+struct bg_rule_counts bg_segment_writer_counts(const struct bg_segment_writer *writer);

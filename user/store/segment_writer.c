@@ -260,3 +260,28 @@ int bg_segment_writer_finish(struct bg_segment_writer *writer, int fd, struct bg
 	bg_filter_free(out->filter);
 	return out->result;
 }
+
+struct bg_rule_counts bg_segment_writer_counts(const struct bg_segment_writer *writer)
+{
+	const struct bg_strings *strings = writer->sets[0].strings;
+	struct bg_rule_counts counts = {
+		.addresses =
+			writer->sets[0].singles4.count + strings[BG_SECTION_SINGLES6].index.count,
+		.domains = strings[BG_SECTION_DOMAINS].index.count,
+		.urls = strings[BG_SECTION_URLS].index.count,
+		.exceptions = writer->sets[1].singles4.count,
+	};
+
+	for (int section = 0; section < BG_SECTIONS; section++) {
+		counts.exceptions += writer->sets[1].strings[section].index.count;
+		if (section != BG_SECTION_RANGES4 && section != BG_SECTION_RANGES6)
+			continue;
+		for (size_t i = 0; i < strings[section].index.count; i++) {
+			struct bg_range range = range_at(&strings[section], i);
+
+			++*(bg_range_prefix_length(BG_RULE_IPV6, range) < 0 ? &counts.ranges
+									    : &counts.prefixes);
+		}
+	}
+	return counts;
+}

@@ -1,0 +1,212 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "rule/scan.h"
+
+/* The format is chosen from one full buffer, so the size of the pieces makes no difference. */
+enum { BUFFER_BYTES = 4 * BG_FEED_LINE_MAX };
+
+struct bg_feed_parser {
+	struct bg_scan scan;
+	bool begun, ends_a_line;
+	/* Lines end in a bare CR, as spreadsheets on old Macs write them. */
+	bool carriage_returns;
+	uint64_t total;
+	size_t used;
+	char *buffer;
+};
+
+int bg_feed_parser_new(struct bg_feed_parser **parser, const struct bg_feed_options *options,
+		       struct bg_error *err)
+{
+	const struct bg_format *format;
+	int result = bg_format_named(&format, options->format, err);
+	bg_autofree char *buffer = NULL;
+	struct bg_scan *scan;
+
+	if (result)
+		return result;
+	buffer = malloc(BUFFER_BYTES);
+	*parser = buffer ? calloc(1, sizeof(**parser)) : NULL;
+	if (!*parser)
+		return bg_fail_memory(err);
+	(*parser)->buffer = bg_move(&buffer);
+	scan = &(*parser)->scan;
+	scan->options = *options;
+	scan->options.label = options->label ?: "-";
+	scan->options.column = options->column && *options->column ? options->column : NULL;
+	scan->format = format;
+	scan->forced = format;
+	return 0;
+}
+
+void bg_feed_parser_free(struct bg_feed_parser *parser)
+{
+	if (!parser)
+		return;
+	free(parser->scan.state);
+	free(parser->buffer);
+	free(parser);
+}
+
+static void begin(struct bg_feed_parser *parser, struct bg_span sample)
+{
+	struct bg_scan *scan = &parser->scan;
+
+	parser->begun = true;
+	bg_scan_check_start(scan, sample);
+	if (!scan->format)
+		scan->format = bg_format_detect(sample, scan->options.column);
+	if (scan->options.column && scan->format != &bg_format_csv &&
+	    scan->format != &bg_format_json)
+		bg_scan_fail(scan, -EINVAL, "--column is for CSV and JSON, not for %s",
+			     scan->format->name);
+	scan->state = calloc(1, scan->format->state_size ?: 1);
+	if (!scan->state)
+		bg_scan_fail(scan, -ENOMEM, "out of memory");
+	if (!scan->result && scan->format->begin)
+		scan->format->begin(scan, sample);
+	scan->line_number = scan->format->read_bytes ? 1 : 0;
+}
+
+static void fail_long_line(struct bg_scan *scan)
+{
+	bg_scan_fail(scan, -EFBIG, "the line is over the limit of %d KiB", BG_FEED_LINE_MAX >> 10);
+}
+
+static void read_lines(struct bg_scan *scan, struct bg_span *text, bool at_end)
+{
+	while (!scan->result && !bg_span_is_empty(*text)) {
+		const char *newline = bg_span_find(*text, '\n');
+		struct bg_span line = {text->at, newline ?: text->end};
+
+		if (!newline && !at_end && bg_span_length(line) <= BG_FEED_LINE_MAX)
+			return;
+		scan->line_number++;
+		text->at = line.end + !!newline;
+		if (bg_span_length(line) > BG_FEED_LINE_MAX)
+			fail_long_line(scan);
+		else
+			bg_scan_line(scan, line);
+	}
+}
+
+static void convert_line_ends(struct bg_feed_parser *parser)
+{
+	char *end = parser->buffer + parser->used;
+
+	if (!parser->begun && !memchr(parser->buffer, '\n', parser->used))
+		parser->carriage_returns = true;
+	for (char *at = parser->buffer;
+	     parser->carriage_returns && (at = memchr(at, '\r', end - at));)
+		*at++ = '\n';
+}
+
+static void drain(struct bg_feed_parser *parser, bool at_end)
+{
+	struct bg_span text = {parser->buffer, parser->buffer + parser->used};
+	struct bg_scan *scan = &parser->scan;
+	const char *nul = bg_span_find(text, '\0');
+
+	convert_line_ends(parser);
+	if (!parser->begun) {
+		bg_span_take(&text, "\ufeff");
+		begin(parser, text);
+	}
+	text.end = nul ?: text.end;
+	if (scan->format->read_bytes && !scan->result)
+		scan->format->read_bytes(scan, &text, at_end && !nul);
+	else
+		read_lines(scan, &text, at_end && !nul);
+	if (nul) {
+		scan->line_number += !scan->format->read_bytes;
+		bg_scan_fail(scan, -EILSEQ,
+			     "there is a NUL byte: this is binary or corrupt, not text");
+	}
+	if (bg_span_length(text) > BG_FEED_LINE_MAX)
+		fail_long_line(scan);
+	if (scan->line_number > BG_FEED_LINES_MAX)
+		bg_scan_fail(scan, -EFBIG, "the list is over the limit of %d lines",
+			     BG_FEED_LINES_MAX);
+	parser->used = bg_span_length(text);
+	memmove(parser->buffer, text.at, parser->used);
+}
+
+int bg_feed_parser_write(struct bg_feed_parser *parser, const void *bytes, size_t length,
+			 struct bg_error *err)
+{
+	struct bg_scan *scan = &parser->scan;
+
+	scan->err = err;
+	parser->total += length;
+	if (length)
+		parser->ends_a_line = ((const char *)bytes)[length - 1] == '\n';
+	if (parser->total > BG_FEED_BYTES_MAX)
+		bg_scan_fail(scan, -EFBIG, "the list is over the limit of %llu GiB unpacked",
+			     BG_FEED_BYTES_MAX >> 30);
+	while (length && !scan->result) {
+		size_t room = BUFFER_BYTES - parser->used, step = length < room ? length : room;
+
+		memcpy(parser->buffer + parser->used, bytes, step);
+		bytes = (const char *)bytes + step;
+		length -= step;
+		parser->used += step;
+		if (parser->used == BUFFER_BYTES)
+			drain(parser, false);
+	}
+	return scan->result;
+}
+
+int bg_feed_parser_finish(struct bg_feed_parser *parser, bool end_is_sure, struct bg_error *err)
+{
+	struct bg_scan *scan = &parser->scan;
+
+	scan->err = err;
+	drain(parser, false);
+	scan->line = (struct bg_span){parser->buffer, parser->buffer + parser->used};
+	/* "192.0.2.0/2" may be what is left of a /24. Brackets show their own end. */
+	if (!end_is_sure && parser->used && !bg_line_is_comment(scan->line) &&
+	    (scan->format->read_line || scan->format == &bg_format_csv)) {
+		scan->line_number += !scan->format->read_bytes;
+		bg_scan_skip(scan, BG_SKIP_CUT_OFF,
+			     "the server gave no length, and the last line has no end");
+	} else if (!scan->result) {
+		drain(parser, true);
+	}
+	if (!scan->result)
+		bg_scan_check_end(scan);
+	return scan->result;
+}
+
+size_t bg_feed_parser_count(const struct bg_feed_parser *parser)
+{
+	return parser->scan.taken;
+}
+
+json_t *bg_feed_parser_report(const struct bg_feed_parser *parser)
+{
+	const struct bg_scan *scan = &parser->scan;
+	size_t lines = scan->line_number;
+
+	/* Such a format counts the line that it is on, which after a final newline is none. */
+	if (lines && scan->format->read_bytes && parser->ends_a_line)
+		lines--;
+	return json_pack("{ss sI so}", "format", scan->format ? scan->format->name : "", "lines",
+			 (json_int_t)lines, "skipped", bg_scan_report_skipped(scan));
+}
+
+int bg_feed_parse(const void *bytes, size_t length, const struct bg_feed_options *options,
+		  json_t **report, struct bg_error *err)
+{
+	struct bg_feed_parser *parser;
+	int result = bg_feed_parser_new(&parser, options, err);
+
+	if (report)
+		*report = NULL;
+	if (result)
+		return result;
+	result = bg_feed_parser_write(parser, bytes, length, err)
+			 ?: bg_feed_parser_finish(parser, true, err);
+	if (report)
+		*report = bg_feed_parser_report(parser);
+	bg_feed_parser_free(parser);
+	return result;
+}

@@ -1,0 +1,299 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Finds a table's delimiter, its header and the column that holds its rules. */
+
+#include "rule/formats/csv.h"
+
+enum { SURVEY_ROWS = 60, TITLE_ROWS_MAX = 30 };
+
+struct column {
+	size_t entries, addresses, urls;
+	/* The host of its first entry, and how many entries are elsewhere. */
+	char host[64];
+	size_t other_hosts;
+};
+
+/* The first rows, as one delimiter splits them. */
+struct survey {
+	char delimiter;
+	struct bg_csv_row header;
+	bool header_names_rules;
+	size_t rows_before_data;
+	/* Rows with an entry, and those of them that have as many cells as the first. */
+	size_t rows, regular_rows, width;
+	bool has_remarks;
+	struct column columns[BG_CSV_COLUMNS_MAX];
+};
+
+static enum bg_field field_at(const struct survey *survey, size_t column)
+{
+	return column < survey->header.count ? bg_field_of(survey->header.cells[column])
+					     : BG_FIELD_UNKNOWN;
+}
+
+static bool names_rules(enum bg_field field)
+{
+	return field != BG_FIELD_UNKNOWN && field != BG_FIELD_REMARK;
+}
+
+static bool has_known_title(const struct bg_csv_row *row)
+{
+	for (size_t i = 0; i < row->count; i++)
+		if (names_rules(bg_field_of(row->cells[i])))
+			return true;
+	return false;
+}
+
+static bool count_entry(struct column *column, struct bg_span cell)
+{
+	struct bg_rule rule;
+
+	if (bg_parse_entry(&rule, bg_line_trim(cell), BG_PARSE_RULE) ||
+	    (!bg_rule_is_address(&rule) && !memchr(rule.text, '.', rule.host_length) &&
+	     *rule.text != '['))
+		return false;
+	column->addresses += bg_rule_is_address(&rule);
+	column->urls += rule.kind == BG_RULE_URL;
+	*(bg_rule_is_address(&rule) ? bg_format_addresses(rule.text, &rule)
+				    : rule.text + rule.host_length) = '\0';
+	if (!column->entries++)
+		bg_copy_string(column->host, rule.text);
+	column->other_hosts += !!strncmp(column->host, rule.text, sizeof(column->host) - 1);
+	return true;
+}
+
+static bool count_row(struct survey *survey, const struct bg_csv_row *row)
+{
+	bool has_entry = false;
+
+	for (size_t i = 0; i < row->count; i++)
+		has_entry |= count_entry(&survey->columns[i], row->cells[i]);
+	if (!has_entry)
+		return false;
+	if (!survey->rows++)
+		survey->width = row->count;
+	survey->regular_rows += row->count == survey->width;
+	survey->has_remarks |= bg_span_search(row->text, " #") || bg_span_search(row->text, " ; ");
+	return true;
+}
+
+/* URLhaus and others put a # in front of the header. */
+static void read_commented_header(struct survey *survey, struct bg_span comment)
+{
+	struct bg_csv_row row;
+
+	comment = bg_span_trim(comment);
+	while (bg_span_take(&comment, "#"))
+		;
+	if (bg_csv_take_row(&comment, survey->delimiter, true, &row) &&
+	    row.count == survey->width && row.count > (survey->delimiter == '\t' ? 2 : 1) &&
+	    has_known_title(&row)) {
+		survey->header = row;
+		survey->header_names_rules = true;
+	}
+}
+
+static void restart(struct survey *survey, char delimiter)
+{
+	memset(survey, 0, sizeof(*survey));
+	survey->delimiter = delimiter;
+}
+
+static void take_survey(struct survey *survey, struct bg_span sample, char delimiter)
+{
+	struct bg_span comment = {0};
+	struct bg_csv_row row;
+	size_t seen = 0;
+
+	restart(survey, delimiter);
+	for (size_t index = 1; seen < SURVEY_ROWS && !bg_span_is_empty(sample) &&
+			       bg_csv_take_row(&sample, delimiter, true, &row);
+	     index++) {
+		bool known;
+
+		if (!row.count && !survey->rows && bg_span_find(row.text, delimiter))
+			comment = row.text;
+		if (bg_csv_row_is_blank(&row))
+			continue;
+		known = seen++ < TITLE_ROWS_MAX && !survey->header_names_rules &&
+			has_known_title(&row);
+		/* A title above the header may name a site, and so look like a row of data. */
+		if (known && survey->rows && survey->rows <= 3 && row.count > survey->width)
+			restart(survey, delimiter);
+		if (count_row(survey, &row) || survey->rows || survey->header_names_rules)
+			continue;
+		survey->header = row;
+		survey->header_names_rules = known;
+		survey->rows_before_data = index;
+	}
+	if (!survey->header_names_rules && comment.at)
+		read_commented_header(survey, comment);
+}
+
+static size_t score(const struct survey *survey)
+{
+	if (survey->header_names_rules)
+		return 1000 + survey->header.count;
+	return survey->width > 1 ? survey->regular_rows + survey->rows : 0;
+}
+
+static struct survey *best_survey(struct bg_span sample)
+{
+	struct survey *survey = malloc(sizeof(*survey));
+	size_t best_score = 0;
+	char best = ',';
+
+	for (const char *delimiter = ",;\t|"; survey && *delimiter; delimiter++) {
+		if (*delimiter != ',' && !bg_span_find(sample, *delimiter))
+			continue;
+		take_survey(survey, sample, *delimiter);
+		if (score(survey) > best_score) {
+			best_score = score(survey);
+			best = *delimiter;
+		}
+	}
+	if (survey && survey->delimiter != best)
+		take_survey(survey, sample, best);
+	return survey;
+}
+
+/* Without a header that says so, a table has to be told from a list with remarks or commas. */
+bool bg_csv_is_table(struct bg_span sample)
+{
+	bg_autofree struct survey *survey = best_survey(sample);
+	size_t full_columns = 0;
+
+	if (!survey || !survey->rows)
+		return false;
+	if (survey->header_names_rules)
+		return survey->header.count > 1 || survey->rows_before_data;
+	for (size_t i = 0; i < survey->width; i++)
+		full_columns += survey->columns[i].entries == survey->rows;
+	if (survey->width < 2 || survey->has_remarks ||
+	    survey->regular_rows * 10 < survey->rows * 9)
+		return false;
+	if (survey->header.count == survey->width)
+		return true;
+	if (full_columns == survey->width)
+		return survey->width == 2 && survey->rows > 1;
+	if (survey->delimiter == '\t' && survey->width == 2 && survey->columns[0].entries)
+		return false;
+	return survey->rows > 1 || !survey->columns[0].urls;
+}
+
+static size_t find_field(const struct survey *survey, enum bg_field field)
+{
+	size_t column = 0;
+
+	while (column < survey->header.count &&
+	       (field_at(survey, column) != field || !survey->columns[column].addresses))
+		column++;
+	return column;
+}
+
+/* URLs on one site are the subject, not links, if a name or address beside them never varies. */
+static bool repeats_host(const struct survey *survey, const struct column *urls)
+{
+	for (const struct column *other = survey->columns; other < survey->columns + survey->width;
+	     other++)
+		if (other != urls && other->entries && !other->urls && !other->other_hosts)
+			return true;
+	return false;
+}
+
+/* 0 if the column holds no rules. A URL is narrower than its host, so it is the safe choice. */
+static int rank(const struct survey *survey, size_t index)
+{
+	const struct column *column = &survey->columns[index];
+	enum bg_field field = field_at(survey, index);
+	bool links_to_one_site =
+		column->urls > 1 && column->urls == column->entries && !column->other_hosts;
+
+	if (field == BG_FIELD_REMARK || !column->entries)
+		return 0;
+	if (!names_rules(field))
+		return column->entries * 2 <= survey->rows ? 0 : links_to_one_site ? 1 : 2;
+	if (field == BG_FIELD_URL)
+		return links_to_one_site && !repeats_host(survey, column) ? 3 : 5;
+	return 4;
+}
+
+static struct bg_quoted describe(const struct bg_scan *scan, const struct survey *survey,
+				 size_t column)
+{
+	struct bg_quoted number;
+
+	if (column < survey->header.count && survey->header.count >= survey->width)
+		return bg_scan_quote(scan, survey->header.cells[column]);
+	snprintf(number.text, sizeof(number.text), "%zu", column + 1);
+	return number;
+}
+
+static void choose_column(struct bg_scan *scan, const struct survey *survey,
+			  struct bg_csv_layout *layout)
+{
+	size_t rival = 0;
+	int best = 0;
+
+	layout->first = find_field(survey, BG_FIELD_FIRST);
+	layout->last = find_field(survey, BG_FIELD_LAST);
+	if (layout->first < survey->header.count && layout->last < survey->header.count)
+		return;
+	for (size_t i = 0; i < BG_CSV_COLUMNS_MAX; i++) {
+		int value = rank(survey, i);
+
+		if (value > best) {
+			best = value;
+			rival = layout->first = layout->last = i;
+		} else if (value == best && best) {
+			rival = i;
+		}
+	}
+	if (!best)
+		bg_scan_fail(scan, -EINVAL,
+			     "no column seems to hold the rules; choose one with --column");
+	else if (rival != layout->first)
+		bg_scan_fail(
+			scan, -EINVAL,
+			"columns '%s' and '%s' could both hold the rules; choose one with --column, or give both for the ends of a range",
+			describe(scan, survey, layout->first).text,
+			describe(scan, survey, rival).text);
+}
+
+static size_t named_column(struct bg_scan *scan, const struct survey *survey, struct bg_span name)
+{
+	bg_autobuffer struct bg_buffer titles = {0};
+	size_t number = bg_span_is_number(name) ? strtoul(name.at, NULL, 10) : 0;
+
+	for (size_t i = 0; i < survey->header.count; i++) {
+		if (bg_field_is(survey->header.cells[i], name))
+			return i;
+		bg_buffer_printf(&titles, "%s%s", i ? ", " : "; the header has ",
+				 bg_scan_quote(scan, survey->header.cells[i]).text);
+	}
+	if (number && number <= BG_CSV_COLUMNS_MAX)
+		return number - 1;
+	bg_scan_fail(scan, -EINVAL, "there is no column '%s'%s", bg_scan_quote(scan, name).text,
+		     titles.length ? bg_buffer_string(&titles)
+				   : "; there is no header, so give its number, from 1");
+	return 0;
+}
+
+void bg_csv_find_layout(struct bg_scan *scan, struct bg_span sample, struct bg_csv_layout *layout)
+{
+	bg_autofree struct survey *survey = best_survey(sample);
+	struct bg_span names = bg_span_of(scan->options.column ?: "");
+
+	if (!survey) {
+		bg_scan_fail(scan, -ENOMEM, "out of memory");
+		return;
+	}
+	layout->delimiter = survey->delimiter;
+	layout->rows_before_data = survey->rows_before_data;
+	if (bg_span_is_empty(names)) {
+		choose_column(scan, survey, layout);
+		return;
+	}
+	layout->first = layout->last = named_column(scan, survey, bg_span_cut(&names, ','));
+	if (!bg_span_is_empty(names))
+		layout->last = named_column(scan, survey, names);
+}
