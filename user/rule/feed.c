@@ -100,6 +100,14 @@ static void convert_line_ends(struct bg_feed_parser *parser)
 		*at++ = '\n';
 }
 
+/* Half a row would mislead the choice of format. JSON may have no lines to speak of. */
+static struct bg_span without_last_line(struct bg_span text)
+{
+	const char *newline = memrchr(text.end - BG_FEED_LINE_MAX, '\n', BG_FEED_LINE_MAX);
+
+	return (struct bg_span){text.at, newline ?: text.end};
+}
+
 static void drain(struct bg_feed_parser *parser, bool at_end)
 {
 	struct bg_span text = {parser->buffer, parser->buffer + parser->used};
@@ -109,7 +117,7 @@ static void drain(struct bg_feed_parser *parser, bool at_end)
 	convert_line_ends(parser);
 	if (!parser->begun) {
 		bg_span_take(&text, "\ufeff");
-		begin(parser, text);
+		begin(parser, parser->used == BUFFER_BYTES ? without_last_line(text) : text);
 	}
 	text.end = nul ?: text.end;
 	if (scan->format->read_bytes && !scan->result)

@@ -165,12 +165,18 @@ static size_t write_path(char *out, size_t limit, struct bg_span path)
 	return bg_url_finish(&state, (__u8 *)out);
 }
 
-/* "/#id" and "/a/.." name one page, yet what is left of them would stand for the whole host. */
+/*
+ * "/a/.." and the route "/#!id" name one page, yet what is left of them would stand for the whole
+ * host. "/#top" is only a place on the front page.
+ */
 static bool names_a_page(struct bg_span path)
 {
-	while (bg_span_take(&path, "/"))
+	while (bg_span_take(&path, "/") || bg_span_take(&path, "."))
 		;
-	return !bg_span_is_empty(path) && !bg_span_is(path, "#");
+	if (bg_span_take(&path, "#"))
+		return bg_span_find(path, '!') ||
+		       (bg_span_find(path, '/') && bg_span_length(path) > 1);
+	return !bg_span_is_empty(path);
 }
 
 static const char *finish_rule(struct bg_rule *rule, struct bg_span path)
