@@ -115,6 +115,8 @@ struct bg_name_index {
 	__u32 buckets;
 	/* Zero when there is no key of that kind to look for. */
 	__u32 top_level_keys, url_keys;
+	/* Whether any key drops. If none does, QUIC need not wait for the daemon. */
+	__u32 drops, zero;
 };
 
 struct bg_image {

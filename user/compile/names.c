@@ -112,6 +112,7 @@ static void add_key(void *context, const char *text, size_t host_length, size_t 
 	struct table *table = context;
 	struct bg_overlay_key key = bg_name_key(table->secret, text, host_length, length);
 
+	table->index->drops |= bg_ruling_action(entry) == BG_DROP;
 	if (length > host_length)
 		table->index->url_keys++;
 	else if (!memchr(text, '.', length))

@@ -1,0 +1,326 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/*
+ * Fast failure: the packet in hand becomes its own refusal. Both entry points return the hook's
+ * return code, need bg_parse_transport() to have run, and invalidate pointers into the frame.
+ *
+ * A refusal may cross our other hooks, so a TCP reset and a DNS answer without records must always
+ * pass them.
+ */
+
+#include "datapath/envelope.h"
+#include "packet.h"
+
+enum {
+	BG_RESET_LENGTH = 20,
+	BG_TCP_CHECKSUM_AT = 16,
+	BG_REFUSAL_HEADER = 12,
+	BG_REFUSAL_MAX = 320,
+	BG_REFUSAL_OPT = 11,
+	BG_REFUSAL_REASON = 6,
+	/* How far from its end a message's OPT record is looked for. */
+	BG_REFUSAL_OPTIONS_MAX = 64,
+};
+
+struct bg_reply {
+	struct bg_envelope envelope;
+	/* Of the transport header and payload: as they came, and as they leave. */
+	__u32 request_length, length;
+	__u8 opt[BG_REFUSAL_OPT + 1];
+	/* What leaves, from the transport header on. The slack is for the verifier. */
+	__u8 segment[512 + 32];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct bg_reply);
+} bg_n_reply SEC(".maps");
+
+/* A length of 1 to `limit`, which is a power of two, in a form that the verifier can see. */
+BG_INLINE __u64 bg_proven_length(__u64 length, __u32 limit)
+{
+	length--;
+	bg_opaque(length);
+	return (length & (limit - 1)) + 1;
+}
+
+/* Copies the headers, up to `fixed` bytes into the transport's. NULL if it deserves no reply. */
+BG_INLINE struct bg_reply *bg_open_reply(bg_context *ctx, const struct bg_packet *packet,
+					 __u32 fixed)
+{
+	struct bg_reply *reply = bg_array_at(&bg_n_reply, 0);
+	__u32 header = packet->transport_offset - packet->network_offset, total;
+	struct bg_envelope *envelope;
+
+	if (!reply || !packet->has_transport ||
+	    packet->transport_offset >= BG_ENVELOPE_TRANSPORT_MAX ||
+	    header < bg_ip_header_size(packet->family) ||
+	    !bg_load_bytes(ctx, 0, reply->envelope.bytes,
+			   bg_proven_length(packet->transport_offset, BG_ENVELOPE_TRANSPORT_MAX) +
+				   fixed))
+		return NULL;
+	envelope = &reply->envelope;
+	envelope->network = packet->network_offset;
+	envelope->transport = packet->transport_offset;
+	envelope->family = packet->family;
+	envelope->protocol = packet->protocol;
+	total = bg_ip_length(packet->family, bg_envelope_ip(envelope));
+	/* A GSO packet too large for the field leaves it zero. */
+	if (total <= header || total > packet->length - packet->network_offset)
+		total = packet->length - packet->network_offset;
+	reply->request_length = total - header;
+	return bg_envelope_is_unicast(envelope) ? reply : NULL;
+}
+
+#ifdef BG_HOOK_XDP
+/* XDP may not resize under the dispatcher. What is left over trails the packet, as padding does. */
+BG_INLINE bool bg_trim_frame(bg_context *ctx, __u32 length)
+{
+	return true;
+}
+
+BG_INLINE bool bg_store_bytes(bg_context *ctx, __u32 offset, void *from, __u32 length)
+{
+	return !bpf_xdp_store_bytes(ctx, offset, from, length);
+}
+
+BG_INLINE bool bg_store_checksum(bg_context *ctx, __u32 offset, __be16 pseudo, __be16 body,
+				 bool offloaded)
+{
+	__be16 checksum = offloaded ? pseudo : bg_finish_sum(pseudo + body);
+
+	return bg_store_bytes(ctx, offset, &checksum, sizeof(checksum));
+}
+
+BG_INLINE int bg_send_back(bg_context *ctx)
+{
+	return XDP_TX;
+}
+#else
+/* This also ends the packet's segmentation offload. */
+BG_INLINE bool bg_trim_frame(bg_context *ctx, __u32 length)
+{
+	return !bpf_skb_change_tail(ctx, length, 0);
+}
+
+BG_INLINE bool bg_store_bytes(bg_context *ctx, __u32 offset, void *from, __u32 length)
+{
+	return !bpf_skb_store_bytes(ctx, offset, from, length,
+				    BPF_F_RECOMPUTE_CSUM | BPF_F_INVALIDATE_HASH);
+}
+
+/* Added to a field of zero. The kernel leaves the body out if a device is going to add it. */
+BG_INLINE bool bg_store_checksum(bg_context *ctx, __u32 offset, __be16 pseudo, __be16 body,
+				 bool offloaded)
+{
+	return !bpf_l4_csum_replace(ctx, offset, 0, pseudo, BPF_F_PSEUDO_HDR) &&
+	       !bpf_l4_csum_replace(ctx, offset, 0, body,
+				    BPF_F_MARK_MANGLED_0 | BPF_F_MARK_ENFORCE);
+}
+
+BG_INLINE int bg_send_back(bg_context *ctx)
+{
+	return bpf_redirect(ctx->ifindex, bg_is_egress() ? BPF_F_INGRESS : 0);
+}
+#endif
+
+__attribute__((noinline)) int bg_seal_reply(struct bg_reply *reply, __u32 turn_round)
+{
+	if (!reply)
+		return 0;
+	if (turn_round)
+		bg_envelope_reverse(&reply->envelope);
+	bg_envelope_seal(&reply->envelope, reply->length);
+	/* The ports, and UDP's length, which in TCP is half of a field that is already set. */
+	if (reply->envelope.protocol == IPPROTO_UDP)
+		__builtin_memcpy(reply->segment, bg_envelope_transport(&reply->envelope), 6);
+	else
+		__builtin_memcpy(reply->segment, bg_envelope_transport(&reply->envelope), 4);
+	return 0;
+}
+
+/* Writes the reply, whose segment has a checksum of zero, over the frame. */
+__attribute__((noinline)) int bg_write_reply(bg_context *ctx, struct bg_reply *reply,
+					     __u32 offloaded)
+{
+	__u32 transport, checksum_at;
+	__be16 body;
+
+	if (!reply || reply->length > reply->request_length)
+		return false;
+	transport = reply->envelope.transport;
+	checksum_at =
+		reply->envelope.protocol == IPPROTO_TCP ? BG_TCP_CHECKSUM_AT : BG_UDP_CHECKSUM_AT;
+	__builtin_memset(reply->segment + reply->length % 512, 0, 4);
+	body = bg_fold_sum(bpf_csum_diff(NULL, 0, (__be32 *)reply->segment,
+					 (reply->length + 3) & (512 - 4), 0));
+	return bg_trim_frame(ctx, transport + reply->length) &&
+	       bg_store_bytes(ctx, 0, reply->envelope.bytes,
+			      bg_proven_length(transport, BG_ENVELOPE_TRANSPORT_MAX)) &&
+	       bg_store_bytes(ctx, transport, reply->segment,
+			      bg_proven_length(reply->length, 512)) &&
+	       bg_store_checksum(ctx, transport + checksum_at,
+				 bpf_htons(bg_envelope_pseudo_sum(&reply->envelope, reply->length)),
+				 body, offloaded);
+}
+
+/*
+ * Resets the sender of a TCP segment. The sequence number is the one that the segment acknowledges,
+ * which is the only one its sender accepts, whatever the segment's own place in the stream.
+ */
+__attribute__((noinline)) int bg_reply_reset(bg_context *ctx, const struct bg_packet *packet)
+{
+	struct bg_reply *reply;
+	const __u8 *request;
+	__be32 *reset;
+
+	if (!packet || packet->protocol != IPPROTO_TCP || packet->tcp_flags & BG_TCP_RST)
+		return BG_RETURN_DROP;
+	reply = bg_open_reply(ctx, packet, BG_RESET_LENGTH);
+	if (!reply)
+		return BG_RETURN_DROP;
+	request = bg_envelope_transport(&reply->envelope);
+	reset = __builtin_memset(reply->segment, 0, BG_RESET_LENGTH);
+	reply->length = BG_RESET_LENGTH;
+	reply->segment[12] = BG_RESET_LENGTH / 4 << 4;
+	if (packet->tcp_flags & BG_TCP_ACK) {
+		__builtin_memcpy(&reset[1], request + 8, 4);
+		reply->segment[13] = BG_TCP_RST;
+	} else {
+		__u32 payload = reply->request_length - (request[12] >> 4) * 4;
+
+		reset[2] = bpf_htonl(bpf_ntohl(*(const __be32 *)(request + 4)) + payload +
+				     !!(packet->tcp_flags & BG_TCP_SYN));
+		reply->segment[13] = BG_TCP_RST | BG_TCP_ACK;
+	}
+	bg_seal_reply(reply, true);
+	return bg_write_reply(ctx, reply, false) ? bg_send_back(ctx) : BG_RETURN_DROP;
+}
+
+/* Where the first question of the message in `segment` ends, or 0. */
+__attribute__((noinline)) int bg_refusal_question_end(const struct bg_reply *reply)
+{
+	const __u8 *name;
+	__u32 at = 0;
+
+	if (!reply)
+		return 0;
+	name = reply->segment + BG_UDP_HEADER + BG_REFUSAL_HEADER;
+	for (int labels = 0; labels < 128; labels++) {
+		__u32 length = name[at % 256];
+
+		if (!length)
+			return BG_UDP_HEADER + BG_REFUSAL_HEADER + at + 5;
+		at += length + 1;
+		if (length > 63 || at > 254)
+			return 0;
+	}
+	return 0;
+}
+
+/* Copies the request's OPT record, which is its last, without the options. False if it has none. */
+__attribute__((noinline)) int bg_refusal_find_opt(bg_context *ctx, struct bg_reply *reply)
+{
+	if (!reply || !bg_get16(reply->segment + BG_UDP_HEADER + 10))
+		return false;
+	for (__u32 options = 0; options <= BG_REFUSAL_OPTIONS_MAX; options++) {
+		__u32 at = reply->request_length - options - BG_REFUSAL_OPT;
+
+		if ((__s32)at < (__s32)reply->length ||
+		    !bg_load_bytes(ctx, reply->envelope.transport + at, reply->opt, BG_REFUSAL_OPT))
+			return false;
+		if (!reply->opt[0] && bg_get16(reply->opt + 1) == 41 &&
+		    bg_get16(reply->opt + 9) == options)
+			return true;
+	}
+	return false;
+}
+
+/* A resolver that gets no OPT record back may stop using EDNS with that server. */
+BG_INLINE void bg_refusal_add_opt(struct bg_reply *reply)
+{
+	/* Extended DNS Error 15 of RFC 8914: "Blocked". */
+	const __u8 reason[BG_REFUSAL_REASON] = {0, 15, 0, 2, 0, 15};
+	__u8 *opt = reply->segment + reply->length % 512;
+
+	__builtin_memcpy(opt, reply->opt, BG_REFUSAL_OPT);
+	/* Of the extended code, the version and the flags, only "DNSSEC OK" is echoed. */
+	bg_put16(opt + 5, 0);
+	bg_put16(opt + 7, bg_get16(opt + 7) & 0x8000);
+	bg_put16(opt + 9, 0);
+	reply->segment[BG_UDP_HEADER + 11] = 1;
+	reply->length += BG_REFUSAL_OPT;
+	if (reply->length + BG_REFUSAL_REASON > reply->request_length)
+		return;
+	opt[10] = BG_REFUSAL_REASON;
+	__builtin_memcpy(opt + BG_REFUSAL_OPT, reason, BG_REFUSAL_REASON);
+	reply->length += BG_REFUSAL_REASON;
+}
+
+/* Other types are refused, not denied, so that mail is deferred instead of bounced. */
+BG_INLINE __u8 bg_refusal_code(__u32 type)
+{
+	enum { A = 1, AAAA = 28, HTTPS = 65, NXDOMAIN = 3, REFUSED = 5 };
+
+	return type == A || type == AAAA || type == HTTPS ? NXDOMAIN : REFUSED;
+}
+
+/* Leaves a refusal in `segment`. False if the message has no whole question. */
+__attribute__((noinline)) int bg_build_refusal(bg_context *ctx, struct bg_reply *reply)
+{
+	__u8 *message;
+	bool edns;
+
+	if (!reply || reply->request_length <= BG_UDP_HEADER + BG_REFUSAL_HEADER ||
+	    !bg_load_bytes(ctx, reply->envelope.transport, reply->segment,
+			   bg_proven_length(reply->request_length < BG_REFUSAL_MAX
+						    ? reply->request_length
+						    : BG_REFUSAL_MAX,
+					    512)))
+		return false;
+	reply->length = bg_refusal_question_end(reply);
+	if (!reply->length || reply->length > reply->request_length)
+		return false;
+	edns = bg_refusal_find_opt(ctx, reply);
+	message = reply->segment + BG_UDP_HEADER;
+	bg_put16(reply->segment + BG_UDP_CHECKSUM_AT, 0);
+	/* A response, with recursion available. It keeps the opcode and the RD and CD bits. */
+	message[2] = 0x80 | (message[2] & 0x79);
+	message[3] = 0x80 | (message[3] & 0x10) |
+		     bg_refusal_code(bg_get16(reply->segment + (reply->length - 4) % 512));
+	bg_put16(message + 4, 1);
+	__builtin_memset(message + 6, 0, 6);
+	if (edns)
+		bg_refusal_add_opt(reply);
+	return true;
+}
+
+/*
+ * Refuses a DNS message over UDP. A question is answered. An answer is replaced, and the result is
+ * then BG_RETURN_PASS, since it continues to the client.
+ */
+__attribute__((noinline)) int bg_reply_refuse(bg_context *ctx, const struct bg_packet *packet)
+{
+	struct bg_reply *reply;
+	bool is_answer, offloaded;
+	const __u8 *udp;
+
+	if (!packet || packet->protocol != IPPROTO_UDP)
+		return BG_RETURN_DROP;
+	reply = bg_open_reply(ctx, packet, BG_UDP_HEADER + BG_REFUSAL_HEADER);
+	if (!reply || !bg_build_refusal(ctx, reply))
+		return BG_RETURN_DROP;
+	udp = bg_envelope_transport(&reply->envelope);
+	is_answer = udp[BG_UDP_HEADER + 2] & 0x80;
+	/* XDP cannot ask. A checksum that is left to a device holds just the pseudo-header. */
+	offloaded =
+		is_answer && bg_get16(udp + BG_UDP_CHECKSUM_AT) ==
+				     bg_envelope_pseudo_sum(&reply->envelope, bg_get16(udp + 4));
+	bg_seal_reply(reply, !is_answer);
+	if (!bg_write_reply(ctx, reply, offloaded))
+		return BG_RETURN_DROP;
+	return is_answer ? BG_RETURN_PASS : bg_send_back(ctx);
+}
