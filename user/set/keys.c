@@ -1,0 +1,201 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Checking, adding and deleting keys. */
+
+#include <inttypes.h>
+
+#include "filter/hash.h"
+#include "set/internal.h"
+
+/* Keys looked up under one hold of the lock. */
+enum { LOOKUP_STEP = 2048 };
+
+/* Half of a 128-bit hash, because the 64-bit one can be run backwards for a short key. */
+static void digest(const struct bg_contents *contents, const struct bg_filter_key *keys,
+		   size_t count, uint64_t *digests, struct bg_filter_key *digest_keys)
+{
+	for (size_t i = 0; i < count; i++) {
+		XXH128_hash_t hash = XXH3_128bits_withSeed(keys[i].data, keys[i].length,
+							   contents->settings.seed);
+
+		digests[i] = htole64(hash.high64);
+		digest_keys[i] = (struct bg_filter_key){&digests[i], sizeof(digests[i])};
+	}
+}
+
+static void tally(struct bg_set_lookups *total, struct bg_set_lookups more)
+{
+	total->negatives += more.negatives;
+	total->false_positives += more.false_positives;
+	total->hits += more.hits;
+}
+
+static void record(struct bg_set *set, struct bg_set_lookups lookups)
+{
+	bg_holding(set, reporting);
+
+	tally(&set->info.lookups, lookups);
+	tally(&set->info.filter_lookups, lookups);
+	tally(&set->window, lookups);
+}
+
+static int look_up_step(struct bg_set *set, const struct bg_filter_key *keys, size_t count,
+			bool *found, struct bg_error *err)
+{
+	bg_holding(set, answering);
+	struct bg_filter_key digest_keys[LOOKUP_STEP];
+	uint64_t digests[LOOKUP_STEP];
+	struct bg_set_lookups lookups;
+	int result;
+
+	if (!set->contents)
+		return bg_fail(err, -ENOENT, "it was closed during the check");
+	if (set->contents->settings.options.approximate) {
+		digest(set->contents, keys, count, digests, digest_keys);
+		keys = digest_keys;
+	}
+	result = bg_contents_look_up(set->contents, keys, count, found, &lookups, err);
+	if (!result)
+		record(set, lookups);
+	return result;
+}
+
+static int look_up(struct bg_set *set, const struct bg_filter_key *keys, size_t count, bool *found,
+		   struct bg_error *err)
+{
+	int result = 0;
+
+	for (size_t done = 0; done < count && !result; done += LOOKUP_STEP)
+		result = look_up_step(set, keys + done,
+				      count - done < LOOKUP_STEP ? count - done : LOOKUP_STEP,
+				      found + done, err);
+	return result;
+}
+
+int bg_set_check(struct bg_set *set, const struct bg_filter_key *keys, size_t count, bool *found,
+		 struct bg_error *err)
+{
+	return bg_set_load(set, err)
+		       ?: bg_set_result(set, look_up(set, keys, count, found, err), err);
+}
+
+/* Keeps the first of equal keys in `chosen`, and clears the marks of the others in `changed`. */
+static ssize_t drop_repeats(struct bg_filter_key *chosen, size_t count, bool *changed)
+{
+	bg_scoped(bg_changes_clear) struct bg_changes seen = {0};
+	bg_autofree bool *first = malloc(count + 1);
+	size_t kept = 0;
+
+	if (!first || !bg_changes_reserve(&seen, chosen, count))
+		return -ENOMEM;
+	bg_changes_put(&seen, chosen, count, true, first);
+	for (size_t i = 0; i < count; i++, changed++) {
+		while (!*changed)
+			changed++;
+		*changed = first[i];
+		if (first[i])
+			chosen[kept++] = chosen[i];
+	}
+	return kept;
+}
+
+/* An approximate set cannot be rebuilt, and a cuckoo filter is the one kind that fills up. */
+static int check_room(const struct bg_contents *contents, size_t count, struct bg_error *err)
+{
+	const struct bg_set_options *options = &contents->settings.options;
+
+	if (options->approximate && options->kind == BG_FILTER_CUCKOO &&
+	    contents->count + count > options->keys)
+		return bg_fail(
+			err, -EDQUOT,
+			"it has %" PRIu64 " keys of the %" PRIu64
+			" that it was made for, and no room for %zu more; only an exact or a scalable set grows",
+			contents->count, options->keys, count);
+	return 0;
+}
+
+static int reserve(struct bg_set *set, const struct bg_filter_key *keys, size_t count,
+		   struct bg_error *err)
+{
+	bg_holding(set, answering);
+
+	return bg_contents_reserve(set->contents, keys, count, err);
+}
+
+static int apply(struct bg_set *set, const struct bg_filter_key *keys, size_t count, bool present,
+		 struct bg_error *err)
+{
+	bg_holding(set, answering);
+
+	return bg_contents_apply(set->contents, keys, count, present, err);
+}
+
+static int commit(struct bg_set *set, const struct bg_filter_key *keys, size_t count, bool present,
+		  struct bg_error *err)
+{
+	int result;
+
+	if (present)
+		bg_set_upkeep(set, count);
+	result = check_room(set->contents, count, err)
+			 ?: reserve(set, keys, count, err)
+			 ?: bg_set_database_append(set->contents->database, keys, count, present, err);
+	if (result)
+		return result;
+	result = apply(set, keys, count, present, err);
+	if (result == -ENOMEM) {
+		/* The filter is behind its journal, and must be read again before it is used. */
+		bg_set_replace_contents(set, NULL);
+		return result;
+	}
+	set->unmeasured += count;
+	bg_set_upkeep(set, 0);
+	return result;
+}
+
+static int change(struct bg_set *set, const struct bg_filter_key *keys, size_t count, bool present,
+		  bool *changed, struct bg_error *err)
+{
+	bg_holding(set, changing);
+	bg_autofree struct bg_filter_key *chosen = calloc(count + 1, sizeof(*chosen));
+	bg_autofree uint64_t *digests = calloc(count + 1, sizeof(*digests));
+	ssize_t chosen_count = 0;
+	int result = bg_set_load_held(set, err);
+
+	if (result)
+		return result;
+	if (!chosen || !digests)
+		return bg_fail_memory(err);
+	if (!present && set->contents->settings.options.approximate)
+		return bg_fail(
+			err, -ENOTSUP,
+			"it is approximate, so it cannot tell that a key is in it, and a delete could erase others");
+	result = look_up(set, keys, count, changed, err);
+	if (result)
+		return result;
+	for (size_t i = 0; i < count; i++) {
+		changed[i] = changed[i] != present;
+		if (changed[i] && keys[i].length > BG_SET_KEY_MAX)
+			return bg_fail(err, -EINVAL, "key %zu is longer than the limit of %d bytes",
+				       i + 1, BG_SET_KEY_MAX);
+		if (changed[i])
+			chosen[chosen_count++] = keys[i];
+	}
+	if (set->contents->settings.options.approximate)
+		digest(set->contents, chosen, chosen_count, digests, chosen);
+	chosen_count = drop_repeats(chosen, chosen_count, changed);
+	if (chosen_count < 0)
+		return bg_fail_memory(err);
+	return chosen_count ? commit(set, chosen, chosen_count, present, err) : 0;
+}
+
+int bg_set_add(struct bg_set *set, const struct bg_filter_key *keys, size_t count, bool *changed,
+	       struct bg_error *err)
+{
+	return bg_set_result(set, change(set, keys, count, true, changed, err), err);
+}
+
+int bg_set_delete(struct bg_set *set, const struct bg_filter_key *keys, size_t count, bool *changed,
+		  struct bg_error *err)
+{
+	return bg_set_result(set, change(set, keys, count, false, changed, err), err);
+}
