@@ -1,0 +1,1 @@
+$(BUILD)/tests/bench/bench_filters: LIBS += -lbloom
