@@ -155,6 +155,18 @@ static void every_rule_is_kept_once_whatever_the_order(void **state bg_unused)
 	bg_segment_close(backward);
 }
 
+static void many_repeats_are_one_rule(void **state bg_unused)
+{
+	for (size_t i = 0; i < 30; i++) {
+		struct bg_segment *once = from_rules(&rules[i], 1, 0);
+		struct bg_segment *often = from_rules(&rules[i], 2000, 0);
+
+		assert_string_equal(once->digest.hex, often->digest.hex);
+		bg_segment_close(once);
+		bg_segment_close(often);
+	}
+}
+
 static bool append_rule(const struct bg_rule *rule, void *out)
 {
 	char text[BG_RULE_TEXT_MAX];
@@ -252,6 +264,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(matching_agrees_with_a_linear_search),
 		cmocka_unit_test(every_rule_is_kept_once_whatever_the_order),
+		cmocka_unit_test(many_repeats_are_one_rule),
 		cmocka_unit_test(matches_come_narrowest_first),
 		cmocka_unit_test(differences_are_listed_and_counted),
 		cmocka_unit_test(damage_is_refused_or_harmless),

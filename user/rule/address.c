@@ -31,24 +31,48 @@ struct bg_range bg_prefix_range(enum bg_rule_kind family, bg_u128 address, int l
 	return (struct bg_range){address & ~hosts, address | hosts};
 }
 
-/* Leading zeros are decimal, as in DShield's lists. */
-static inline bool take_ipv4(struct bg_span *text, uint32_t *address)
+/* The first 16 bytes, the first of them lowest, with zeros past the end. */
+static inline bg_u128 load_start(struct bg_span text)
 {
-	const char *at = text->at;
-	uint32_t value = 0;
+	size_t length = bg_span_length(text) < 16 ? bg_span_length(text) : 16;
+	uint64_t low = 0, high = 0;
 
+	if (length <= 8) {
+		for (size_t i = 0; i < length; i++)
+			low |= (uint64_t)(unsigned char)text.at[i] << 8 * i;
+		return low;
+	}
+	memcpy(&low, text.at, 8);
+	memcpy(&high, text.at + length - 8, 8);
+	return (bg_u128)(high >> 8 * (16 - length)) << 64 | low;
+}
+
+/*
+ * Leading zeros are decimal, as in DShield's lists. An octet is read in one word, because its
+ * number of digits cannot be predicted.
+ */
+BG_INLINE bool take_ipv4(struct bg_span *text, uint32_t *address)
+{
+	bg_u128 bytes = load_start(*text);
+	uint32_t value = 0, length = 3;
+
+#pragma GCC unroll 4
 	for (int i = 0; i < 4; i++) {
-		unsigned int octet = 0, digits = 0;
+		uint32_t word = (uint32_t)bytes ^ 0x30303030, octet;
+		uint32_t others = ((word + 0x76767676) | word) & 0x80808080;
+		unsigned int bits = __builtin_ctz(others | 1U << 31) & ~7;
 
-		if (i && (at == text->end || *at++ != '.'))
+		if (!others || !bits || (i < 3 && (char)((uint32_t)bytes >> bits) != '.'))
 			return false;
-		for (; digits < 4 && at < text->end && bg_is_digit(*at); digits++)
-			octet = octet * 10 + (*at++ - '0');
-		if (digits - 1 > 2 || octet > 255)
+		word <<= 32 - bits;
+		octet = (word >> 8 & 15) * 100 + (word >> 16 & 15) * 10 + (word >> 24);
+		if (octet > 255)
 			return false;
 		value = value << 8 | octet;
+		length += bits / 8;
+		bytes >>= bits + 8;
 	}
-	text->at = at;
+	text->at += length;
 	*address = value;
 	return true;
 }
@@ -163,10 +187,18 @@ static void unmap_ipv4(struct bg_rule *rule)
 const char *bg_parse_addresses(struct bg_rule *rule, struct bg_span text)
 {
 	const char *cause = NULL;
+	uint32_t ipv4;
 
-	if (!bg_take_address(&text, &rule->kind, &rule->range.first))
+	if (take_ipv4(&text, &ipv4)) {
+		rule->kind = BG_RULE_IPV4;
+		rule->range.first = ipv4;
+		rule->range.last = ipv4;
+	} else if (take_ipv6(&text, &rule->range.first)) {
+		rule->kind = BG_RULE_IPV6;
+		rule->range.last = rule->range.first;
+	} else {
 		return bg_not_an_address;
-	rule->range.last = rule->range.first;
+	}
 	rule->length = rule->host_length = 0;
 	rule->text[0] = '\0';
 	/* An interface may follow a link-local address. */

@@ -1,26 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include <idn2.h>
 
+#include "rule/bytes16.h"
 #include "rule/parse.h"
 
 enum { LABEL_MAX = 63, UNICODE_NAME_MAX = 4 * BG_NAME_MAX };
 
 static const char too_long[] = "a name is at most 253 bytes long";
 static const char bad_byte[] = "a name holds only letters, digits, '-', '_' and '.'";
-
-#define NAME_BYTE(c)                                                                       \
-	(((c) | 32) >= 'a' && ((c) | 32) <= 'z'                                 ? (c) | 32 \
-	 : ((c) >= '0' && (c) <= '9') || (c) == '-' || (c) == '_' || (c) == '.' ? (c)      \
-										: 0)
-#define NAME_BYTES4(c) NAME_BYTE(c), NAME_BYTE((c) + 1), NAME_BYTE((c) + 2), NAME_BYTE((c) + 3)
-#define NAME_BYTES16(c) \
-	NAME_BYTES4(c), NAME_BYTES4((c) + 4), NAME_BYTES4((c) + 8), NAME_BYTES4((c) + 12)
-
-/* Each byte's canonical form, or 0 if a name cannot hold it. */
-static const char name_bytes[256] = {
-	[32] = NAME_BYTES16(32), NAME_BYTES16(48), NAME_BYTES16(64),
-	NAME_BYTES16(80),        NAME_BYTES16(96), NAME_BYTES16(112),
-};
 
 static bool is_ascii(struct bg_span text)
 {
@@ -31,20 +18,20 @@ static bool is_ascii(struct bg_span text)
 }
 
 /* Labels one at a time: only long or odd names come here. */
-static const char *check_labels(struct bg_rule *rule, struct bg_span text, enum bg_parse_mode mode)
+static const char *check_labels(struct bg_span text, enum bg_parse_mode mode)
 {
 	size_t start = 0, length = bg_span_length(text);
 	bool odd = false;
 
 	for (size_t i = 0; i <= length; i++) {
 		if (i < length && text.at[i] != '.') {
-			if (rule->text[i])
+			if (bg_is_letter(text.at[i]) || bg_is_digit(text.at[i]) ||
+			    text.at[i] == '-' || text.at[i] == '_')
 				continue;
 			/* The wire carries any byte, and a rule for a parent still matches. */
 			if (mode == BG_PARSE_RULE || text.at[i] <= ' ' || text.at[i] > '~' ||
-			    strchr("/:@[](){}\\", text.at[i]))
+			    strchr("/:?#@[](){}\\", text.at[i]))
 				return bad_byte;
-			rule->text[i] = text.at[i];
 			odd = true;
 		} else if (i == start) {
 			return "the name has an empty label";
@@ -69,29 +56,38 @@ static const char *check_last_label(struct bg_span name)
 	return NULL;
 }
 
+/* Lowers the case in place. False if the name may be invalid. It reads and writes past the end. */
+static bool lower_name(char *name, size_t length)
+{
+	bg_bytes16 odd = {0};
+
+	for (size_t at = 0; at < length; at += sizeof(odd)) {
+		bg_bytes16 bytes = bg_bytes16_at(name + at), next = bg_bytes16_at(name + at + 1);
+
+		bytes |= (bg_bytes16)(bytes - 'A' < 26) & 0x20;
+		odd |= bg_bytes16_break_name(bytes, next) & bg_bytes16_first(length - at);
+		memcpy(name + at, &bytes, sizeof(bytes));
+	}
+	return !bg_bytes16_any(odd);
+}
+
 static const char *parse_ascii(struct bg_rule *rule, struct bg_span text, enum bg_parse_mode mode)
 {
-	char previous = '.';
 	const char *cause;
 	size_t length;
-	bool odd;
 
 	bg_span_take_last(&text, '.');
 	length = bg_span_length(text);
 	if (length > BG_NAME_MAX)
 		return too_long;
-	odd = length > LABEL_MAX;
-	for (size_t i = 0; i < length; i++) {
-		char byte = name_bytes[(unsigned char)text.at[i]];
-
-		odd |= (byte == 0) | ((byte == '.') & (previous == '.'));
-		rule->text[i] = previous = byte;
-	}
-	if ((odd || previous == '.') && (cause = check_labels(rule, text, mode)))
+	memcpy(rule->text, text.at, length);
+	rule->text[length] = '\0';
+	if ((!lower_name(rule->text, length) || !length || length > LABEL_MAX || *text.at == '.' ||
+	     text.end[-1] == '.') &&
+	    (cause = check_labels(text, mode)))
 		return cause;
 	rule->kind = BG_RULE_DOMAIN;
 	rule->length = rule->host_length = length;
-	rule->text[length] = '\0';
 	return check_last_label(text);
 }
 

@@ -13,11 +13,13 @@ static const char *parse_plain(struct bg_rule *rule, struct bg_span text, enum b
 	struct bg_span name = text;
 	const char *cause;
 
-	if (bg_span_find(text, '/') || bg_span_find(text, ':') || bg_span_find(text, '?'))
+	if (bg_span_find(text, '/'))
 		return bg_parse_url(rule, text, mode);
 	if (mode == BG_PARSE_RULE && !bg_span_take(&name, "*."))
 		bg_span_take(&name, ".");
 	cause = bg_parse_name(rule, name, mode);
+	if (cause && (bg_span_find(text, ':') || bg_span_find(text, '?')))
+		return bg_parse_url(rule, text, mode);
 	/* Wildcard lists put "*." in front of their addresses too. */
 	bg_span_take_last(&name, '.');
 	if (cause && !bg_parse_addresses(rule, name) && rule->range.first == rule->range.last)

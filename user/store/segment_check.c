@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include <string.h>
 
+#include "rule/bytes16.h"
 #include "store/segment_format.h"
-
-typedef unsigned char bytes16 __attribute__((vector_size(16), aligned(1)));
 
 /* Defines the check for one family's ranges. Following `outer` links makes it linear. */
 #define DEFINE_RANGES_ARE_VALID(name, type)                                                  \
@@ -38,35 +37,20 @@ static bool singles_are_sorted(const struct bg_rule_set *set)
 	return sorted;
 }
 
-static bytes16 bad_in_url(const char *at)
-{
-	bytes16 bytes = *(const bytes16 *)at;
-
-	return (bytes16)(bytes - '!' > '~' - '!');
-}
-
-static bytes16 bad_in_name(const char *at)
-{
-	bytes16 bytes = *(const bytes16 *)at, next = *(const bytes16 *)(at + 1);
-
-	return (bytes16)(((bytes - 'a' > 25) & (bytes - '0' > 9) & (bytes - '-' > 1) &
-			  (bytes != '_')) |
-			 ((bytes == '.') & (next == '.')));
-}
-
 static bool bytes_are_valid(const struct bg_texts *texts, bool urls)
 {
-	size_t size = texts->offsets[texts->count], at = 0;
-	bytes16 bad = {0}, last;
+	size_t size = texts->offsets[texts->count];
+	bg_bytes16 bad = {0};
 
-	for (; at + sizeof(bad) <= size; at += sizeof(bad))
-		bad |= urls ? bad_in_url(texts->bytes + at) : bad_in_name(texts->bytes + at);
-	if (at < size) {
-		last = urls ? bad_in_url(texts->bytes + at) : bad_in_name(texts->bytes + at);
-		for (size_t i = 0; at + i < size; i++)
-			bad[i] |= last[i];
+	for (size_t at = 0; at < size; at += sizeof(bad)) {
+		bg_bytes16 bytes = bg_bytes16_at(texts->bytes + at);
+		bg_bytes16 found =
+			urls ? (bg_bytes16)(bytes - '!' > '~' - '!')
+			     : bg_bytes16_break_name(bytes, bg_bytes16_at(texts->bytes + at + 1));
+
+		bad |= size - at < sizeof(bad) ? found & bg_bytes16_first(size - at) : found;
 	}
-	return !memcmp(&bad, &(bytes16){0}, sizeof(bad));
+	return !bg_bytes16_any(bad);
 }
 
 static bool text_is_valid(const char *text, size_t length, bool url)

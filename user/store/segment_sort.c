@@ -6,11 +6,19 @@
 #include "base/scope.h"
 #include "store/segment_format.h"
 
-enum { KEY_BYTES = 8, FEW = 32, PREFETCH_AHEAD = 16, DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS };
+enum {
+	KEY_BYTES = 8,
+	FEW = 32,
+	MANY = 1024,
+	PREFETCH_AHEAD = 16,
+	DIGIT_BITS = 11,
+	DIGITS = 1 << DIGIT_BITS
+};
 
 struct sorter {
 	const char *bytes;
 	struct bg_sorted_string *spare;
+	size_t longest;
 };
 
 static uint64_t key_at(const char *bytes, const struct bg_sorted_string *string, size_t depth)
@@ -35,6 +43,7 @@ bool bg_strings_add(struct bg_strings *strings, const void *bytes, size_t length
 		return false;
 	memcpy(end, bytes, length);
 	strings->bytes.length += length;
+	strings->longest = length > strings->longest ? length : strings->longest;
 	return bg_array_push(&strings->index, string);
 }
 
@@ -103,16 +112,22 @@ static void sort_strings(const struct sorter *sorter, struct bg_sorted_string *i
 	while (count > FEW) {
 		uint32_t ends[256] = {0}, largest = 0, largest_size = 0;
 		uint64_t differing = 0;
+		unsigned int shared;
 
 		for (size_t i = 1; i < count; i++)
 			differing |= items[i].key ^ items[0].key;
-		if (!differing) {
-			depth += KEY_BYTES;
+		shared = differing ? __builtin_clzll(differing) / 8 : KEY_BYTES;
+		/* Keys that are mostly "www." would leave many ties, each a read of the strings. */
+		if (shared >= (count > MANY ? KEY_BYTES / 2 : KEY_BYTES) &&
+		    depth + KEY_BYTES < sorter->longest) {
+			depth += shared;
 			if (!load_keys(sorter->bytes, items, count, depth))
 				return;
 			continue;
 		}
-		distribute(sorter, items, count, (63 - __builtin_clzll(differing)) & ~7, ends);
+		if (!differing)
+			return;
+		distribute(sorter, items, count, 8 * (KEY_BYTES - 1 - shared), ends);
 		for (uint32_t digit = 0, next = 0; digit < 256; next = ends[digit++]) {
 			uint32_t start = next, size = ends[digit] - next;
 
@@ -143,10 +158,12 @@ bool bg_strings_sort(struct bg_strings *strings)
 	if (!spare)
 		return false;
 	load_keys(strings->bytes.data, items, count, 0);
-	sort_strings(&(struct sorter){strings->bytes.data, spare}, items, count, 0);
+	sort_strings(&(struct sorter){strings->bytes.data, spare, strings->longest}, items, count,
+		     0);
 	/* Equal strings stayed together, so their keys are from the same depth. */
 	for (size_t i = 1; i < count; i++)
-		if (compare(strings->bytes.data, &items[i], &items[kept - 1]))
+		if (items[i].length != items[kept - 1].length ||
+		    compare(strings->bytes.data, &items[i], &items[kept - 1]))
 			items[kept++] = items[i];
 	strings->index.count = kept;
 	return true;

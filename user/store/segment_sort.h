@@ -9,7 +9,7 @@
 #include "base/buffer.h"
 
 struct bg_sorted_string {
-	/* The sort's window on eight of the bytes. */
+	/* The sort's window on eight bytes. It stays at the start if no string is longer. */
 	uint64_t key;
 	uint32_t offset, length;
 };
@@ -18,6 +18,7 @@ struct bg_sorted_string {
 struct bg_strings {
 	bg_array(struct bg_sorted_string) index;
 	struct bg_buffer bytes;
+	size_t longest;
 };
 
 /* All are false when memory runs out. */

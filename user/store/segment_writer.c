@@ -55,18 +55,19 @@ static bg_u128 swap128(bg_u128 value)
 	return (bg_u128)__builtin_bswap64(value) << 64 | __builtin_bswap64(value >> 64);
 }
 
-static bool add_addresses(struct pending_set *set, const struct bg_rule *rule)
+static bool add_ipv4(struct pending_set *set, uint32_t first, uint32_t last)
 {
-	struct bg_range range = rule->range;
+	uint64_t ends = htobe64((uint64_t)first << 32 | ~last);
+
+	return first == last
+		       ? bg_array_push(&set->singles4, first)
+		       : bg_strings_add(&set->strings[BG_SECTION_RANGES4], &ends, sizeof(ends));
+}
+
+static bool add_ipv6(struct pending_set *set, struct bg_range range)
+{
 	bool single = range.first == range.last;
 
-	if (rule->kind == BG_RULE_IPV4) {
-		uint32_t ends[] = {htobe32(range.first), ~htobe32(range.last)};
-
-		return single ? bg_array_push(&set->singles4, range.first)
-			      : bg_strings_add(&set->strings[BG_SECTION_RANGES4], ends,
-					       sizeof(ends));
-	}
 	range = (struct bg_range){swap128(range.first), ~swap128(range.last)};
 	return bg_strings_add(&set->strings[single ? BG_SECTION_SINGLES6 : BG_SECTION_RANGES6],
 			      &range, single ? sizeof(range.first) : sizeof(range));
@@ -78,8 +79,10 @@ int bg_segment_writer_add(struct bg_segment_writer *writer, const struct bg_rule
 	struct pending_set *set = &writer->sets[rule->exception];
 	struct bg_strings *texts;
 
-	if (bg_rule_is_address(rule))
-		return add_addresses(set, rule) ? 0 : bg_fail_memory(err);
+	if (rule->kind == BG_RULE_IPV4)
+		return add_ipv4(set, rule->range.first, rule->range.last) ? 0 : bg_fail_memory(err);
+	if (rule->kind == BG_RULE_IPV6)
+		return add_ipv6(set, rule->range) ? 0 : bg_fail_memory(err);
 	texts = &set->strings[rule->kind == BG_RULE_URL ? BG_SECTION_URLS : BG_SECTION_DOMAINS];
 	if (texts->bytes.length + rule->length > UINT32_MAX)
 		return bg_fail(err, -EFBIG, "a list holds at most 4 GiB of names or URLs");

@@ -110,7 +110,7 @@ static bool take_entry(struct bg_scan *scan, struct bg_span text, bool exception
 static bool has_separator(struct bg_span line)
 {
 	return bg_span_find(line, ' ') || bg_span_find(line, '\t') ||
-	       (!bg_span_search(line, "://") &&
+	       (!bg_span_starts(line, "http://") && !bg_span_starts(line, "https://") &&
 		(bg_span_find(line, ',') || bg_span_find(line, ';') || bg_span_find(line, '#')));
 }
 
@@ -156,13 +156,16 @@ static bool read_untidy(struct bg_scan *scan, struct bg_span line, bool exceptio
 	return decline(scan, cause ?: bg_not_an_address);
 }
 
-/* The commonest untidy lines: an address and then a comment or a count. */
-static bool read_commented_address(struct bg_scan *scan, struct bg_span line)
+/* The commonest lines: an address, and perhaps a comment or a count. */
+static bool read_address(struct bg_scan *scan, struct bg_span line)
 {
-	struct bg_span first = bg_span_word(&line);
+	struct bg_span first;
 
 	scan->rule.exception = false;
-	return (bg_span_is_empty(line) || bg_line_is_comment(line) || bg_span_is_number(line)) &&
+	if (!bg_parse_addresses(&scan->rule, line))
+		return bg_scan_take(scan);
+	first = bg_span_word(&line);
+	return (bg_line_is_comment(line) || bg_span_is_number(line)) &&
 	       !bg_parse_addresses(&scan->rule, first) && bg_scan_take(scan);
 }
 
@@ -170,7 +173,7 @@ static bool read_line(struct bg_scan *scan, struct bg_span line)
 {
 	bool exception;
 
-	if (bg_is_digit(*line.at) && read_commented_address(scan, line))
+	if (bg_is_digit(*line.at) && read_address(scan, line))
 		return true;
 	exception = bg_span_take(&line, "@@");
 	if (bg_span_is_empty(line))
