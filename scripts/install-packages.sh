@@ -12,7 +12,7 @@ declare -A groups=(
 		libpcap-dev libnats-dev libcap-dev"
 	[run]="iproute2 iputils-ping curl python3"
 	[test]="libcmocka-dev python3-pytest ethtool nftables xdp-tools prometheus"
-	[kernels]="qemu-system-x86 cpio kmod"
+	[kernels]="qemu-system-x86 cpio kmod qemu-user gcc-s390x-linux-gnu libc6-dev-s390x-cross"
 	[lint]="clang-format clang-tidy shellcheck flake8"
 	[bench]="ipset iptables nftables dnsmasq-base grepcidr libbloom-dev
 		golang-github-dcso-bloom-cli iperf3 wrk"

@@ -16,8 +16,10 @@ WORK = {
 def rows(bench):
     for millions in (1, 20):
         for keys in ("integers", "strings"):
-            names = {(kind, work): f"{kind}, {millions}M {keys}, {text}"
-                     for kind in KINDS for work, text in WORK.items()}
+            # Work without a target is shown for the hardest case only.
+            works = WORK if (millions, keys) == (20, "strings") else ["absent"]
+            names = {(kind, work): f"{kind}, {millions}M {keys}, {WORK[work]}"
+                     for kind in KINDS for work in works}
             wanted = {case: name for case, name in names.items() if bench.wants(name)}
             if not wanted:
                 continue
