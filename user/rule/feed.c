@@ -89,15 +89,32 @@ static void read_lines(struct bg_scan *scan, struct bg_span *text, bool at_end)
 	}
 }
 
-static void convert_line_ends(struct bg_feed_parser *parser)
+static bool first_line_ends_in_cr(struct bg_span text)
 {
-	char *end = parser->buffer + parser->used;
+	struct bg_span line = bg_span_trim(bg_span_cut(&text, '\n'));
 
-	if (!parser->begun && !memchr(parser->buffer, '\n', parser->used))
-		parser->carriage_returns = true;
-	for (char *at = parser->buffer;
-	     parser->carriage_returns && (at = memchr(at, '\r', end - at));)
+	return bg_span_find(line, '\r');
+}
+
+/* Pasted text has no-break spaces. Within a URL's path one is data. */
+static void tidy(struct bg_feed_parser *parser)
+{
+	char *start = parser->buffer, *end = start + parser->used, *word = start;
+	bool in_path = false;
+
+	if (!parser->begun)
+		parser->carriage_returns = first_line_ends_in_cr((struct bg_span){start, end});
+	for (char *at = start; parser->carriage_returns && (at = memchr(at, '\r', end - at));)
 		*at++ = '\n';
+	for (char *at = start; (at = memchr(at, '\xa0', end - at)); at++) {
+		if (at == start || at[-1] != '\xc2')
+			continue;
+		for (; word < at; word++)
+			in_path = !bg_is_space(*word) &&
+				  (in_path || (*word == '/' && !bg_is_digit(word[1])));
+		if (!in_path)
+			at[-1] = at[0] = ' ';
+	}
 }
 
 /* Half a row would mislead the choice of format. JSON may have no lines to speak of. */
@@ -114,7 +131,7 @@ static void drain(struct bg_feed_parser *parser, bool at_end)
 	struct bg_scan *scan = &parser->scan;
 	const char *nul = bg_span_find(text, '\0');
 
-	convert_line_ends(parser);
+	tidy(parser);
 	if (!parser->begun) {
 		bg_span_take(&text, "\ufeff");
 		begin(parser, parser->used == BUFFER_BYTES ? without_last_line(text) : text);

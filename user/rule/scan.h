@@ -109,7 +109,7 @@ static inline bool bg_line_is_comment(struct bg_span line)
 	char first = bg_span_peek(line);
 
 	return first == '#' || first == ';' || first == '!' || bg_span_starts(line, "// ") ||
-	       bg_span_is(line, "//");
+	       bg_span_is(line, "//") || bg_span_starts(line, "```");
 }
 
 /* An answer that leads nowhere: the null, loopback or broadcast address. */

@@ -190,31 +190,43 @@ static size_t find_field(const struct survey *survey, enum bg_field field)
 	return column;
 }
 
-/* URLs on one site are the subject, not links, if a name or address beside them never varies. */
-static bool repeats_host(const struct survey *survey, const struct column *urls)
+enum rank { RANK_NONE, RANK_LINKS, RANK_UNTITLED, RANK_TITLED, RANK_URLS };
+
+/*
+ * A URL is narrower than its host, so it is the safe choice. But URLs that are all on one site may
+ * be links to the publisher, and the names or addresses beside them have to tell.
+ */
+static enum rank rank_titled_urls(const struct survey *survey, const struct column *urls)
 {
-	for (const struct column *other = survey->columns; other < survey->columns + survey->width;
-	     other++)
-		if (other != urls && other->entries && !other->urls && !other->other_hosts)
-			return true;
-	return false;
+	enum rank rank = RANK_URLS;
+
+	for (size_t i = 0; i < survey->width && !urls->other_hosts; i++) {
+		const struct column *other = &survey->columns[i];
+
+		if (!other->entries || other->urls ||
+		    (!names_rules(field_at(survey, i)) && !other->addresses))
+			continue;
+		if (!other->other_hosts && (other->entries > 1 || !strcmp(other->host, urls->host)))
+			return RANK_URLS;
+		rank = other->entries > 1 && other->other_hosts * 10 >= (other->entries - 1) * 9
+			       ? RANK_UNTITLED
+			       : RANK_TITLED;
+	}
+	return rank;
 }
 
-/* 0 if the column holds no rules. A URL is narrower than its host, so it is the safe choice. */
-static int rank(const struct survey *survey, size_t index)
+static enum rank rank_column(const struct survey *survey, size_t index)
 {
 	const struct column *column = &survey->columns[index];
 	enum bg_field field = field_at(survey, index);
-	bool links_to_one_site =
-		column->urls > 1 && column->urls == column->entries && !column->other_hosts;
 
 	if (field == BG_FIELD_REMARK || !column->entries)
-		return 0;
-	if (!names_rules(field))
-		return column->entries * 2 <= survey->rows ? 0 : links_to_one_site ? 1 : 2;
-	if (field == BG_FIELD_URL)
-		return links_to_one_site && !repeats_host(survey, column) ? 3 : 5;
-	return 4;
+		return RANK_NONE;
+	if (names_rules(field))
+		return field == BG_FIELD_URL ? rank_titled_urls(survey, column) : RANK_TITLED;
+	if (column->entries * 2 <= survey->rows)
+		return RANK_NONE;
+	return column->urls > 1 && !column->other_hosts ? RANK_LINKS : RANK_UNTITLED;
 }
 
 static struct bg_quoted describe(const struct bg_scan *scan, const struct survey *survey,
@@ -232,14 +244,14 @@ static void choose_column(struct bg_scan *scan, const struct survey *survey,
 			  struct bg_csv_layout *layout)
 {
 	size_t rival = 0;
-	int best = 0;
+	enum rank best = RANK_NONE;
 
 	layout->first = find_field(survey, BG_FIELD_FIRST);
 	layout->last = find_field(survey, BG_FIELD_LAST);
 	if (layout->first < survey->header.count && layout->last < survey->header.count)
 		return;
 	for (size_t i = 0; i < BG_CSV_COLUMNS_MAX; i++) {
-		int value = rank(survey, i);
+		enum rank value = rank_column(survey, i);
 
 		if (value > best) {
 			best = value;
@@ -248,6 +260,8 @@ static void choose_column(struct bg_scan *scan, const struct survey *survey,
 			rival = i;
 		}
 	}
+	if (best <= RANK_LINKS && survey->header_names_rules)
+		best = RANK_NONE;
 	if (!best)
 		bg_scan_fail(scan, -EINVAL,
 			     "no column seems to hold the rules; choose one with --column");

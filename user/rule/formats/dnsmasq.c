@@ -14,7 +14,7 @@ static bool read_line(struct bg_scan *scan, struct bg_span line)
 	if (!bg_span_take(&line, "="))
 		return false;
 	bg_span_skip_spaces(&line);
-	names = bg_span_word(&line);
+	names = bg_span_unquote(bg_span_word(&line));
 	if (!bg_span_take(&names, "/"))
 		return bg_scan_skip(scan, BG_SKIP_NOT_BLOCKING, "names no domain");
 	target = (struct bg_span){memrchr(names.at, '/', bg_span_length(names)), names.end};

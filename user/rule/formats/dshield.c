@@ -23,7 +23,7 @@ static bool read_line(struct bg_scan *scan, struct bg_span line)
 		return bg_span_is(bg_span_word(&line), "end");
 	}
 	if (!take_column(&line, &rule->range.first) || !take_column(&line, &rule->range.last) ||
-	    !bg_span_is_number(bg_span_word(&line)))
+	    (scan->format != &bg_format_dshield && !bg_span_is_number(bg_span_word(&line))))
 		return false;
 	rule->kind = BG_RULE_IPV4;
 	rule->exception = false;

@@ -185,7 +185,8 @@ static const char *scan_literal(struct bg_scan *scan, struct bg_span text, bool 
 	if (word.end == text.end && !at_end)
 		return NULL;
 	if (!bg_is_digit(*text.at) && *text.at != '-' && !bg_span_is(word, "true") &&
-	    !bg_span_is(word, "false") && !bg_span_is(word, "null"))
+	    !bg_span_is(word, "false") && !bg_span_is(word, "null") && !bg_span_is(word, "nan") &&
+	    !bg_span_is(word, "infinity"))
 		bg_scan_fail(scan, -EBADMSG, "not valid JSON at '%s'",
 			     bg_scan_quote(scan, bg_span_cut(&text, '\n')).text);
 	return word.end;
@@ -233,6 +234,7 @@ static const char *scan_token(struct bg_scan *scan, struct bg_span text, bool at
 		json->expects_key = *text.at == ',' && closer == '}';
 		break;
 	case '#':
+	case '`':
 	case '/':
 		return bg_span_find(text, '\n') ?: (at_end ? text.end : NULL);
 	default:
