@@ -5,9 +5,7 @@
 
 #include "compile/builder.h"
 #include "compile/safety.h"
-#include "store/segment.h"
-
-enum bg_direction { BG_DIRECTION_BOTH, BG_DIRECTION_FROM, BG_DIRECTION_TO };
+#include "store/version.h"
 
 struct bg_compile_list {
 	const struct bg_segment *segment;

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+#include <net/if.h>
+
+#include "base/array.h"
+#include "base/error.h"
+
+enum bg_framing { BG_FRAMING_ETHERNET, BG_FRAMING_RAW_IP, BG_FRAMING_UNKNOWN };
+
+struct bg_link {
+	int index;
+	char name[IF_NAMESIZE];
+	/* "veth", "bond" and so on. Empty for hardware. */
+	char kind[16];
+	enum bg_framing framing;
+	/* The bond or team that it is a member of, or 0. */
+	int bond;
+};
+
+typedef bg_array(struct bg_link) bg_links;
+
+int bg_host_links(bg_links *links, struct bg_error *err);
+
+/* The old `ingress` qdisc takes the place of `clsact`, and has no egress side. */
+bool bg_host_has_ingress_qdisc(int index);

@@ -1,0 +1,123 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "host/netlink.h"
+
+#include "base/scope.h"
+
+enum { RECEIVE_SIZE = 32 << 10, DUMP_TRIES = 20, NEWS_BATCH = 1024 };
+
+static void close_socket(struct mnl_socket **socket)
+{
+	if (*socket)
+		mnl_socket_close(*socket);
+}
+
+static int visit_message(const struct nlmsghdr *message, void *context)
+{
+	const struct bg_dump *dump = context;
+	const struct nlattr *attributes[BG_ATTRIBUTES] = {0}, *attribute;
+
+	mnl_attr_for_each(attribute, message, dump->header_size)
+		if (mnl_attr_get_type(attribute) < BG_ATTRIBUTES)
+			attributes[mnl_attr_get_type(attribute)] = attribute;
+	return dump->visit(mnl_nlmsg_get_payload(message), attributes, dump->context)
+		       ? MNL_CB_OK
+		       : MNL_CB_ERROR;
+}
+
+static int dump_once(const struct bg_dump *dump, struct bg_error *err)
+{
+	bg_scoped(close_socket) struct mnl_socket *socket =
+		mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC);
+	_Alignas(struct nlmsghdr) char buffer[RECEIVE_SIZE];
+	struct nlmsghdr *request = mnl_nlmsg_put_header(buffer);
+	ssize_t step;
+
+	request->nlmsg_type = dump->type;
+	request->nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP;
+	mnl_nlmsg_put_extra_header(request, dump->header_size);
+	dump->restart(dump->context);
+	step = socket ? mnl_socket_sendto(socket, request, request->nlmsg_len) : -1;
+	while (step > 0 && (step = mnl_socket_recvfrom(socket, buffer, sizeof(buffer))) > 0)
+		step = mnl_cb_run(buffer, step, 0, 0, visit_message, (void *)dump);
+	return step < 0 ? bg_fail_errno(err, "cannot read the host's %s", dump->what) : 0;
+}
+
+int bg_netlink_dump(const struct bg_dump *dump, struct bg_error *err)
+{
+	int rc = -EINTR;
+
+	for (int i = 0; rc == -EINTR && i < DUMP_TRIES; i++)
+		rc = dump_once(dump, err);
+	return rc;
+}
+
+const struct nlattr *bg_netlink_nested(const struct nlattr *nest, uint16_t type)
+{
+	const struct nlattr *attribute;
+
+	if (!nest)
+		return NULL;
+	mnl_attr_for_each_nested(attribute, nest)
+		if (mnl_attr_get_type(attribute) == type)
+			return attribute;
+	return NULL;
+}
+
+bool bg_host_address_of(struct bg_host_address *out, const void *bytes, size_t length)
+{
+	if (length != 4 && length != 16)
+		return false;
+	*out = (struct bg_host_address){length == 4 ? BG_RULE_IPV4 : BG_RULE_IPV6};
+	for (size_t i = 0; i < length; i++)
+		out->address = out->address << 8 | ((const uint8_t *)bytes)[i];
+	return true;
+}
+
+int bg_host_watch(struct mnl_socket **socket, struct bg_error *err)
+{
+	unsigned int groups = RTMGRP_LINK | RTMGRP_TC | RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR |
+			      RTMGRP_IPV4_ROUTE | RTMGRP_IPV6_ROUTE;
+
+	*socket = mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC | SOCK_NONBLOCK);
+	if (!*socket || mnl_socket_bind(*socket, groups, MNL_SOCKET_AUTOPID))
+		return bg_fail_errno(err, "cannot watch the host's links");
+	return 0;
+}
+
+/* Routes vanish without a word when their link or address does. */
+static unsigned int news_of(uint16_t type)
+{
+	switch (type) {
+	case RTM_NEWLINK:
+	case RTM_DELLINK:
+		return BG_NEWS_LINKS | BG_NEWS_ROUTES;
+	case RTM_NEWADDR:
+	case RTM_DELADDR:
+		return BG_NEWS_ADDRESSES | BG_NEWS_ROUTES;
+	case RTM_NEWROUTE:
+	case RTM_DELROUTE:
+		return BG_NEWS_ROUTES;
+	case RTM_DELQDISC:
+	case RTM_DELTFILTER:
+		return BG_NEWS_TC;
+	default:
+		return 0;
+	}
+}
+
+unsigned int bg_host_news(struct mnl_socket *socket)
+{
+	_Alignas(struct nlmsghdr) char buffer[RECEIVE_SIZE];
+	unsigned int news = 0;
+
+	for (int i = 0; i < NEWS_BATCH; i++) {
+		int left = mnl_socket_recvfrom(socket, buffer, sizeof(buffer));
+
+		if (left < 0)
+			return errno == EAGAIN ? news : ~0U;
+		for (const struct nlmsghdr *message = (void *)buffer; mnl_nlmsg_ok(message, left);
+		     message = mnl_nlmsg_next(message, &left))
+			news |= news_of(message->nlmsg_type);
+	}
+	return news;
+}

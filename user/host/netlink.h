@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+#include <libmnl/libmnl.h>
+#include <linux/rtnetlink.h>
+
+#include "rule/rule.h"
+
+/* Asks the kernel for every object of one type, and starts over if they change meanwhile. */
+struct bg_dump {
+	uint16_t type;
+	size_t header_size;
+	const char *what;
+	/* `attributes` is indexed by type. False means that memory ran out. */
+	bool (*visit)(const void *header, const struct nlattr *const *attributes, void *context);
+	void (*restart)(void *context);
+	void *context;
+};
+
+enum { BG_ATTRIBUTES = 64 };
+
+int bg_netlink_dump(const struct bg_dump *dump, struct bg_error *err);
+
+/* The attribute of that type within a nest, which may be NULL. */
+const struct nlattr *bg_netlink_nested(const struct nlattr *nest, uint16_t type);
+
+/* One address of either family. */
+struct bg_host_address {
+	enum bg_rule_kind family;
+	bg_u128 address;
+};
+
+/* False unless there are 4 or 16 bytes. */
+bool bg_host_address_of(struct bg_host_address *out, const void *bytes, size_t length);
+
+enum bg_host_news { BG_NEWS_LINKS = 1, BG_NEWS_ADDRESSES = 2, BG_NEWS_ROUTES = 4, BG_NEWS_TC = 8 };
+
+/* A socket that becomes readable when there is news. */
+int bg_host_watch(struct mnl_socket **socket, struct bg_error *err);
+/* Drains it. Returns a set of enum bg_host_news. */
+unsigned int bg_host_news(struct mnl_socket *socket);

@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* Statements on the catalog. For use within store/. */
+
+#include <sqlite3.h>
+
+#include "store/catalog.h"
+
+struct bg_query {
+	struct bg_catalog *catalog;
+	sqlite3_stmt *statement;
+	/* The first failure. */
+	int rc;
+	struct bg_error *err;
+};
+
+/*
+ * `sql` is a literal, and is prepared once. `types` has a letter for each parameter: 's' for a
+ * string or NULL, and 'i' for an int64_t.
+ */
+struct bg_query bg_query_start(struct bg_catalog *catalog, struct bg_error *err, const char *sql,
+			       const char *types, ...);
+/* False at the end or on failure. */
+bool bg_query_next(struct bg_query *query);
+/* Returns the first failure, the caller's own in `rc` included. */
+int bg_query_finish(struct bg_query *query);
+
+static inline int bg_query_run(struct bg_query query)
+{
+	while (bg_query_next(&query))
+		;
+	return bg_query_finish(&query);
+}
+
+#define bg_execute(catalog, err, ...) bg_query_run(bg_query_start(catalog, err, __VA_ARGS__))
+
+static inline const char *bg_query_text(const struct bg_query *query, int column)
+{
+	return (const char *)sqlite3_column_text(query->statement, column) ?: "";
+}
+
+static inline int64_t bg_query_integer(const struct bg_query *query, int column)
+{
+	return sqlite3_column_int64(query->statement, column);
+}
+
+/* Rows that the last statement changed. */
+int bg_catalog_changes(const struct bg_catalog *catalog);
