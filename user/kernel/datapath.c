@@ -296,3 +296,16 @@ void bg_datapath_clear(const struct bg_datapath *datapath, const char *map, uint
 	if (zeroes)
 		bpf_map_update_elem(bg_datapath_map(datapath, map), &index, zeroes, BPF_ANY);
 }
+
+int bg_datapath_warm(struct bg_datapath *datapath, const struct bg_datapath *previous,
+		     struct bg_error *err)
+{
+	for (int hook = 0; previous && hook < BG_HOOKS; hook++) {
+		int rc =
+			previous->programs[hook] < 0 ? 0 : bg_datapath_program(datapath, hook, err);
+
+		if (rc < 0)
+			return rc;
+	}
+	return 0;
+}

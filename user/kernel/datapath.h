@@ -43,6 +43,10 @@ struct bg_control *bg_datapath_control(const struct bg_datapath *datapath);
 /* Loads the hook's program on first use. Returns a descriptor that stays the datapath's. */
 int bg_datapath_program(struct bg_datapath *datapath, enum bg_hook hook, struct bg_error *err);
 
+/* Loads the programs that `previous` has loaded, so that replacing it is quick and cannot fail. */
+int bg_datapath_warm(struct bg_datapath *datapath, const struct bg_datapath *previous,
+		     struct bg_error *err);
+
 /* Whether a program is this instance's, whichever release loaded it. */
 bool bg_program_is_ours(int program_fd, uint64_t instance);
 uint32_t bg_program_id(int program_fd);

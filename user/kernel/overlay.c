@@ -336,3 +336,11 @@ struct bg_overlay_info bg_overlay_info(const struct bg_overlay *overlay)
 		.health = bg_counting_gate_health(overlay->table.gate),
 	};
 }
+
+uint64_t bg_overlay_until(const struct bg_overlay *overlay, const struct bg_overlay_key *key,
+			  enum bg_mark mark)
+{
+	const struct bg_overlay_slot *slot = find_slot(&overlay->table, key, mark);
+
+	return slot ? slot->state >> BG_STATE_UNTIL_SHIFT : 0;
+}

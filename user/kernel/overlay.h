@@ -21,6 +21,9 @@ int bg_overlay_set(struct bg_overlay *overlay, const struct bg_overlay_key *key,
 		   uint64_t until, struct bg_error *err);
 void bg_overlay_unset(struct bg_overlay *overlay, const struct bg_overlay_key *key,
 		      enum bg_mark mark);
+/* When the mark ends or ended, or 0 if the key does not bear it. */
+uint64_t bg_overlay_until(const struct bg_overlay *overlay, const struct bg_overlay_key *key,
+			  enum bg_mark mark);
 /* Rebuilds a table that has become far too large for its entries. */
 int bg_overlay_shrink(struct bg_overlay *overlay, struct bg_error *err);
 

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "bloomgate/filter.h"
-#include "datapath/url.h"
+#include "rule/candidates.h"
 #include "store/segment_format.h"
 
 #define NOWHERE SIZE_MAX
@@ -152,30 +152,10 @@ static void match_address(const struct search *search, const struct bg_rule *key
 	}
 }
 
-static bool match_urls(const struct search *search, const struct bg_rule *key)
+static bool match_text(enum bg_rule_kind kind, const char *text, size_t length, const void *search)
 {
-	const char *text = key->text, *query = memchr(text, '?', key->length);
-	char host[BG_NAME_MAX + 1];
-
-	if (key->kind == BG_RULE_DOMAIN) {
-		*(char *)mempcpy(host, text, key->length) = '/';
-		return match_exact(search, BG_SECTION_URLS, host, key->length + 1);
-	}
-	for (size_t end = key->length; end > key->host_length; end--)
-		if ((end == key->length ||
-		     bg_url_rule_may_end(text[end - 1], text[end], query && text + end > query)) &&
-		    !match_exact(search, BG_SECTION_URLS, text, end))
-			return false;
-	return true;
-}
-
-static void match_domains(const struct search *search, const struct bg_rule *key)
-{
-	const char *name = key->text, *end = name + key->host_length;
-
-	while (match_exact(search, BG_SECTION_DOMAINS, name, end - name) &&
-	       (name = memchr(name, '.', end - name)))
-		name++;
+	return match_exact(search, kind == BG_RULE_URL ? BG_SECTION_URLS : BG_SECTION_DOMAINS, text,
+			   length);
 }
 
 void bg_segment_match(const struct bg_segment *segment, const struct bg_rule *key,
@@ -187,6 +167,7 @@ void bg_segment_match(const struct bg_segment *segment, const struct bg_rule *ke
 
 	if (bg_rule_is_address(key))
 		match_address(&search, key);
-	else if (!has_any(&search, BG_SECTION_URLS) || match_urls(&search, key))
-		match_domains(&search, key);
+	else if (!has_any(&search, BG_SECTION_URLS) ||
+		 bg_each_url_candidate(key, match_text, &search))
+		bg_each_domain_candidate(key, match_text, &search);
 }
