@@ -121,7 +121,7 @@ BG_ALWAYS_INLINE size_t sift(struct bg_batch batch, struct bg_table table, size_
 BG_ALWAYS_INLINE size_t contains_many(struct bg_batch batch, struct bg_table table, bool *found,
 				      enum cell cell)
 {
-	struct doubts doubts;
+	struct doubts doubts = {0};
 	struct bg_batch again = {BG_BATCH_HASHES, doubts.states};
 	size_t total = 0;
 

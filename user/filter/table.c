@@ -6,24 +6,20 @@
 
 enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20 };
 
-const struct bg_layout *bg_layout(uint32_t id)
+const struct bg_layout *bg_layout(enum bg_layout_id id)
 {
-	switch (id) {
-	case BG_LAYOUT_BITS:
-		return &bg_layout_bits;
-	case BG_LAYOUT_BLOCKS:
+	static const struct bg_layout *const layouts[] = {
+		[BG_LAYOUT_BITS] = &bg_layout_bits,
+		[BG_LAYOUT_BLOCKS] = &bg_layout_blocks,
+		[BG_LAYOUT_COUNTERS] = &bg_layout_counters,
+		[BG_LAYOUT_BUCKETS] = &bg_layout_buckets,
+	};
+
 #ifdef __x86_64__
-		if (__builtin_cpu_supports("avx2"))
-			return &bg_layout_blocks_avx2;
+	if (id == BG_LAYOUT_BLOCKS && __builtin_cpu_supports("avx2"))
+		return &bg_layout_blocks_avx2;
 #endif
-		return &bg_layout_blocks;
-	case BG_LAYOUT_COUNTERS:
-		return &bg_layout_counters;
-	case BG_LAYOUT_BUCKETS:
-		return &bg_layout_buckets;
-	default:
-		return NULL;
-	}
+	return layouts[id];
 }
 
 struct bg_table bg_table_plan(enum bg_layout_id id, uint64_t capacity, double rate)

@@ -66,8 +66,7 @@ extern const struct bg_layout bg_layout_bits, bg_layout_counters, bg_layout_buck
 /* These two give the same bits. bg_layout() picks the one that suits the processor. */
 extern const struct bg_layout bg_layout_blocks, bg_layout_blocks_avx2;
 
-/* NULL for an unknown id. */
-const struct bg_layout *bg_layout(uint32_t id);
+const struct bg_layout *bg_layout(enum bg_layout_id id);
 
 /* A table without its bytes. */
 struct bg_table bg_table_plan(enum bg_layout_id id, uint64_t capacity, double rate);
