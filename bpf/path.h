@@ -17,6 +17,21 @@ BG_INLINE struct bg_link_entry bg_find_link(const struct bg_control *control, __
 	return (struct bg_link_entry){};
 }
 
+BG_INLINE bg_outcome bg_find_near(const struct bg_image *image, enum bg_family family,
+				  struct bg_address address, struct bg_unlisted *last)
+{
+	bg_outcome outcome;
+
+	if (bg_likely(last->address_digest == image->address_digest &&
+		      last->address.low == address.low &&
+		      (family == BG_IPV4 || last->address.high == address.high)))
+		return 0;
+	outcome = bg_find_address(image, family, address, NULL);
+	if (!outcome)
+		*last = (struct bg_unlisted){image->address_digest, address};
+	return outcome;
+}
+
 BG_INLINE bool bg_may_be_banned(const struct bg_control *control, enum bg_family family,
 				const void *ip)
 {
@@ -63,7 +78,8 @@ BG_INLINE int bg_filter_ip(bg_context *ctx, const struct bg_control *control,
 		return bg_pass_unreadable(ctx, counters);
 	far = bg_find_address(image, family, bg_ip_address(family, ip, egress),
 			      &counters->gates[family]);
-	near = bg_find_address(image, family, bg_ip_address(family, ip, !egress), NULL);
+	near = bg_find_near(image, family, bg_ip_address(family, ip, !egress),
+			    &counters->near[family]);
 	length = bg_frame_length(ctx, offset + bg_ip_length(family, ip));
 	banned = bg_may_be_banned(control, family, ip);
 	if (bg_likely(!(far | near) && !banned))

@@ -1,26 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/*
- * Finds an address in an image. The exact steps compare without branches: which slot holds a key
- * is unpredictable, and BPF has no conditional move.
- */
+/* Finds an address in an image. */
 
 #include "datapath/image.h"
-
-/* All ones if the value is zero, otherwise zero. */
-BG_INLINE __u32 bg_mask_if_zero32(__u32 value)
-{
-	__u64 less = (__u64)value - 1;
-
-	bg_opaque(less);
-	return less >> 32;
-}
-
-BG_INLINE __u32 bg_mask_if_zero64(__u64 value)
-{
-	return bg_mask_if_zero32(value | value >> 32);
-}
 
 /* The borrow out of a - b - borrow. */
 BG_INLINE __u64 bg_borrow(__u64 a, __u64 b, __u64 borrow)
@@ -28,53 +11,38 @@ BG_INLINE __u64 bg_borrow(__u64 a, __u64 b, __u64 borrow)
 	return ((~a & b) | (~(a ^ b) & (a - b - borrow))) >> 63;
 }
 
-BG_INLINE bg_outcome bg_bucket_find(enum bg_family family, const void *bucket,
-				    struct bg_address address)
+BG_INLINE __u64 bg_step_size(enum bg_family family)
 {
-	const struct bg_bucket4 *bucket4 = bucket;
-	const struct bg_bucket6 *bucket6 = bucket;
-	bg_outcome found = 0;
-
-	if (family == BG_IPV4) {
-		for (int i = 0; i < BG_SLOTS4; i++)
-			found |= bucket4->outcomes[i] &
-				 bg_mask_if_zero32(bucket4->addresses[i] ^ address.low);
-		return found;
-	}
-	for (int i = 0; i < BG_SLOTS6; i++)
-		found |= bucket6->outcomes[i] &
-			 bg_mask_if_zero64((bucket6->addresses[i].high ^ address.high) |
-					   (bucket6->addresses[i].low ^ address.low));
-	return found;
-}
-
-BG_INLINE __u64 bg_bucket_size(enum bg_family family)
-{
-	return family == BG_IPV4 ? sizeof(struct bg_bucket4) : sizeof(struct bg_bucket6);
+	return family == BG_IPV4 ? sizeof(struct bg_step4) : sizeof(struct bg_step6);
 }
 
 BG_INLINE bg_outcome bg_find_single(const struct bg_image *image, enum bg_family family,
 				    struct bg_address address, __u64 hash)
 {
 	const struct bg_address_index *index = &image->addresses[family];
-	__u64 size = bg_bucket_size(family);
-	const void *first, *second;
+	const __u16 *pilot = bg_image_at(
+		image, index->pilots_offset + sizeof(*pilot) * bg_scale(hash, index->groups));
+	const struct bg_step4 *slot4;
+	const struct bg_step6 *slot6;
 
-	first = bg_image_at(image,
-			    index->buckets_offset + size * bg_first_bucket(hash, index->buckets));
-	second = bg_image_at(image,
-			     index->buckets_offset + size * bg_second_bucket(hash, index->buckets));
-	if (!first || !second)
+	if (!pilot)
 		return 0;
-	return bg_bucket_find(family, first, address) | bg_bucket_find(family, second, address);
+	slot4 = bg_image_at(image, index->slots_offset +
+					   bg_step_size(family) *
+						   bg_piloted_slot(hash, *pilot, index->slots));
+	slot6 = (const void *)slot4;
+	if (!slot4)
+		return 0;
+	if (family == BG_IPV4)
+		return slot4->start == (__u32)address.low ? slot4->outcome : 0;
+	return slot6->start.low == address.low && slot6->start.high == address.high ? slot6->outcome
+										    : 0;
 }
 
-BG_INLINE __u64 bg_step_size(enum bg_family family)
-{
-	return family == BG_IPV4 ? sizeof(struct bg_step4) : sizeof(struct bg_step6);
-}
-
-/* All ones if the address is at or past the start of the step. */
+/*
+ * All ones if the address is at or past the start of the step. A branch here would be
+ * unpredictable, and BPF has no conditional move.
+ */
 BG_INLINE __u32 bg_step_reached(enum bg_family family, const void *step, struct bg_address address)
 {
 	const struct bg_step4 *step4 = step;
@@ -117,15 +85,18 @@ BG_INLINE __u64 bg_tree_key(enum bg_family family, struct bg_address address)
 	return family == BG_IPV4 ? address.low : address.high;
 }
 
-BG_INLINE bg_outcome bg_find_range(const struct bg_image *image, enum bg_family family,
-				   struct bg_address address)
+BG_INLINE bg_outcome bg_search_tree(const struct bg_image *image, enum bg_family family,
+				    struct bg_address address, __u32 offset)
 {
-	struct bg_tree_branch at = {image->addresses[family].tree_offset, BG_BRANCH_TO_NODE};
+	const struct bg_tree_branch *branch = bg_image_at(image, offset);
 	__u64 key = bg_tree_key(family, address);
+	struct bg_tree_branch at;
 
+	if (!branch)
+		return 0;
+	at = (struct bg_tree_branch){branch->target, branch->steps};
 	for (int depth = 0; depth < BG_TREE_DEPTH && at.steps == BG_BRANCH_TO_NODE; depth++) {
 		const struct bg_tree_node *node = bg_image_at(image, at.target);
-		const struct bg_tree_branch *branch;
 		__u64 index = 0;
 
 		if (!node)
@@ -143,6 +114,37 @@ BG_INLINE bg_outcome bg_find_range(const struct bg_image *image, enum bg_family 
 	if (!at.steps)
 		return at.target;
 	return bg_search_steps(image, family, address, at.target, at.steps);
+}
+
+/* The bits of a tree key, and how many of them pick a row of the directory. */
+BG_INLINE __u32 bg_key_bits(enum bg_family family)
+{
+	return family == BG_IPV4 ? 32 : 64;
+}
+
+BG_INLINE __u32 bg_row_bits(enum bg_family family)
+{
+	return family == BG_IPV4 ? 12 : 16;
+}
+
+BG_INLINE bg_outcome bg_find_range(const struct bg_image *image, enum bg_family family,
+				   struct bg_address address)
+{
+	__u32 rest_bits = bg_key_bits(family) - bg_row_bits(family);
+	__u64 key = bg_tree_key(family, address), index;
+	const __u32 *row, *cell;
+
+	row = bg_image_at(image,
+			  image->addresses[family].rows_offset + sizeof(*row) * (key >> rest_bits));
+	if (!row)
+		return 0;
+	index = bg_shift_right(key << (64 - rest_bits), *row);
+	cell = bg_image_at(image, (__u64)(*row >> BG_ROW_SHIFT_BITS) * 8 + sizeof(*cell) * index);
+	if (!cell)
+		return 0;
+	if (bg_likely(!(*cell & BG_CELL_TO_BRANCH)))
+		return *cell;
+	return bg_search_tree(image, family, address, *cell - BG_CELL_TO_BRANCH);
 }
 
 /* A single address carries the outcome of the ranges around it too. `counts` may be NULL. */
@@ -168,5 +170,5 @@ BG_INLINE bg_outcome bg_find_address(const struct bg_image *image, enum bg_famil
 			counts->negatives++;
 		}
 	}
-	return image->addresses[family].tree_offset ? bg_find_range(image, family, address) : 0;
+	return image->addresses[family].rows_offset ? bg_find_range(image, family, address) : 0;
 }

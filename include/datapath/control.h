@@ -54,11 +54,19 @@ struct bg_traffic {
 	__u64 packets, bytes;
 };
 
+/* An address that matches nothing in the images that have this digest. */
+struct bg_unlisted {
+	__u64 address_digest;
+	struct bg_address address;
+};
+
 /* Per CPU, at index slot * 2 + egress. */
 struct bg_link_counters {
 	struct bg_traffic verdicts[BG_VERDICTS];
 	/* For the far address alone. Ours is the same in every packet, and would skew the rate. */
 	struct bg_gate_counts gates[BG_FAMILIES];
+	/* Not counters: the last near address, so that it need not be looked up again. */
+	struct bg_unlisted near[BG_FAMILIES];
 };
 
 /* Per CPU, by list id. */

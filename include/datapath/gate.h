@@ -37,3 +37,19 @@ BG_INLINE __u64 bg_gate_mask(__u64 hash, __u32 hashes)
 		mask |= 1ULL << (bits >> (58 - 6 * i) & 63);
 	return mask;
 }
+
+/* Whether the word has every bit of bg_gate_mask(), in half the instructions. */
+BG_INLINE bool bg_gate_word_holds(__u64 word, __u64 hash, __u32 hashes)
+{
+	__u64 bits = bg_shift_right(bg_rehash(hash), 64 - 6 * hashes);
+	__u64 all = bg_shift_right(word, bits);
+
+#pragma GCC unroll 8
+	for (__u32 i = 1; i < BG_GATE_HASHES_MAX; i++) {
+		if (i >= hashes)
+			break;
+		bits >>= 6;
+		all &= bg_shift_right(word, bits);
+	}
+	return all & 1;
+}

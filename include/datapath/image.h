@@ -33,20 +33,13 @@ struct bg_gate_counts {
 	__u64 negatives, false_positives, hits;
 };
 
-/* Single addresses sit in one of two buckets. A slot whose outcome is zero is free. */
-enum { BG_SLOTS4 = 4, BG_SLOTS6 = 3 };
-
-struct bg_bucket4 {
-	__u32 addresses[BG_SLOTS4];
-	bg_outcome outcomes[BG_SLOTS4];
-};
-
-struct bg_bucket6 {
-	struct bg_address addresses[BG_SLOTS6];
-	bg_outcome outcomes[BG_SLOTS6 + 1];
-};
-
-/* Prefixes and ranges are flattened into steps. Each step holds up to the start of the next. */
+/*
+ * Single addresses are in a perfect hash table, so a lookup compares one slot. The hash picks a
+ * group, and the group's 16-bit pilot steers its keys to slots that no other key has. A slot is
+ * laid out as a step, and is free if its outcome is zero.
+ *
+ * Prefixes and ranges are flattened into steps. Each step holds up to the start of the next.
+ */
 struct bg_step4 {
 	__u32 start;
 	bg_outcome outcome;
@@ -57,6 +50,17 @@ struct bg_step6 {
 	bg_outcome outcome;
 	__u32 zero;
 };
+
+/*
+ * A directory settles most addresses in two reads, with no branch to mispredict. The first bits of
+ * an address pick a row, and as many further bits as that row needs pick one of its cells. A row is
+ * the offset of its cells in eighths, above the shift that leaves the cell's index. A cell is an
+ * outcome, unless steps start within it: then it holds the offset of a branch of the tree below.
+ */
+enum { BG_ROW_SHIFT_BITS = 6, BG_CELL_TO_BRANCH = 1 << 29 };
+
+_Static_assert((int)BG_IMAGE_MAX < BG_CELL_TO_BRANCH,
+	       "offsets fit below a bit that no outcome has");
 
 /*
  * A radix tree over the steps, keyed by an IPv4 address or the upper half of an IPv6 one. A node
@@ -81,10 +85,10 @@ struct bg_tree_branch {
 #define BG_BRANCH_TO_NODE 0xffffffffU
 
 struct bg_address_index {
-	__u32 buckets_offset;
-	__u32 buckets;
+	__u32 pilots_offset, groups;
+	__u32 slots_offset, slots;
 	/* Zero when there are no ranges. */
-	__u32 tree_offset;
+	__u32 rows_offset;
 	__u32 steps;
 };
 
@@ -122,13 +126,12 @@ struct bg_name_index {
 struct bg_image {
 	__u64 version;
 	__u64 size;
+	/* Never zero. Images that agree on it give every address the same outcome. */
+	__u64 address_digest;
 	struct bg_gate gates[BG_GATES];
 	struct bg_address_index addresses[BG_FAMILIES];
 	struct bg_name_index names;
 };
-
-_Static_assert(sizeof(struct bg_bucket4) == 32 && sizeof(struct bg_bucket6) == 64,
-	       "a bucket never straddles cache lines");
 
 #ifdef __bpf__
 /* The largest offset, which the loader fixes so that the verifier knows it. */
@@ -155,7 +158,12 @@ BG_INLINE bool bg_gate_says_maybe(const struct bg_image *image, const struct bg_
 {
 	const __u64 *word = bg_image_at(image, gate->offset + 8 * bg_scale(hash, gate->words));
 
-	return word && !(bg_gate_mask(hash, gate->hashes) & ~*word);
+	return word && bg_gate_word_holds(*word, hash, gate->hashes);
+}
+
+BG_INLINE __u64 bg_piloted_slot(__u64 hash, __u16 pilot, __u32 slots)
+{
+	return bg_scale((hash ^ pilot) * 0x9e3779b97f4a7c15ULL, slots);
 }
 
 BG_INLINE __u64 bg_first_bucket(__u64 hash, __u32 buckets)

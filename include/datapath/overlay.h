@@ -103,7 +103,9 @@ BG_INLINE bool bg_overlay_is_hinted(const struct bg_overlay_hints *hints, enum b
 {
 	__u64 near = bg_near_hint(family, address), far = bg_far_hint(family, address);
 
-	return (hints->bits[near / 64] >> near % 64 | hints->bits[far / 64] >> far % 64) & 1;
+	return (bg_shift_right(hints->bits[near / 64], near) |
+		bg_shift_right(hints->bits[far / 64], far)) &
+	       1;
 }
 
 BG_INLINE struct bg_overlay_key bg_overlay_address_key(enum bg_family family,

@@ -18,6 +18,18 @@
 #define bg_opaque(variable) ((void)0)
 #endif
 
+/* By the low 6 bits of `count`. BPF defines its shifts that way, but clang would mask them again.
+ */
+BG_INLINE __u64 bg_shift_right(__u64 value, __u64 count)
+{
+#ifdef __bpf__
+	asm("%0 >>= %1" : "+r"(value) : "r"(count));
+	return value;
+#else
+	return value >> (count & 63);
+#endif
+}
+
 #define bg_read_once(place) (*(const volatile __typeof__(place) *)&(place))
 
 enum {

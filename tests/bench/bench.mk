@@ -9,8 +9,9 @@ $(BUILD)/bpf/%.bpf.o: %.bpf.c
 
 $(BUILD)/obj/bench.a: $(call objects,obj,$(BENCH_SUPPORT))
 
-$(BUILD)/tests/bench/%: $(BUILD)/obj/tests/bench/%.o $(BUILD)/obj/bench.a $(BUILD)/obj/support.a \
-		$(BUILD)/obj/core.a | $(BENCH_OBJECTS)
+# One packet test needs the driver too, to send millions of packets.
+$(BENCH_PROGRAMS) $(BUILD)/tests/packet/test_address_scale: $(BUILD)/%: $(BUILD)/obj/%.o \
+		$(BUILD)/obj/bench.a $(BUILD)/obj/support.a $(BUILD)/obj/core.a | $(BENCH_OBJECTS)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) -o $@ $^ $(LIBS) -lcmocka
 

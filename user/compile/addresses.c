@@ -2,6 +2,7 @@
 #include "compile/addresses.h"
 
 #include "base/scope.h"
+#include "filter/hash.h"
 
 int bg_compile_addresses(struct bg_builder *builder, const struct bg_compile_input *input,
 			 enum bg_family family, struct bg_error *err)
@@ -22,5 +23,8 @@ int bg_compile_addresses(struct bg_builder *builder, const struct bg_compile_inp
 		rc = bg_compile_singles(builder, input, family, &ranges, exceptions, err);
 	for (size_t i = 0; i < input->list_count; i++)
 		free(exceptions[i].items);
+	if (!rc && family == BG_FAMILIES - 1)
+		bg_builder_image(builder)->address_digest =
+			XXH3_64bits(builder->bytes, builder->size) | 1;
 	return rc;
 }

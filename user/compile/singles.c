@@ -1,21 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 
-/* Merges the single addresses of all lists into a gate and a cuckoo table. */
+/* Merges the single addresses of all lists into a gate and a perfect hash table. */
 
 #include "base/scope.h"
 #include "compile/addresses.h"
+#include "compile/perfect_hash.h"
 #include "datapath/address_lookup.h"
 
-enum { BATCH = 64, EVICTIONS_MAX = 2000 };
-
-/* Two buckets of four slots jam at 98% and of three at 96%; inserts slow down well before. */
-static const double table_load[BG_FAMILIES] = {0.90, 0.87};
-
-struct single {
-	struct bg_address address;
-	bg_outcome outcome;
-	uint64_t hash;
-};
+enum { BATCH = 64 };
 
 struct cursor {
 	bg_u128 address;
@@ -70,7 +62,7 @@ static void rewind_merge(struct merge *merge)
 }
 
 /* Skips addresses that add nothing to the range around them. */
-static inline bool next_single(struct merge *merge, struct single *single)
+static inline bool next_single(struct merge *merge, struct bg_step *single)
 {
 	while (merge->count) {
 		bg_u128 address = merge->heap[0]->address;
@@ -90,149 +82,95 @@ static inline bool next_single(struct merge *merge, struct single *single)
 				sift_down(merge, 0);
 		} while (merge->count && merge->heap[0]->address == address);
 		if (outcome != around) {
-			*single = (struct single){bg_address_of(address), outcome};
+			*single = (struct bg_step){bg_address_of(address), outcome};
 			return true;
 		}
 	}
 	return false;
 }
 
-struct table {
-	struct bg_gate gate;
-	uint64_t *words;
-	char *buckets;
-	uint32_t bucket_count;
-	uint64_t random;
-};
-
-BG_INLINE void *bucket_of(const struct table *table, enum bg_family family, uint64_t hash,
-			  bool second)
+static int plan_table(struct bg_perfect_hash *table, struct merge *merge, uint64_t seed,
+		      struct bg_error *err)
 {
-	return table->buckets +
-	       bg_bucket_size(family) * (second ? bg_second_bucket(hash, table->bucket_count)
-						: bg_first_bucket(hash, table->bucket_count));
+	bg_autoarray bg_array(uint64_t) hashes = {0};
+	struct bg_step single;
+
+	/* More than this would not fit in an image anyway. */
+	for (rewind_merge(merge); hashes.count < BG_IMAGE_MAX / 8 && next_single(merge, &single);)
+		if (!bg_array_push(&hashes, bg_address_hash(merge->family, single.start, seed)))
+			return bg_fail_memory(err);
+	return hashes.count ? bg_perfect_hash_plan(table, hashes.items, hashes.count, err) : 0;
 }
 
-BG_INLINE int slots_of(enum bg_family family)
+static int add_gate(struct bg_builder *builder, const struct merge *merge,
+		    const struct bg_perfect_hash *table, uint64_t seed, struct bg_error *err)
 {
-	return family == BG_IPV4 ? BG_SLOTS4 : BG_SLOTS6;
-}
-
-/* Buckets fill from the front. */
-BG_INLINE int slots_used(enum bg_family family, const void *bucket)
-{
-	const bg_outcome *outcomes = family == BG_IPV4
-					     ? ((const struct bg_bucket4 *)bucket)->outcomes
-					     : ((const struct bg_bucket6 *)bucket)->outcomes;
-
-	return !!outcomes[0] + !!outcomes[1] + !!outcomes[2] + !!outcomes[3];
-}
-
-/* Returns what was in the slot, without its hash. */
-BG_INLINE struct single exchange(enum bg_family family, void *bucket, int slot,
-				 struct single single)
-{
-	struct bg_bucket4 *bucket4 = bucket;
-	struct bg_bucket6 *bucket6 = bucket;
-	struct single old;
-
-	if (family == BG_IPV4) {
-		old = (struct single){{0, bucket4->addresses[slot]}, bucket4->outcomes[slot]};
-		bucket4->addresses[slot] = single.address.low;
-		bucket4->outcomes[slot] = single.outcome;
-	} else {
-		old = (struct single){bucket6->addresses[slot], bucket6->outcomes[slot]};
-		bucket6->addresses[slot] = single.address;
-		bucket6->outcomes[slot] = single.outcome;
-	}
-	return old;
-}
-
-/* False if another key had to make room, which is then left in `single`. */
-BG_INLINE bool place(struct table *table, enum bg_family family, struct single *single)
-{
-	void *first = bucket_of(table, family, single->hash, false);
-	void *second = bucket_of(table, family, single->hash, true);
-	int first_used = slots_used(family, first), second_used = slots_used(family, second);
-	int used = second_used < first_used ? second_used : first_used;
-
-	if (used < slots_of(family)) {
-		exchange(family, second_used < first_used ? second : first, used, *single);
-		return true;
-	}
-	table->random = bg_rehash(table->random + 1);
-	*single = exchange(family, table->random >> 63 ? second : first,
-			   bg_scale(table->random << 1, slots_of(family)), *single);
-	single->hash = bg_address_hash(family, single->address, table->gate.seed);
-	return false;
-}
-
-/* Evicted keys join the next batch, so that their cache misses overlap too. */
-BG_INLINE bool fill(struct table *table, enum bg_family family, struct merge *merge)
-{
-	struct single batch[BATCH];
-	size_t count = 0;
-
-	rewind_merge(merge);
-	for (int stuck = 0; stuck < EVICTIONS_MAX; stuck++) {
-		size_t fresh = count, evicted = 0;
-
-		for (; count < BATCH && next_single(merge, &batch[count]); count++) {
-			batch[count].hash =
-				bg_address_hash(family, batch[count].address, table->gate.seed);
-			__builtin_prefetch(
-				&table->words[bg_scale(batch[count].hash, table->gate.words)], 1);
-			stuck = 0;
-		}
-		if (!count)
-			return true;
-		for (size_t i = 0; i < count; i++) {
-			__builtin_prefetch(bucket_of(table, family, batch[i].hash, false), 1);
-			__builtin_prefetch(bucket_of(table, family, batch[i].hash, true), 1);
-		}
-		for (size_t i = fresh; i < count; i++)
-			table->words[bg_scale(batch[i].hash, table->gate.words)] |=
-				bg_gate_mask(batch[i].hash, table->gate.hashes);
-		for (size_t i = 0; i < count; i++)
-			if (!place(table, family, &batch[i]))
-				batch[evicted++] = batch[i];
-		count = evicted;
-	}
-	return false;
-}
-
-static int build(struct bg_builder *builder, struct merge *merge, uint32_t keys,
-		 struct bg_error *err)
-{
-	enum bg_family family = merge->family;
-	enum bg_gate_id id = family == BG_IPV4 ? BG_GATE_IPV4 : BG_GATE_IPV6;
-	struct bg_gate_shape shape = bg_gate_shape_for(keys, merge->input->target_rate);
-	uint32_t buckets = keys / table_load[family] / slots_of(family) + 2, offset;
-	uint64_t seed = merge->input->seed + family;
+	enum bg_gate_id id = merge->family == BG_IPV4 ? BG_GATE_IPV4 : BG_GATE_IPV6;
+	struct bg_gate_shape shape = bg_gate_shape_for(table->keys, merge->input->target_rate);
 
 	for (size_t start = builder->size;; bg_builder_truncate(builder, start)) {
-		struct bg_image *image;
-		struct table table;
-		int rc = bg_builder_add_gate(builder, id, shape, keys, bg_mix(seed), err)
-				 ?: bg_builder_allocate(builder, buckets * bg_bucket_size(family),
-							&offset, err);
+		int rc = bg_builder_add_gate(builder, id, shape, table->keys, seed, err);
+		uint64_t *words;
 
 		if (rc)
 			return rc;
-		image = bg_builder_image(builder);
-		image->addresses[family].buckets_offset = offset;
-		image->addresses[family].buckets = buckets;
-		table = (struct table){image->gates[id],
-				       bg_builder_at(builder, image->gates[id].offset),
-				       bg_builder_at(builder, offset), buckets, seed};
-		if (!(family == BG_IPV4 ? fill(&table, BG_IPV4, merge)
-					: fill(&table, BG_IPV6, merge))) {
-			seed = bg_rehash(bg_mix(seed) + 1);
-			buckets += buckets / 16 + 1;
-		} else if (bg_builder_accept_gate(builder, id, merge->input->fill_alarm, &shape)) {
+		words = bg_builder_at(builder, bg_builder_image(builder)->gates[id].offset);
+		for (uint32_t i = 0; i < table->keys; i++)
+			words[bg_scale(table->hashes[i], shape.words)] |=
+				bg_gate_mask(table->hashes[i], shape.hashes);
+		if (bg_builder_accept_gate(builder, id, merge->input->fill_alarm, &shape))
 			return 0;
-		}
 	}
+}
+
+/* In batches, so that the cache misses overlap. */
+static void fill_slots(struct bg_builder *builder, struct merge *merge, uint64_t seed)
+{
+	const struct bg_address_index *index = &bg_builder_image(builder)->addresses[merge->family];
+	const uint16_t *pilots = bg_builder_at(builder, index->pilots_offset);
+	char *slots = bg_builder_at(builder, index->slots_offset);
+	struct bg_step batch[BATCH];
+	uint64_t hashes[BATCH];
+	void *places[BATCH];
+
+	rewind_merge(merge);
+	for (size_t count = BATCH; count == BATCH;) {
+		for (count = 0; count < BATCH && next_single(merge, &batch[count]); count++) {
+			hashes[count] = bg_address_hash(merge->family, batch[count].start, seed);
+			__builtin_prefetch(&pilots[bg_scale(hashes[count], index->groups)]);
+		}
+		for (size_t i = 0; i < count; i++) {
+			uint16_t pilot = pilots[bg_scale(hashes[i], index->groups)];
+
+			places[i] = slots + bg_step_size(merge->family) *
+						    bg_piloted_slot(hashes[i], pilot, index->slots);
+			__builtin_prefetch(places[i], 1);
+		}
+		for (size_t i = 0; i < count; i++)
+			bg_step_store(places[i], merge->family, batch[i]);
+	}
+}
+
+static int build(struct bg_builder *builder, struct merge *merge, uint64_t seed,
+		 struct bg_error *err)
+{
+	bg_scoped(bg_perfect_hash_free) struct bg_perfect_hash table = {0};
+	struct bg_address_index index = bg_builder_image(builder)->addresses[merge->family];
+	int rc = plan_table(&table, merge, seed, err);
+
+	if (rc || !table.keys)
+		return rc;
+	index.groups = table.groups;
+	index.slots = table.slots;
+	rc = add_gate(builder, merge, &table, seed, err)
+		?: bg_builder_allocate(builder, table.groups * sizeof(uint16_t), &index.pilots_offset, err)
+		?: bg_builder_allocate(builder, table.slots * bg_step_size(merge->family), &index.slots_offset, err)
+		?: bg_perfect_hash_solve(&table, bg_builder_at(builder, index.pilots_offset), err);
+	if (rc)
+		return rc;
+	bg_builder_image(builder)->addresses[merge->family] = index;
+	fill_slots(builder, merge, seed);
+	return 0;
 }
 
 int bg_compile_singles(struct bg_builder *builder, const struct bg_compile_input *input,
@@ -242,12 +180,16 @@ int bg_compile_singles(struct bg_builder *builder, const struct bg_compile_input
 	bg_autofree struct cursor *cursors = calloc(input->list_count + 1, sizeof(*cursors));
 	bg_autofree struct cursor **heap = calloc(input->list_count + 1, sizeof(*heap));
 	struct merge merge = {family, input, ranges, exceptions, cursors, heap};
-	struct single single;
-	uint32_t keys = 0;
+	uint64_t seed = input->seed + family;
 
 	if (!cursors || !heap)
 		return bg_fail_memory(err);
-	for (rewind_merge(&merge); keys < UINT32_MAX / 2 && next_single(&merge, &single);)
-		keys++;
-	return keys ? build(builder, &merge, keys, err) : 0;
+	for (size_t start = builder->size;; bg_builder_truncate(builder, start)) {
+		int rc;
+
+		seed = bg_mix(seed + 1);
+		rc = build(builder, &merge, seed, err);
+		if (rc != -EAGAIN)
+			return rc;
+	}
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 
-/* Writes the steps of one family, and the radix tree over them that image.h describes. */
+/* Writes the steps of one family, and the directory and tree that image.h describes. */
 
 #include "compile/addresses.h"
 #include "datapath/address_lookup.h"
@@ -10,6 +10,8 @@ enum {
 	SEARCHED_STEPS = 8,
 	/* A small tree can afford to leave most branches with nothing to search. */
 	ROOMY_STEPS = 1 << 17,
+	/* The most that a row of the directory gets. */
+	ROOMY_CELLS_PER_STEP = 8,
 };
 
 struct tree {
@@ -49,6 +51,24 @@ static struct bg_tree_node plan_node(const struct tree *tree, size_t first, size
 static int make_branch(const struct tree *tree, size_t first, size_t last, int depth,
 		       struct bg_tree_branch *branch);
 
+/*
+ * Moves `*at` over the steps that start in a span of 2^shift keys. Returns the step that is in
+ * force where the span begins.
+ */
+static size_t cross_span(const struct tree *tree, size_t *at, size_t last, uint64_t lowest,
+			 uint32_t shift)
+{
+	size_t entering = *at;
+
+	while (*at < last && !((key_at(tree, *at + 1) - lowest) >> shift)) {
+		++*at;
+		if (key_at(tree, *at) == lowest &&
+		    (tree->family == BG_IPV4 || !step_at(tree, *at).start.low))
+			entering = *at;
+	}
+	return entering;
+}
+
 static int make_node(const struct tree *tree, size_t first, size_t last, int depth,
 		     uint32_t *offset)
 {
@@ -64,15 +84,8 @@ static int make_node(const struct tree *tree, size_t first, size_t last, int dep
 	for (uint64_t index = 0; !rc && index <= node.last; index++) {
 		uint64_t lowest = node.base + ((index - 1) << node.shift);
 		struct bg_tree_branch branch = {0};
-		size_t entering = at;
+		size_t entering = index ? cross_span(tree, &at, last, lowest, node.shift) : at;
 
-		while (index && at < last &&
-		       (key_at(tree, at + 1) - node.base) >> node.shift < index) {
-			at++;
-			if (key_at(tree, at) == lowest &&
-			    (tree->family == BG_IPV4 || !step_at(tree, at).start.low))
-				entering = at;
-		}
 		rc = make_branch(tree, entering, at, depth + 1, &branch);
 		((struct bg_tree_branch *)bg_builder_at(tree->builder,
 							*offset + sizeof(node)))[index] = branch;
@@ -98,11 +111,88 @@ static int make_branch(const struct tree *tree, size_t first, size_t last, int d
 	return make_node(tree, first, last, depth, &branch->target);
 }
 
+static int make_cell(const struct tree *tree, size_t first, size_t last, uint32_t *cell)
+{
+	struct bg_tree_branch branch = {0};
+	uint32_t offset;
+	int rc;
+
+	*cell = step_at(tree, first).outcome;
+	if (first == last)
+		return 0;
+	rc = bg_builder_allocate(tree->builder, sizeof(branch), &offset, tree->err)
+		     ?: make_branch(tree, first, last, 0, &branch);
+	if (rc)
+		return rc;
+	*(struct bg_tree_branch *)bg_builder_at(tree->builder, offset) = branch;
+	*cell = BG_CELL_TO_BRANCH | offset;
+	return 0;
+}
+
+static uint32_t row_shift(const struct tree *tree)
+{
+	return bg_key_bits(tree->family) - bg_row_bits(tree->family);
+}
+
+/* Enough bits that every step starts a cell, as far as the number of steps pays for them. */
+static uint32_t cell_bits(const struct tree *tree, size_t first, size_t last)
+{
+	size_t most =
+		(last - first) * (tree->steps->count <= ROOMY_STEPS ? ROOMY_CELLS_PER_STEP : 1);
+	uint64_t starts = 0;
+	uint32_t bits = 1;
+
+	for (size_t i = first + 1; i <= last; i++)
+		starts |= key_at(tree, i);
+	while ((2ULL << bits) <= most && starts << (64 - row_shift(tree) + bits - 1) << 1)
+		bits++;
+	return bits;
+}
+
+static int make_row(const struct tree *tree, uint64_t lowest, size_t first, size_t last,
+		    uint32_t *row)
+{
+	uint32_t bits = cell_bits(tree, first, last), shift = row_shift(tree) - bits, offset = 0;
+	int rc = bg_builder_allocate(tree->builder, sizeof(uint32_t) << bits, &offset, tree->err);
+	size_t at = first;
+
+	for (uint64_t index = 0; !rc && index < 1ULL << bits; index++) {
+		size_t entering = cross_span(tree, &at, last, lowest + (index << shift), shift);
+		uint32_t cell;
+
+		rc = make_cell(tree, entering, at, &cell);
+		((uint32_t *)bg_builder_at(tree->builder, offset))[index] = cell;
+	}
+	*row = offset / 8 << BG_ROW_SHIFT_BITS | (64 - bits);
+	return rc;
+}
+
+static int make_directory(const struct tree *tree, uint32_t *offset)
+{
+	uint64_t rows = 1ULL << bg_row_bits(tree->family);
+	int rc = bg_builder_allocate(tree->builder, rows * sizeof(uint32_t), offset, tree->err);
+	size_t at = 0, previous = SIZE_MAX;
+	uint32_t row = 0;
+
+	for (uint64_t index = 0; !rc && index < rows; index++) {
+		uint64_t lowest = index << row_shift(tree);
+		size_t entering =
+			cross_span(tree, &at, tree->steps->count, lowest, row_shift(tree));
+
+		/* Rows that lie within the same step share their cells. */
+		if (at != previous)
+			rc = make_row(tree, lowest, entering, at, &row);
+		previous = entering;
+		((uint32_t *)bg_builder_at(tree->builder, *offset))[index] = row;
+	}
+	return rc;
+}
+
 int bg_compile_tree(struct bg_builder *builder, enum bg_family family, const bg_steps *ranges,
 		    struct bg_error *err)
 {
 	struct tree tree = {builder, family, ranges, 0, err};
-	uint32_t root = 0;
+	uint32_t rows = 0;
 	int rc;
 
 	if (!ranges->count)
@@ -111,18 +201,11 @@ int bg_compile_tree(struct bg_builder *builder, enum bg_family family, const bg_
 				 &tree.steps_offset, err);
 	if (rc)
 		return rc;
-	for (size_t i = 1; i <= ranges->count; i++) {
-		void *all = bg_builder_at(builder, tree.steps_offset);
-		struct bg_step step = step_at(&tree, i);
-
-		if (family == BG_IPV4)
-			((struct bg_step4 *)all)[i] =
-				(struct bg_step4){step.start.low, step.outcome};
-		else
-			((struct bg_step6 *)all)[i] = (struct bg_step6){step.start, step.outcome};
-	}
-	rc = make_node(&tree, 0, ranges->count, 0, &root);
-	bg_builder_image(builder)->addresses[family].tree_offset = root;
+	for (size_t i = 1; i <= ranges->count; i++)
+		bg_step_store(bg_builder_at(builder, tree.steps_offset + i * bg_step_size(family)),
+			      family, step_at(&tree, i));
+	rc = make_directory(&tree, &rows);
+	bg_builder_image(builder)->addresses[family].rows_offset = rows;
 	bg_builder_image(builder)->addresses[family].steps = ranges->count;
 	return rc;
 }

@@ -179,6 +179,11 @@ struct address_list address_list_make(const char *shape, enum bg_rule_kind famil
 	return list;
 }
 
+void address_list_free(struct address_list *list)
+{
+	free(list->rules.items);
+}
+
 bg_u128 address_list_pick(struct address_list *list, bool listed)
 {
 	for (;;) {

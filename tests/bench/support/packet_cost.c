@@ -122,6 +122,12 @@ static struct driver load_driver(enum bg_hook hook, const struct traffic *traffi
 			       bench_program(object, xdp ? "xdp_empty" : "tc_empty")};
 }
 
+static void close_driver(struct driver *driver)
+{
+	munmap(driver->state, sizeof(*driver->state));
+	bpf_object__close(driver->object);
+}
+
 static void choose(const struct driver *driver, const struct contender *contender)
 {
 	int program = contender->program, slot = 0;
@@ -149,6 +155,14 @@ static bool run(const struct driver *driver, int packets)
 	if (driver->hook == BG_HOOK_XDP)
 		return options.retval == XDP_PASS;
 	return (int)options.retval <= TC_ACT_OK;
+}
+
+void packets_send_all(enum bg_hook hook, const struct traffic *traffic, struct rig *rig)
+{
+	bg_scoped(close_driver) struct driver driver = load_driver(hook, traffic);
+
+	choose(&driver, &(struct contender){"bloomgate", rig});
+	run(&driver, (int)traffic->key_count);
 }
 
 static void check_verdicts(const struct driver *driver, const struct contender *contender)
@@ -205,7 +219,7 @@ static void take_turn(const struct driver *driver, const struct contender *conte
 void packet_costs_measure(enum bg_hook hook, const struct traffic *traffic,
 			  struct contender *contenders, size_t count)
 {
-	struct driver driver = load_driver(hook, traffic);
+	bg_scoped(close_driver) struct driver driver = load_driver(hook, traffic);
 	struct contender empty = {"the empty program", .program = driver.empty};
 	bg_autofree struct slices *slices = calloc(count + 1, sizeof(*slices));
 
@@ -218,8 +232,6 @@ void packet_costs_measure(enum bg_hook hook, const struct traffic *traffic,
 			take_turn(&driver, i < count ? &contenders[i] : &empty, &slices[i]);
 	for (size_t i = 0; i < count; i++)
 		contenders[i].nanoseconds = cost_of(&slices[i]) - cost_of(&slices[count]);
-	munmap(driver.state, sizeof(*driver.state));
-	bpf_object__close(driver.object);
 }
 
 void packet_costs_print(const struct contender *contenders, size_t count)

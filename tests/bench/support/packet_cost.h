@@ -49,6 +49,8 @@ void bench_rig_free(struct rig *rig);
 struct bpf_object *bench_object_open(const char *name);
 int bench_program(const struct bpf_object *object, const char *name);
 
+/* Each key once, untimed. */
+void packets_send_all(enum bg_hook hook, const struct traffic *traffic, struct rig *rig);
 void packet_costs_measure(enum bg_hook hook, const struct traffic *traffic,
 			  struct contender *contenders, size_t count);
 /* One line of JSON, for harness.packet_row(). */
