@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "set/database.h"
 
-#include <sqlite3.h>
-
 #include "base/array.h"
 #include "base/scope.h"
 #include "filter/hash.h"
+#include "store/sqlite_error.h"
 
 #define FORMAT_VERSION 1
 #define TEXT_OF(number) #number
@@ -40,19 +39,14 @@ static void disconnect(sqlite3 **connection)
 	sqlite3_close_v2(*connection);
 }
 
+static const char *path_of(sqlite3 *connection)
+{
+	return sqlite3_db_filename(connection, "main");
+}
+
 static int failure(sqlite3 *connection, struct bg_error *err)
 {
-	/* SQLite does not keep the errno of a failed commit. */
-	int cause = sqlite3_system_errno(connection) ?: errno, code = sqlite3_errcode(connection);
-	const char *path = connection ? sqlite3_db_filename(connection, "main") : NULL;
-
-	if (code == SQLITE_NOMEM || !path)
-		return bg_fail(err, -ENOMEM, "%s", sqlite3_errmsg(connection));
-	if (code == SQLITE_FULL)
-		cause = ENOSPC;
-	else if (code != SQLITE_IOERR || !cause)
-		return bg_fail(err, -EIO, "%s: %s", path, sqlite3_errmsg(connection));
-	return bg_fail(err, bg_negative(-cause), "%s: %s", path, strerror(cause));
+	return bg_fail_sqlite(err, connection, path_of(connection));
 }
 
 static int execute(sqlite3 *connection, const char *sql, struct bg_error *err)
@@ -105,8 +99,7 @@ static int connect_to(const char *path, int flags, sqlite3 **connection, struct 
 {
 	if (sqlite3_open_v2(path, connection, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | flags,
 			    "unix-excl"))
-		return bg_fail(err, -EIO, "cannot open %s: %s", path,
-			       strerror(sqlite3_system_errno(*connection) ?: ENOMEM));
+		return bg_fail_sqlite(err, *connection, path);
 	return 0;
 }
 
@@ -215,8 +208,7 @@ int bg_set_database_verify(struct bg_set_database *database, struct bg_error *er
 	if (result < 0)
 		return result;
 	if (strcmp(column_text(row, 0), "ok"))
-		return bg_fail(err, -EBADMSG, "%s is damaged: %s",
-			       sqlite3_db_filename(database->writer, "main"),
+		return bg_fail(err, -EBADMSG, "%s is damaged: %s", path_of(database->writer),
 			       bg_quote_string(column_text(row, 0)).text);
 	return 0;
 }
@@ -295,7 +287,7 @@ static int visit_journal_row(sqlite3_stmt *row, bg_key_visitor *visit, void *con
 	}
 	if (!intact || left.length)
 		return bg_fail(err, -EBADMSG, "%s: the journal is damaged",
-			       sqlite3_db_filename(sqlite3_db_handle(row), "main"));
+			       path_of(sqlite3_db_handle(row)));
 	return visit(context, keys.items, keys.count, present, err);
 }
 

@@ -2,6 +2,7 @@
 #include <stdarg.h>
 
 #include "store/query.h"
+#include "store/sqlite_error.h"
 
 enum { APPLICATION_ID = 0x626c6774, CATALOG_FORMAT = 1, STATEMENTS_MAX = 48 };
 
@@ -29,17 +30,7 @@ struct bg_catalog {
 
 static int fail(const struct bg_catalog *catalog, struct bg_error *err)
 {
-	int code = sqlite3_errcode(catalog->db), cause = sqlite3_system_errno(catalog->db);
-
-	if (code == SQLITE_FULL)
-		return bg_fail(err, -ENOSPC, "cannot write %s: %s", catalog->path,
-			       strerror(ENOSPC));
-	if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB)
-		return bg_fail(err, -EBADMSG, "%s is damaged: %s", catalog->path,
-			       sqlite3_errmsg(catalog->db));
-	if (cause && (code == SQLITE_IOERR || code == SQLITE_CANTOPEN))
-		return bg_fail(err, -cause, "%s: %s", catalog->path, strerror(cause));
-	return bg_fail(err, -EIO, "%s: %s", catalog->path, sqlite3_errmsg(catalog->db));
+	return bg_fail_sqlite(err, catalog->db, catalog->path);
 }
 
 static sqlite3_stmt *prepare(struct bg_catalog *catalog, const char *sql)

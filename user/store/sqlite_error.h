@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+#include <sqlite3.h>
+
+#include "base/error.h"
+
+/* Reports the last failure of a connection to `path`. Call it at once, since it may need errno. */
+int bg_sqlite_error_set(sqlite3 *db, const char *path, struct bg_error *err);
+
+#define bg_fail_sqlite(err, db, path) bg_negative(bg_sqlite_error_set(db, path, err))
