@@ -81,7 +81,7 @@ static void read_as_saved(struct bg_buffer *feed, struct bg_buffer *expected)
 	} styles[] = {{"", "\n", true},  {"\ufeff", "\r\n", true}, {"", "\r", true},
 		      {"", "\n", false}, {"\n\n", "\n\n", true},   {"  ", " \n  ", true}};
 
-	for (char *at = expected->data; (at = strchr(bg_buffer_string(expected), '\n'));)
+	for (char *at; (at = strchr(bg_buffer_string(expected), '\n'));)
 		*at = ' ';
 	for (size_t i = 0; i < bg_count_of(styles); i++) {
 		struct bg_span rest = {feed->data, feed->data + feed->length};

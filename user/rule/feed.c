@@ -24,7 +24,7 @@ int bg_feed_parser_new(struct bg_feed_parser **parser, const struct bg_feed_opti
 
 	if (result)
 		return result;
-	buffer = malloc(BUFFER_BYTES);
+	buffer = calloc(1, BUFFER_BYTES);
 	*parser = buffer ? calloc(1, sizeof(**parser)) : NULL;
 	if (!*parser)
 		return bg_fail_memory(err);

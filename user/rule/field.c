@@ -9,9 +9,8 @@ struct title {
 
 static const char *const titles[] = {
 	[BG_FIELD_ADDRESS] =
-		" ip ips ipv4 ipv6 dstip ipaddress ipaddresses ipaddr address addresses"
-		" addr cidr cidrs prefix prefixes ipprefix network networks subnet"
-		" range iprange ",
+		(" ip ips ipv4 ipv6 dstip ipaddress ipaddresses ipaddr address addresses"
+		 " addr cidr cidrs prefix prefixes ipprefix network networks subnet range iprange "),
 	[BG_FIELD_DOMAIN] = " domain domains domainname host hosts hostname hostnames fqdn ",
 	[BG_FIELD_URL] = " url urls uri phishurl ",
 	[BG_FIELD_ANY] = " ioc iocs iocvalue indicator indicators entry entries rule rules ",
