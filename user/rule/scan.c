@@ -60,7 +60,11 @@ bool bg_scan_skip(struct bg_scan *scan, enum bg_skip reason, const char *cause)
 	if (skipped->count < BG_SKIP_EXAMPLES)
 		skipped->examples[skipped->count] = (struct bg_skip_example){
 			scan->line_number, bg_scan_quote(scan, scan->line), cause};
-	skipped->count++;
+	if (++skipped->count > BG_FEED_INVALID_MAX && reason == BG_SKIP_INVALID)
+		bg_scan_fail(scan, -EFBIG,
+			     "over %d lines are invalid; the first, line %zu, is '%s': %s",
+			     BG_FEED_INVALID_MAX, skipped->examples->line,
+			     skipped->examples->text.text, skipped->examples->cause);
 	return true;
 }
 
