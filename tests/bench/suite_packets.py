@@ -19,6 +19,6 @@ def rows(bench):
             work = f"{name}, IPv{family}, XDP"
             if not bench.wants(work):
                 continue
-            costs = json_lines(program("bench_addresses"), shape, family, count, "xdp")
+            costs = json_lines(program("bench_addresses"), shape, family, count, "xdp", "peers=1")
             for traffic, cost, target in zip(("clean", "listed"), costs, targets):
                 yield packet_row(f"{work}, {traffic}", cost, target)

@@ -33,9 +33,9 @@ static void check_large_list(struct rig *rig, enum bg_rule_kind kind, size_t cou
 	bg_scoped(address_list_free) struct address_list list =
 		address_list_make("singles", kind, count);
 	bg_scoped(address_traffic_free) struct address_traffic clean =
-		address_traffic_make(kind, BG_HOOK_XDP, count * CLEAN_PER_RULE);
+		address_traffic_make(kind, BG_HOOK_XDP, count * CLEAN_PER_RULE, NULL);
 	bg_scoped(address_traffic_free) struct address_traffic listed =
-		address_traffic_make(kind, BG_HOOK_XDP, count);
+		address_traffic_make(kind, BG_HOOK_XDP, count, NULL);
 	enum bg_family family = bg_family_of(kind);
 	struct bg_link_counters counters;
 	double observed, predicted;
@@ -77,7 +77,7 @@ static void a_gate_doubles_until_it_is_under_the_fill_alarm(void **state)
 	bg_scoped(address_list_free) struct address_list list =
 		address_list_make("singles", BG_RULE_IPV4, 5000);
 	bg_scoped(address_traffic_free) struct address_traffic listed =
-		address_traffic_make(BG_RULE_IPV4, BG_HOOK_XDP, 5000);
+		address_traffic_make(BG_RULE_IPV4, BG_HOOK_XDP, 5000, NULL);
 	struct rig *rig = *state;
 	struct bg_gate before, after;
 

@@ -179,6 +179,12 @@ struct address_list address_list_make(const char *shape, enum bg_rule_kind famil
 	return list;
 }
 
+struct address_list address_list_from_arguments(char *const *words)
+{
+	return address_list_make(words[0], *words[1] == '6' ? BG_RULE_IPV6 : BG_RULE_IPV4,
+				 strtoul(words[2], NULL, 10));
+}
+
 void address_list_free(struct address_list *list)
 {
 	free(list->rules.items);

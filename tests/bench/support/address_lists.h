@@ -16,6 +16,8 @@ struct address_list {
 
 /* The shapes are in address_lists.c. Every address is public, so protection takes none away. */
 struct address_list address_list_make(const char *shape, enum bg_rule_kind family, size_t count);
+/* From three words: the shape, "4" or "6", and the count. */
+struct address_list address_list_from_arguments(char *const *words);
 void address_list_free(struct address_list *list);
 
 /* An address under a random rule, or one that no rule covers from the networks around them. */

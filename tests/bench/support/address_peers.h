@@ -1,16 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* What address_peers.bpf.c and its loader share. */
+#include "bench/support/address_lists.h"
+#include "bench/support/packet_cost.h"
 
-#include <linux/types.h>
+enum { ADDRESS_PEERS_MAX = 2 };
 
-struct address_peer_config {
-	__u8 ipv6, egress, has_singles, has_prefixes;
-};
-
-/* The trie's key. IPv4 uses the first word of the address. */
-struct address_peer_key {
-	__u32 length;
-	__u32 address[4];
-};
+/* Loads the programs of address_peers.bpf.c that suit the list. Returns how many. */
+size_t address_peers_load(struct contender *peers, const struct address_list *list,
+			  enum bg_hook hook);

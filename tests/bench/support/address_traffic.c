@@ -4,20 +4,25 @@
 #include <err.h>
 
 struct address_traffic address_traffic_make(enum bg_rule_kind family, enum bg_hook hook,
-					    size_t count)
+					    size_t count, const struct frame_spec *kind)
 {
 	static const char payload[18];
-	const char *host = family == BG_RULE_IPV4 ? BENCH_HOST4 : BENCH_HOST6;
-	const struct frame *frame =
-		frame_of(host, host, .payload = payload, .payload_length = sizeof(payload));
-	uint32_t size = family == BG_RULE_IPV4 ? 4 : 16;
-	/* Both headers end with the source and the destination. */
-	uint32_t offset = frame->transport - (hook == BG_HOOK_TC_EGRESS ? size : 2 * size);
+	struct frame_spec spec = kind ? *kind : (struct frame_spec){0};
+	uint32_t size = family == BG_RULE_IPV4 ? 4 : 16, source = family == BG_RULE_IPV4 ? 12 : 8;
 	char *keys = calloc(count, size);
+	const struct frame *frame;
 
 	if (!keys)
 		errx(1, "out of memory");
-	return (struct address_traffic){{frame, {{offset, size}}, keys, count}, family, keys};
+	spec.source = spec.destination = family == BG_RULE_IPV4 ? BENCH_HOST4 : BENCH_HOST6;
+	spec.payload = payload;
+	spec.payload_length = sizeof(payload);
+	frame = build_frame(&spec);
+	source += frame->network;
+	return (struct address_traffic){
+		{frame, {{hook == BG_HOOK_TC_EGRESS ? source + size : source, size}}, keys, count},
+		family,
+		keys};
 }
 
 void address_traffic_set(struct address_traffic *traffic, size_t index, bg_u128 address)

@@ -12,9 +12,9 @@ struct address_traffic {
 	char *keys;
 };
 
-/* Small UDP datagrams. The addresses start as zero. */
+/* `kind` gives all but the addresses, and may be NULL for UDP. The keys start as zero. */
 struct address_traffic address_traffic_make(enum bg_rule_kind family, enum bg_hook hook,
-					    size_t count);
+					    size_t count, const struct frame_spec *kind);
 void address_traffic_set(struct address_traffic *traffic, size_t index, bg_u128 address);
 void address_traffic_free(struct address_traffic *traffic);
 
