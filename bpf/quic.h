@@ -12,15 +12,13 @@
 #include "quic_datagram.h"
 #include "report.h"
 
-/* After this long a hello is judged anew, even under the same ids. */
-#define BG_QUIC_VERDICT_NS (10 * 1000000000ULL)
-
 struct bg_quic_flow {
 	/* Digests: the destination of the client's first Initial, and the server's own id. */
-	__u64 handshake, server_id;
+	__u64 first_id, server_id;
+	/* When the handshake started, which is also its name. */
+	__u64 handshake;
 	/* The handshake that `ruling` is about. The flow waits while that is another. */
 	__u64 judged;
-	__u64 started;
 	bg_ruling ruling;
 	/* Whether the daemon still wants Initials, having read none so far. */
 	__u8 opaque;
@@ -84,14 +82,15 @@ BG_INLINE bool bg_quic_daemon_is_up(void)
 	return service && service->alive_until > bpf_ktime_get_ns();
 }
 
-BG_INLINE bool bg_quic_will_be_released(void)
+BG_INLINE bool bg_quic_will_be_released(const struct bg_quic_datagram *datagram)
 {
 	const struct bg_quic_service *service = bg_array_at(&bg_n_quic_serve, 0);
 
 #ifdef BG_HOOK_XDP
-	return service && service->releases_xdp;
+	return service && service->releases_xdp &&
+	       datagram->end - datagram->start <= BG_QUIC_UNSEGMENTED_MAX;
 #else
-	return service && service->releases_tc;
+	return service && service->releases_tc && datagram->end <= BG_QUIC_FRAME_MAX;
 #endif
 }
 
@@ -154,8 +153,8 @@ BG_INLINE bool bg_quic_may_start(const struct bg_quic_datagram *datagram)
 BG_INLINE bool bg_quic_is_known(const struct bg_quic_flow *flow,
 				const struct bg_quic_datagram *datagram)
 {
-	if (datagram->destination_id == flow->handshake)
-		return bpf_ktime_get_ns() - flow->started < BG_QUIC_VERDICT_NS;
+	if (datagram->destination_id == flow->first_id)
+		return bpf_ktime_get_ns() - flow->handshake < BG_QUIC_VERDICT_NS;
 	return datagram->destination_id == flow->server_id;
 }
 
@@ -163,9 +162,9 @@ BG_INLINE bool bg_quic_is_known(const struct bg_quic_flow *flow,
 BG_INLINE void bg_quic_start(const struct bg_packet *packet,
 			     const struct bg_quic_datagram *datagram)
 {
-	struct bg_quic_flow flow = {.started = bpf_ktime_get_ns()};
+	struct bg_quic_flow flow = {.first_id = datagram->destination_id,
+				    .handshake = bpf_ktime_get_ns()};
 
-	flow.handshake = datagram->destination_id;
 	if (bg_quic_is_exempt(packet))
 		flow.judged = flow.handshake;
 	bpf_map_update_elem(&bg_n_quic_flows, &datagram->key, &flow, BPF_ANY);
@@ -221,9 +220,10 @@ BG_INLINE int bg_quic_from_server(bg_context *ctx, const struct bg_packet *packe
 	flow->server_id = datagram->source_id;
 	if (bg_quic_is_judged(flow))
 		return 0;
-	return bg_quic_ask(ctx, packet, datagram, flow->handshake,
-			   BG_QUIC_FROM_SERVER |
-				   (hello && bg_quic_will_be_released() ? BG_QUIC_HELD : 0));
+	return bg_quic_ask(
+		ctx, packet, datagram, flow->handshake,
+		BG_QUIC_FROM_SERVER |
+			(hello && bg_quic_will_be_released(datagram) ? BG_QUIC_HELD : 0));
 }
 
 __attribute__((noinline)) int bg_quic_decide(bg_context *ctx, const struct bg_packet *packet)

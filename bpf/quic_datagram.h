@@ -6,11 +6,8 @@
 #include "datapath/quic.h"
 #include "reply.h"
 
-enum {
-	/* More Initials than this in one frame are held, like anything else that is not known. */
-	BG_QUIC_INITIALS_MAX = 12,
-	BG_QUIC_UNSEGMENTED_MAX = 1500,
-};
+/* More Initials than this in one frame are held, like anything else that is not known. */
+enum { BG_QUIC_INITIALS_MAX = 12 };
 
 struct bg_quic_datagram {
 	struct bg_quic_key key, reverse;

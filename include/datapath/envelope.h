@@ -7,7 +7,12 @@
  */
 
 #include <linux/if_ether.h>
+#ifdef __bpf__
 #include <linux/in.h>
+#include <linux/in6.h>
+#else
+#include <netinet/in.h>
+#endif
 
 #include "datapath/address.h"
 

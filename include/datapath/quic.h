@@ -14,6 +14,8 @@ enum {
 	BG_QUIC_ID_MAX = 20,
 	/* Servers discard an Initial in a smaller datagram, and pad their own hello to it. */
 	BG_QUIC_DATAGRAM_MIN = 1200,
+	/* A longer payload is probably several datagrams. */
+	BG_QUIC_UNSEGMENTED_MAX = 1500,
 	/* Enough for both connection ids and the number after them. */
 	BG_QUIC_WINDOW = 64,
 };
@@ -86,6 +88,9 @@ BG_INLINE bool bg_quic_read_header(const __u8 window[BG_QUIC_WINDOW], struct bg_
 	return token <= 0xffff;
 }
 
+/* After this long a hello is judged anew, even under the same ids. */
+#define BG_QUIC_VERDICT_NS (10 * 1000000000ULL)
+
 /* One client socket's handshakes under one connection id of its own. */
 struct bg_quic_key {
 	struct bg_address client, server;
@@ -106,7 +111,7 @@ enum bg_quic_record_flag {
 /* A copy of a frame, for the daemon. */
 struct bg_quic_record {
 	struct bg_quic_key key;
-	/* The destination id of the client's first Initial. It tells apart handshakes on one key.
+	/* When the kernel saw the handshake start, which tells it from others on the key.
 	 */
 	__u64 handshake;
 	/* Nanoseconds of CLOCK_MONOTONIC. */
@@ -138,7 +143,7 @@ enum bg_quic_outcome {
 	BG_QUIC_KNOWN,
 };
 
-/* The daemon runs the program bg_quic_judge on one of these, in place of a packet. */
+/* The daemon runs the program quic_judge on one of these, in place of a packet. */
 struct bg_quic_finding {
 	__u8 link_header[ETH_HLEN + 2];
 	struct bg_quic_key key;
@@ -148,11 +153,11 @@ struct bg_quic_finding {
 	/* enum bg_quic_outcome */
 	__u8 outcome;
 	bg_ruling ruling;
-	__u32 name_length;
+	__u16 frame_length, name_length;
 	__u8 name[BG_NAME_MAX + 7];
 };
 
-/* bg_quic_judge returns the ruling, with this bit if the handshake is still its flow's. */
+/* quic_judge returns the ruling, with this bit if the handshake is still its flow's. */
 enum { BG_QUIC_APPLIED = 1 << 16 };
 
 /* Written by the daemon. */
