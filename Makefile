@@ -32,7 +32,7 @@ CORE_SOURCES := $(filter-out $(MAINS) $(DAEMON_SOURCES) $(CLI_SOURCES),$(call so
 SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/%.skel.h,$(wildcard bpf/*.bpf.c))
 PROGRAMS := $(if $(wildcard user/daemon/main.c),$(BUILD)/bloomgated) \
 	$(if $(wildcard user/cli/main.c),$(BUILD)/bloomgate) \
-	$(if $(wildcard user/fetch/main.c),$(BUILD)/bloomgate-fetch)
+	$(if $(wildcard user/fetch/main.c),$(BUILD)/bloomgate-fetch) $(BUILD)/bloomgate-replay
 
 .PHONY: all clean
 .SECONDARY:
@@ -43,6 +43,7 @@ all: $(PROGRAMS)
 $(BUILD)/bloomgated: $(call objects,obj,$(DAEMON_SOURCES)) $(BUILD)/obj/core.a
 $(BUILD)/bloomgate: $(call objects,obj,$(CLI_SOURCES)) $(BUILD)/obj/core.a
 $(BUILD)/bloomgate-fetch: $(BUILD)/obj/user/fetch/main.o $(BUILD)/obj/core.a
+$(BUILD)/bloomgate-replay: $(BUILD)/obj/user/replay/main.o $(BUILD)/obj/core.a
 $(PROGRAMS):
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBS)
 

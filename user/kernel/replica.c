@@ -1,0 +1,132 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "kernel/replica.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <string.h>
+
+#include "base/scope.h"
+
+struct bg_replica {
+	struct bg_datapath *datapath;
+	int program;
+	struct ring_buffer *events;
+	bg_event_reader *reader;
+	void *context;
+};
+
+void bg_replica_free(struct bg_replica *replica)
+{
+	if (!replica)
+		return;
+	ring_buffer__free(replica->events);
+	bg_datapath_free(replica->datapath);
+	free(replica);
+}
+
+static void release(struct bg_replica **replica)
+{
+	bg_replica_free(*replica);
+}
+
+static int open_by_id(struct bg_array_map *map, uint32_t id, struct bg_error *err)
+{
+	int fd = bpf_map_get_fd_by_id(id);
+
+	if (fd == -ENOENT)
+		return bg_fail(err, -EAGAIN, "the rules changed at that moment: try again");
+	if (fd < 0)
+		return bg_fail_errno(err, "cannot open the daemon's BPF maps");
+	return bg_array_map_open(map, fd, err);
+}
+
+static int share_overlay(struct bg_datapath *datapath, enum bg_overlay_id id, uint32_t map_id,
+			 struct bg_error *err)
+{
+	bg_scoped(bg_array_map_close) struct bg_array_map table = {0};
+
+	return open_by_id(&table, map_id, err)
+		       ?: bg_array_map_publish(&table, bg_datapath_map(datapath, "bg_overlays"), id,
+					       err);
+}
+
+static int make_datapath(struct bg_replica *replica, const struct bg_replica_source *source,
+			 struct bg_error *err)
+{
+	bg_scoped(bg_array_map_close) struct bg_array_map image = {0}, shared = {0};
+	const struct bg_control *live;
+	struct bg_control *control;
+	int rc = open_by_id(&image, source->image, err)
+			 ?: open_by_id(&shared, source->control, err)
+			 ?: bg_datapath_new(&replica->datapath, &image, source->features, NULL, err);
+
+	for (int id = 0; !rc && id < BG_OVERLAYS; id++)
+		rc = share_overlay(replica->datapath, id, source->overlays[id], err);
+	if (rc)
+		return rc;
+	live = shared.data;
+	if (live->layout != BG_LAYOUT)
+		return bg_fail(err, -EPROTO,
+			       "the running daemon is of another release: restart it");
+	control = bg_datapath_control(replica->datapath);
+	memcpy(control->secret, live->secret, sizeof(control->secret));
+	memcpy(control->hints, live->hints, sizeof(control->hints));
+	control->paused_until = BG_FOREVER;
+	control->event_budget = UINT32_MAX;
+	return 0;
+}
+
+static int read_event(void *context, void *bytes, bg_unused size_t size)
+{
+	const struct bg_replica *replica = context;
+	const struct bg_event *event = bytes;
+
+	replica->reader(replica->context, event, (const char *)(event + 1));
+	return 0;
+}
+
+int bg_replica_new(struct bg_replica **replica, const struct bg_replica_source *source,
+		   bg_event_reader *reader, void *context, struct bg_error *err)
+{
+	bg_scoped(release) struct bg_replica *made = calloc(1, sizeof(*made));
+	int rc;
+
+	if (!made)
+		return bg_fail_memory(err);
+	*made = (struct bg_replica){.reader = reader, .context = context};
+	rc = make_datapath(made, source, err);
+	if (rc)
+		return rc;
+	/* Only XDP can be given a frame larger than a page. */
+	made->program = bg_datapath_program(made->datapath, BG_HOOK_XDP, err);
+	if (made->program < 0)
+		return made->program;
+	made->events = ring_buffer__new(bg_datapath_map(made->datapath, "bg_events"), read_event,
+					made, NULL);
+	if (!made->events)
+		return bg_fail_errno(err, "cannot read the program's events");
+	*replica = bg_move(&made);
+	return 0;
+}
+
+const struct bg_datapath *bg_replica_datapath(const struct bg_replica *replica)
+{
+	return replica->datapath;
+}
+
+int bg_replica_run(struct bg_replica *replica, const void *frame, size_t length,
+		   struct bg_error *err)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, run, .data_in = frame, .data_size_in = length);
+
+	/* Each frame has a budget of its own. */
+	bg_datapath_control(replica->datapath)->event_epoch++;
+	if (bpf_prog_test_run_opts(replica->program, &run) && errno != EINTR)
+		return bg_fail_errno(err, "cannot run the BPF program");
+	return 0;
+}
+
+void bg_replica_read_events(struct bg_replica *replica)
+{
+	ring_buffer__consume(replica->events);
+}
