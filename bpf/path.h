@@ -5,6 +5,7 @@
 
 #include "address_verdict.h"
 #include "datapath/address_lookup.h"
+#include "names.h"
 
 BG_INLINE struct bg_link_entry bg_find_link(const struct bg_control *control, __u32 ifindex)
 {
@@ -64,8 +65,26 @@ BG_INLINE int bg_pass_unreadable(bg_context *ctx, struct bg_link_counters *count
 	return bg_finish(counters, 0, bg_frame_length(ctx, 0));
 }
 
+/* What the name path needs from the address path. The image is NULL if the packet is done with. */
+struct bg_handover {
+	const struct bg_image *image;
+	__u32 length;
+	bg_ruling ruling;
+};
+
+/* `to_names` is NULL in the program that has no name path. */
+BG_INLINE int bg_leave_addresses(struct bg_link_counters *counters, struct bg_handover *to_names,
+				 struct bg_handover result)
+{
+	if (!to_names || bg_is_blocking(result.ruling))
+		return bg_finish(counters, result.ruling, result.length);
+	*to_names = result;
+	return BG_RETURN_PASS;
+}
+
 BG_INLINE int bg_filter_ip(bg_context *ctx, const struct bg_control *control,
-			   struct bg_link_counters *counters, enum bg_family family, __u32 offset)
+			   struct bg_link_counters *counters, enum bg_family family, __u32 offset,
+			   struct bg_handover *to_names)
 {
 	const struct bg_image *image = bg_current_image();
 	const void *ip = bg_ip_header(ctx, family, offset);
@@ -83,7 +102,7 @@ BG_INLINE int bg_filter_ip(bg_context *ctx, const struct bg_control *control,
 	length = bg_frame_length(ctx, offset + bg_ip_length(family, ip));
 	banned = bg_may_be_banned(control, family, ip);
 	if (bg_likely(!(far | near) && !banned))
-		return bg_finish(counters, 0, length);
+		return bg_leave_addresses(counters, to_names, (struct bg_handover){image, length});
 	if (!near && !banned &&
 	    bg_is_plain(control, family, ip, far, bg_ip_address(family, ip, egress))) {
 		ruling = bg_ruling_enforced(bg_outcome_to(far));
@@ -99,15 +118,16 @@ BG_INLINE int bg_filter_ip(bg_context *ctx, const struct bg_control *control,
 		ruling =
 			bg_settle_addresses(ctx, &packet, egress ? near : far, egress ? far : near);
 	}
-	return bg_finish(counters, ruling, length);
+	return bg_leave_addresses(counters, to_names, (struct bg_handover){image, length, ruling});
 }
 
-BG_INLINE int bg_filter(bg_context *ctx)
+BG_INLINE int bg_filter(bg_context *ctx, bool names)
 {
 	const struct bg_control *control = bg_array_at(&bg_control, 0);
 	struct bg_link_counters *counters;
 	struct bg_link_entry link;
-	int at;
+	struct bg_handover handover = {}, *to_names = names ? &handover : NULL;
+	int at, code;
 
 	if (!control)
 		return BG_RETURN_PASS;
@@ -121,6 +141,11 @@ BG_INLINE int bg_filter(bg_context *ctx)
 	if (at < 0)
 		return bg_finish(counters, 0, bg_frame_length(ctx, 0));
 	if (at & BG_IPV6)
-		return bg_filter_ip(ctx, control, counters, BG_IPV6, at >> 1);
-	return bg_filter_ip(ctx, control, counters, BG_IPV4, at >> 1);
+		code = bg_filter_ip(ctx, control, counters, BG_IPV6, at >> 1, to_names);
+	else
+		code = bg_filter_ip(ctx, control, counters, BG_IPV4, at >> 1, to_names);
+	if (!handover.image)
+		return code;
+	return bg_filter_names(ctx, control, handover.image, counters, at, handover.ruling,
+			       handover.length);
 }

@@ -129,10 +129,10 @@ BG_INLINE __u32 bg_quic_marks(const struct bg_packet *packet, const struct bg_ad
 }
 
 /* Exempt clients, and visitors of this host's own servers. */
-__attribute__((noinline)) int bg_quic_is_exempt(const struct bg_packet *packet)
+BG_INLINE bool bg_quic_is_exempt(const struct bg_packet *packet)
 {
-	return packet && (bg_quic_marks(packet, &packet->source) & BG_MARK_NAME_EXEMPT ||
-			  bg_quic_marks(packet, &packet->destination) & BG_MARK_OWN);
+	return bg_quic_marks(packet, &packet->source) & BG_MARK_NAME_EXEMPT ||
+	       bg_quic_marks(packet, &packet->destination) & BG_MARK_OWN;
 }
 
 BG_INLINE bool bg_quic_is_only_initials(const struct bg_quic_datagram *datagram)
@@ -256,13 +256,11 @@ __attribute__((noinline)) int bg_quic_decide(bg_context *ctx, const struct bg_pa
 }
 
 /* `on_addresses` is the packet's enforced ruling so far. Returns the hook's return code. */
-__attribute__((noinline)) int bg_filter_quic(bg_context *ctx, const struct bg_packet *packet,
-					     struct bg_link_counters *counters, __u32 on_addresses)
+BG_INLINE int bg_filter_quic(bg_context *ctx, const struct bg_packet *packet,
+			     struct bg_link_counters *counters, __u32 on_addresses)
 {
 	int fate;
 
-	if (!packet || !counters)
-		return BG_RETURN_PASS;
 #ifndef BG_HOOK_XDP
 	if (bg_is_egress()) {
 		const struct bg_quic_service *service = bg_array_at(&bg_n_quic_serve, 0);

@@ -44,7 +44,13 @@ BG_INLINE bool bg_pull_headers(bg_context *ctx)
 SEC("tc")
 int bg_addresses(struct __sk_buff *ctx)
 {
-	return bg_filter(ctx);
+	return bg_filter(ctx, false);
+}
+
+SEC("tc")
+int bg_names(struct __sk_buff *ctx)
+{
+	return bg_filter(ctx, true);
 }
 
 char bg_license[] SEC("license") = "Dual BSD/GPL";

@@ -43,7 +43,13 @@ BG_INLINE bool bg_pull_headers(bg_context *ctx)
 SEC("xdp.frags")
 int bg_addresses(struct xdp_md *ctx)
 {
-	return bg_filter(ctx);
+	return bg_filter(ctx, false);
+}
+
+SEC("xdp.frags")
+int bg_names(struct xdp_md *ctx)
+{
+	return bg_filter(ctx, true);
 }
 
 char bg_license[] SEC("license") = "Dual BSD/GPL";

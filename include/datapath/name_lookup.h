@@ -16,6 +16,8 @@ enum { BG_SUFFIXES_MAX = 256, BG_QUICK_SUFFIXES = 8, BG_PATH_STRIDE = 32 };
 /* Working memory for one lookup. It needs no setting up. */
 struct bg_name_query {
 	__u32 suffixes;
+	/* How much of the message's target is a path. */
+	__u32 path_length;
 	/* Of `text`: zero until something needs it. */
 	__u32 length;
 	/* The narrowest key so far: where it lies in `text`, and its hashes. */
@@ -52,11 +54,13 @@ struct bg_name_search {
 /* Shortest first. The last is the whole host. */
 BG_GLOBAL int bg_hash_suffixes(struct bg_name_query *query, struct bg_message *message, __u64 hash)
 {
-	__u64 length, count;
+	__u64 length;
+	__u32 count;
 
 	if (!query || !message)
 		return 0;
 	bg_put_word(message->before_host, (__u64)'.' << 56);
+	/* To the verifier the count is any number, so words with different dots leave one state. */
 	query->suffixes = 0;
 	bg_forget();
 	count = query->suffixes;
@@ -128,7 +132,7 @@ BG_GLOBAL int bg_write_path_bytes(struct bg_name_query *query, const struct bg_m
 				  __u64 at)
 {
 	BG_ROLLED
-	for (__u64 i = 0; message && i < 128 && at + i < message->target_length; i++)
+	for (__u64 i = 0; query && i < 128 && at + i < query->path_length; i++)
 		bg_write_path_byte(query, message, at + i);
 	return 0;
 }
@@ -139,12 +143,12 @@ BG_GLOBAL int bg_copy_plain_path(struct bg_name_query *query, const struct bg_me
 	__u8 previous = 0;
 
 	if (!query || !message || message->target.bytes[0] != '/' ||
-	    message->host_length + message->target_length > BG_URL_MAX)
+	    message->host_length + query->path_length > BG_URL_MAX)
 		return false;
 	BG_ROLLED
 	for (__u64 done = 0; done < BG_URL_MAX; done += 8) {
 		__u64 word = bg_word_at(message->target.bytes + done);
-		__u64 left = bg_read_once(message->target_length) - done;
+		__u64 left = bg_read_once(query->path_length) - done;
 
 		bg_put_word(bg_path_text(query, message) + done, word);
 		if (left <= 8) {
@@ -166,16 +170,16 @@ BG_GLOBAL int bg_write_path(struct bg_name_query *query, const struct bg_message
 	if (!query || !message)
 		return 0;
 	bg_write_host(query, message);
-	if (query->has_path || !message->target_length)
+	if (query->has_path || !query->path_length)
 		return 0;
 	query->has_path = true;
 	if (bg_copy_plain_path(query, message)) {
-		query->length = message->host_length + message->target_length;
+		query->length = message->host_length + query->path_length;
 		return 0;
 	}
 	bg_url_start(&query->url, bg_path_text(query, message), BG_URL_MAX - message->host_length);
 	BG_ROLLED
-	for (__u64 at = 0; at < BG_BLOCK && at < message->target_length; at += 128)
+	for (__u64 at = 0; at < BG_BLOCK && at < query->path_length; at += 128)
 		bg_write_path_bytes(query, message, at);
 	query->length =
 		message->host_length + bg_url_finish(&query->url, bg_path_text(query, message));
@@ -302,7 +306,7 @@ BG_INLINE void bg_ask_overlay(const struct bg_name_search *search, enum bg_overl
 
 BG_INLINE bool bg_path_matters(const struct bg_name_search *search)
 {
-	return search->message->target_length &&
+	return search->query->path_length &&
 	       (search->query->listed_paths || bg_overlay_has_names(search, BG_OVERLAY_BANS) ||
 		(search->query->ruling && bg_overlay_has_names(search, BG_OVERLAY_EXEMPTIONS)));
 }
@@ -376,7 +380,7 @@ BG_INLINE bool bg_gates_clear_name(const struct bg_name_search *search)
 	if (count > BG_QUICK_SUFFIXES)
 		return false;
 	if (bg_overlay_has_names(search, BG_OVERLAY_BANS) &&
-	    (search->message->target_length > 1 || bg_may_be_banned_name(search->bans, query)))
+	    (search->query->path_length > 1 || bg_may_be_banned_name(search->bans, query)))
 		return false;
 	if (!gate->words)
 		return true;
@@ -393,21 +397,25 @@ BG_INLINE bool bg_gates_clear_name(const struct bg_name_search *search)
 	return true;
 }
 
-/* The winning ruling, allows included. The host is 1 to BG_NAME_MAX bytes long. */
-BG_INLINE bg_ruling bg_search_name(struct bg_name_search *search)
+/*
+ * The winning ruling, allows included. The host is 1 to BG_NAME_MAX bytes long. An allow in the
+ * overlay that has nothing to outrank is only found by a `thorough` search.
+ */
+BG_INLINE bg_ruling bg_search_name(struct bg_name_search *search, __u32 path_length, bool thorough)
 {
 	struct bg_name_query *query = search->query;
 
 	query->length = 0;
+	query->path_length = path_length;
 	query->has_path = false;
 	bg_hash_suffixes(query, search->message, search->control->secret[BG_SECRET_GATE]);
-	if (bg_likely(bg_gates_clear_name(search)))
+	if (bg_likely(!thorough && bg_gates_clear_name(search)))
 		return 0;
 	query->ruling = query->marks = 0;
 	query->in_query = query->listed_paths = false;
 	query->key.shape = BG_SHAPE_NAME;
 	bg_repeat(BG_SUFFIXES_MAX + BG_URL_MAX, bg_try_next_key, search);
-	if (!query->ruling && !(query->marks & BG_MARK_BAN))
+	if (!thorough && !query->ruling && !(query->marks & BG_MARK_BAN))
 		return 0;
 	return bg_ruling_max(query->ruling, bg_marks_ruling(query->marks));
 }

@@ -20,6 +20,20 @@ enum bg_protocol {
 	BG_STREAM_ENCRYPTED,
 };
 
+/* About the current message. */
+enum bg_stream_flag {
+	/* Its name has been found, or it is known to have none. */
+	BG_STREAM_NAMED = 1,
+	BG_STREAM_TUNNEL = 2,
+	/* The request line names the host. */
+	BG_STREAM_ABSOLUTE = 4,
+	BG_STREAM_CHUNKED = 8,
+	BG_STREAM_HAS_BODY = 16,
+	BG_STREAM_TRAILERS = 32,
+	/* There was no room to keep its path between two segments. */
+	BG_STREAM_PATH_LOST = 64,
+};
+
 enum bg_read_result {
 	/* Call again, with a new window if this one is used up. */
 	BG_READ_ON,
@@ -36,11 +50,20 @@ struct bg_field {
 
 struct bg_stream {
 	__u8 protocol, stage;
-	/* For HTTP: enum bg_http_flag, and how much of a method or a header's name has been read.
-	 */
-	__u8 flags, matched;
-	/* What is left of a TLS record or a DNS message, and of a server name. */
-	__u16 record_left, name_left;
+	/* enum bg_stream_flag */
+	__u8 flags;
+	/* How much of an HTTP method, scheme or header name has been read. */
+	__u8 matched;
+	/* What is left of a TLS record or a DNS message. */
+	__u16 record_left;
+	union {
+		/* What is left of a server name. */
+		__u16 name_left;
+		/* For HTTP: the stage that follows this line, and its first letter. */
+		struct {
+			__u8 after_line, initial;
+		};
+	};
 	struct bg_field field;
 	union {
 		struct {

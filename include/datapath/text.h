@@ -25,8 +25,9 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a word's first byte i
 enum {
 	BG_BLOCK = 8192,
 	BG_HOST_ROOM = 512,
+	BG_COPY_STRIDE = 32,
 	/* Copies go by whole words, and may run this far past their end. */
-	BG_OVERRUN = 32,
+	BG_OVERRUN = 64,
 };
 
 struct bg_block {
@@ -134,11 +135,11 @@ BG_GLOBAL int bg_block_copy(struct bg_block *to, __u64 to_at, const struct bg_bl
 	if (!to || !from)
 		return 0;
 	BG_ROLLED
-	for (__u64 done = 0; done < BG_BLOCK && done < length; done += BG_OVERRUN) {
+	for (__u64 done = 0; done < BG_BLOCK && done < length; done += BG_COPY_STRIDE) {
 		const __u8 *source = from->bytes + bg_within(from_at + done, BG_BLOCK);
 		__u8 *destination = to->bytes + bg_within(to_at + done, BG_BLOCK);
 
-		for (int i = 0; i < BG_OVERRUN; i += 8)
+		for (int i = 0; i < BG_COPY_STRIDE; i += 8)
 			bg_put_word(destination + i, bg_word_at(source + i));
 	}
 	return 0;
@@ -155,13 +156,13 @@ BG_GLOBAL int bg_append_host(struct bg_message *message, const struct bg_block *
 	start = message->host_length;
 	message->host_length = bg_min(start + length, BG_HOST_ROOM);
 	BG_ROLLED
-	for (__u64 done = 0; done < BG_HOST_ROOM; done += BG_OVERRUN) {
+	for (__u64 done = 0; done < BG_HOST_ROOM; done += BG_COPY_STRIDE) {
 		const __u8 *source = from->bytes + bg_within(at + done, BG_BLOCK);
 		__u8 *destination = message->host + bg_within(start + done, BG_HOST_ROOM);
 
-		for (int i = 0; i < BG_OVERRUN; i += 8)
+		for (int i = 0; i < BG_COPY_STRIDE; i += 8)
 			bg_put_word(destination + i, bg_word_at(source + i));
-		if (done + BG_OVERRUN >= length)
+		if (done + BG_COPY_STRIDE >= length)
 			break;
 	}
 	return 0;

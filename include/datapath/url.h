@@ -109,13 +109,17 @@ BG_INLINE void bg_url_put_escaped(struct bg_url_state *url, __u8 *out, __u8 byte
 /* Takes back the open segment if it is "." or "..". */
 BG_INLINE void bg_url_resolve_dots(struct bg_url_state *url)
 {
+	__u64 depth;
+
 	if (url->dots == BG_URL_NOT_DOTS)
 		return;
 	if (url->dots == 2 && url->depth)
 		url->depth--;
 	/* Anything deeper starts past the limit. */
-	if (url->depth < BG_URL_DEPTH_MAX)
-		url->length = url->starts[url->depth & (BG_URL_DEPTH_MAX - 1)];
+	depth = url->depth;
+	bg_opaque(depth);
+	if (depth < BG_URL_DEPTH_MAX)
+		url->length = url->starts[depth];
 	url->dots = 0;
 }
 

@@ -163,8 +163,11 @@ enum bg_action rig_run(struct rig *rig, enum bg_hook hook, const struct frame *f
 			verdict = each;
 	}
 	assert_int_equal(counted, 1);
-	assert_int_equal(run.retval == (hook == BG_HOOK_XDP ? XDP_PASS : (uint32_t)TC_ACT_UNSPEC),
-			 verdict != BG_DROP);
+	/* A dropped DNS answer goes on as a refusal. */
+	if (verdict != BG_DROP || !memcmp(rig->output.bytes, frame->bytes, frame->length))
+		assert_int_equal(run.retval ==
+					 (hook == BG_HOOK_XDP ? XDP_PASS : (uint32_t)TC_ACT_UNSPEC),
+				 verdict != BG_DROP);
 	return verdict;
 }
 

@@ -207,5 +207,5 @@ bg_ruling bg_judge_name(const struct bg_image *image, const struct bg_control *c
 	message.target_length = key->length - key->host_length;
 	memcpy(message.host, key->text, key->host_length);
 	memcpy(message.target.bytes, key->text + key->host_length, message.target_length);
-	return bg_search_name(&search);
+	return bg_search_name(&search, message.target_length, false);
 }

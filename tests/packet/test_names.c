@@ -1,0 +1,449 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+
+/* What name rules mean, and DNS, in the real program. */
+
+#include <linux/bpf.h>
+#include <netinet/in.h>
+
+#include "base/scope.h"
+#include "compile/names.h"
+#include "support/wire.h"
+
+static enum bg_action ask(struct rig *rig, const char *name)
+{
+	return wire_ask(rig, dns_query(name));
+}
+
+static enum bg_action get(struct rig *rig, const char *host, const char *path)
+{
+	return wire_connect(rig, 80, http_get(host, path));
+}
+
+static enum bg_action greet(struct rig *rig, const char *name)
+{
+	return wire_connect(rig, 443, tls_hello(name, 0, 300));
+}
+
+static const struct message *answer(const char *question, uint16_t type, const char *first,
+				    const char *second)
+{
+	static struct message message;
+
+	message.length = 0;
+	add_dns_answer(&message, question, type, (const char *[]){first, second, NULL});
+	return &message;
+}
+
+static void a_domain_covers_its_subdomains_and_no_look_alike(void **state)
+{
+	static const struct {
+		const char *name;
+		enum bg_action verdict;
+	} cases[] = {
+		{"ads.example", BG_DROP},
+		{"AdS.eXaMpLe", BG_DROP},
+		{"a.b.c.d.e.f.g.h.i.j.ads.example", BG_DROP},
+		{"_sip._tcp.ads.example", BG_DROP},
+		{"xn--bcher-kva.test", BG_DROP},
+		{"roads.example", BG_PASS},
+		{"ads.example.dbl.example.org", BG_PASS},
+		{"ads.exampl", BG_PASS},
+		{"example", BG_PASS},
+	};
+	struct rig *rig = wire_drop(state, "ads.example bücher.test");
+
+	for (size_t i = 0; i < bg_count_of(cases); i++) {
+		assert_int_equal(ask(rig, cases[i].name), cases[i].verdict);
+		assert_int_equal(greet(rig, cases[i].name), cases[i].verdict);
+		assert_int_equal(get(rig, cases[i].name, "/"), cases[i].verdict);
+	}
+	assert_int_equal(ask(rig, "x|ads.example"), BG_PASS);
+	assert_int_equal(ask(rig, "x|y.ads.example"), BG_DROP);
+	assert_int_equal(ask(rig, ""), BG_PASS);
+}
+
+static void case_port_and_final_dot_make_no_difference(void **state)
+{
+	static const char *const forms[] = {"ADS.example", "ads.example.", "ads.example:443",
+					    "ads.example.:8080"};
+	struct rig *rig = wire_drop(state, "ads.example");
+
+	for (size_t i = 0; i < bg_count_of(forms); i++) {
+		assert_int_equal(greet(rig, forms[i]), BG_DROP);
+		assert_int_equal(get(rig, forms[i], "/A"), BG_DROP);
+		assert_string_equal(wire_events(),
+				    "drop tls ads.example\ndrop http ads.example/A\n");
+	}
+}
+
+static void names_of_every_length_and_depth_match(void **state)
+{
+	char deep[BG_NAME_MAX + 3], *end = deep + BG_NAME_MAX + 2;
+	struct rig *rig;
+
+	for (int i = 0; i < BG_NAME_MAX + 2; i++)
+		deep[i] = i % 2 ? '.' : 'a' + i / 2 % 26;
+	*end = '\0';
+	for (int length = 3; length <= BG_NAME_MAX; length += 10) {
+		rig = wire_drop(state, end - length);
+		assert_int_equal(ask(rig, end - BG_NAME_MAX), BG_DROP);
+		assert_int_equal(greet(rig, end - length), BG_DROP);
+		assert_int_equal(get(rig, end - length + 2, "/"), BG_PASS);
+	}
+	assert_int_equal(greet(rig, deep), BG_PASS);
+	assert_int_equal(wire_stats(rig).uninspected[BG_BLIND_TOO_LONG], 1);
+}
+
+static void a_url_is_an_exact_host_and_a_prefix_of_the_path(void **state)
+{
+	static const char *const listed[] = {"/bad",      "/bad/x",     "/bad?q",    "//bad",
+					     "/%62ad",    "/a/../bad",  "/q?id=1",   "/q?id=1&x",
+					     "/./bad#on", "/dir/a.exe", "/x%20y/%7e"};
+	static const char *const clean[] = {"/", "/badge", "/Bad", "/x/bad", "/q?id=12", "/dir"};
+	struct rig *rig = wire_drop(state, "a.example/bad a.example/q?id=1 a.example/dir/ "
+					   "a.example/x%20y/~ http://whole.example 192.0.2.9/x");
+
+	for (size_t i = 0; i < bg_count_of(listed); i++)
+		assert_int_equal(get(rig, "a.example", listed[i]), BG_DROP);
+	for (size_t i = 0; i < bg_count_of(clean); i++)
+		assert_int_equal(get(rig, "a.example", clean[i]), BG_PASS);
+	assert_int_equal(get(rig, "www.a.example", "/bad"), BG_PASS);
+	assert_int_equal(get(rig, "192.0.2.9:81", "/x"), BG_DROP);
+	assert_int_equal(ask(rig, "a.example"), BG_PASS);
+	assert_int_equal(greet(rig, "a.example"), BG_PASS);
+	assert_int_equal(greet(rig, "a.example/bad"), BG_PASS);
+	assert_int_equal(ask(rig, "whole.example"), BG_DROP);
+	assert_int_equal(greet(rig, "whole.example"), BG_DROP);
+	assert_int_equal(get(rig, "whole.example", "/any"), BG_DROP);
+	assert_int_equal(ask(rig, "www.whole.example"), BG_PASS);
+}
+
+static void the_longest_url_matches_even_when_escaped_throughout(void **state)
+{
+	char rule[BG_URL_MAX] = "a.example/", path[3 * BG_URL_MAX + 8] = "/", *at = path + 1;
+	struct rig *rig;
+
+	for (size_t i = strlen(rule); i < BG_URL_MAX - 1; i++) {
+		rule[i] = 'p';
+		at = stpcpy(at, "%70");
+	}
+	rig = wire_drop(state, rule);
+	assert_int_equal(get(rig, "a.example", strchr(rule, '/')), BG_DROP);
+	assert_int_equal(get(rig, "a.example", path), BG_DROP);
+	stpcpy(at, "/more");
+	assert_int_equal(get(rig, "a.example", path), BG_DROP);
+	stpcpy(at, "p");
+	assert_int_equal(get(rig, "a.example", path), BG_PASS);
+}
+
+static void a_guarded_list_loses_its_public_suffixes(void **state)
+{
+	struct rig *rig = wire_reset(state);
+
+	rig_add_list(rig, BG_DROP, "co.uk ads.co.uk")->guarded = true;
+	rig_load(rig);
+	assert_int_equal(ask(rig, "shop.co.uk"), BG_PASS);
+	assert_int_equal(ask(rig, "ads.co.uk"), BG_DROP);
+	rig->lists[0].guarded = false;
+	rig_load(rig);
+	assert_int_equal(ask(rig, "shop.co.uk"), BG_DROP);
+}
+
+static void a_drop_is_answered_unless_it_is_silent(void **state)
+{
+	struct rig *rig = wire_drop(state, "loud.example");
+
+	rig_add_list(rig, BG_DROP, "quiet.example")->ruling |= 1;
+	rig_load(rig);
+	assert_int_equal(ask(rig, "loud.example"), BG_DROP);
+	assert_int_equal(rig->returned, XDP_TX);
+	assert_int_equal(ask(rig, "quiet.example"), BG_DROP);
+	assert_int_equal(rig->returned, XDP_DROP);
+	for (int silent = 0; silent < 2; silent++) {
+		struct flow flow = flow_new(rig, 443);
+
+		flow.hook = BG_HOOK_XDP;
+		flow_write(&flow, tls_hello(silent ? "quiet.example" : "loud.example", 0, 0));
+		assert_int_equal(rig->returned, silent ? XDP_DROP : XDP_TX);
+	}
+}
+
+static void a_pause_turns_drops_into_flags(void **state)
+{
+	struct rig *rig = wire_drop(state, "ads.example");
+	struct flow blocked = flow_open(rig, 443);
+
+	assert_int_equal(flow_write(&blocked, tls_hello("ads.example", 0, 0)), BG_DROP);
+	bg_datapath_control(rig->datapath)->paused_until = BG_FOREVER;
+	assert_int_equal(ask(rig, "ads.example"), BG_FLAG);
+	assert_string_equal(wire_events(), "flag dns ads.example\n");
+	assert_int_equal(greet(rig, "ads.example"), BG_FLAG);
+	assert_int_equal(flow_write(&blocked, text_message("more")), BG_FLAG);
+}
+
+static void addresses_and_names_are_judged_alone(void **state)
+{
+	struct rig *rig = wire_drop(state, "ads.example");
+
+	rig_add_list(rig, BG_FLAG, WIRE_CLIENT);
+	rig_add_list(rig, BG_ALLOW, WIRE_SERVER " fine.example");
+	rig_load(rig);
+	assert_int_equal(ask(rig, "ads.example"), BG_DROP);
+	assert_int_equal(ask(rig, "fine.example"), BG_FLAG);
+	wire_mark(rig, BG_MARK_BAN, WIRE_CLIENT);
+	assert_int_equal(ask(rig, "fine.example"), BG_DROP);
+}
+
+static void visitors_are_spared_but_not_their_questions(void **state)
+{
+	struct rig *rig = wire_drop(state, "ads.example");
+
+	wire_mark(rig, BG_MARK_PROTECTED, WIRE_SERVER);
+	wire_mark(rig, BG_MARK_PROTECTED, WIRE_SERVER6);
+	assert_int_equal(greet(rig, "ads.example"), BG_DROP);
+	wire_mark(rig, BG_MARK_OWN, WIRE_SERVER);
+	wire_mark(rig, BG_MARK_OWN, WIRE_SERVER6);
+	for (int i = 0; i < 2; i++) {
+		assert_int_equal(greet(rig, "ads.example"), BG_PASS);
+		assert_int_equal(get(rig, "ads.example", "/"), BG_PASS);
+	}
+	assert_int_equal(ask(rig, "ads.example"), BG_DROP);
+}
+
+static void exempt_clients_are_spared_everything(void **state)
+{
+	struct rig *rig = wire_drop(state, "ads.example");
+
+	wire_mark(rig, BG_MARK_NAME_EXEMPT, WIRE_SERVER);
+	assert_int_equal(ask(rig, "ads.example"), BG_DROP);
+	assert_int_equal(wire_answer(rig, answer("a.example", 1, "ads.example", NULL)), BG_DROP);
+	wire_mark(rig, BG_MARK_NAME_EXEMPT, "198.18.0.0/24");
+	wire_mark(rig, BG_MARK_NAME_EXEMPT, WIRE_CLIENT6);
+	assert_int_equal(ask(rig, "ads.example"), BG_PASS);
+	assert_int_equal(wire_answer(rig, answer("a.example", 1, "ads.example", NULL)), BG_PASS);
+	assert_int_equal(greet(rig, "ads.example"), BG_PASS);
+	assert_string_equal(wire_events(), "");
+}
+
+static void a_cloaked_name_is_refused_unless_the_question_is_allowed(void **state)
+{
+	const uint16_t zone_transfer = 252;
+	struct rig *rig = wire_drop(state, "ads.example");
+
+	rig_add_list(rig, BG_ALLOW, "listed.example");
+	rig_load(rig);
+	wire_mark(rig, BG_MARK_ALLOW, "single.example");
+	assert_int_equal(wire_answer(rig, answer("a.example", 1, "cdn.test", "x.ADS.example")),
+			 BG_DROP);
+	assert_string_equal(wire_events(), "drop dns x.ads.example\n");
+	assert_int_equal(rig->returned, XDP_PASS);
+	assert_int_equal(wire_stats(rig).cname_targets[BG_DROP], 2);
+	assert_int_equal(wire_answer(rig, answer("a.example", 1, "ads.example", "cdn.test")),
+			 BG_DROP);
+	assert_int_equal(wire_answer(rig, answer("a.example", 1, "roads.example", NULL)), BG_PASS);
+	assert_int_equal(wire_answer(rig, answer("w.listed.example", 1, "ads.example", NULL)),
+			 BG_PASS);
+	assert_int_equal(wire_answer(rig, answer("w.single.example", 1, "ads.example", NULL)),
+			 BG_PASS);
+	assert_int_equal(wire_answer(rig, answer("a.example", zone_transfer, "ads.example", NULL)),
+			 BG_PASS);
+	assert_int_equal(wire_answer(rig, answer("ads.example", 1, NULL, NULL)), BG_PASS);
+}
+
+static void a_cloaked_answer_over_tcp_resets_the_client(void **state)
+{
+	struct rig *rig = wire_drop(state, "ads.example");
+	struct flow client = flow_open(rig, 53), server = flow_reversed(&client);
+	static struct message stream;
+
+	server.hook = BG_HOOK_XDP;
+	add_dns_over_tcp(&stream, answer("a.example", 1, "ads.example", NULL));
+	assert_int_equal(flow_send(&server, TCP_SYN | TCP_ACK, 0, "", 0), BG_PASS);
+	assert_int_equal(flow_send_part(&server, &stream, 0, 30), BG_PASS);
+	assert_int_equal(flow_send_part(&server, &stream, 30, stream.length), BG_DROP);
+	assert_int_equal(rig->returned, XDP_PASS);
+	assert_int_equal(rig->output.bytes[(strchr(server.spec.source, ':') ? 54 : 34) + 13],
+			 TCP_RST | TCP_ACK);
+}
+
+static void every_wrapping_is_seen_through(void **state)
+{
+	const struct frame_spec wrappings[] = {
+		{.vlan_tags = 1},
+		{.vlan_tags = 2, .pppoe = true},
+		{.options = true},
+		{.more_fragments = true},
+	};
+	struct rig *rig = wire_drop(state, "ads.example");
+
+	for (size_t i = 0; i < 4 * bg_count_of(wrappings); i++) {
+		struct flow flow = flow_new(rig, 8443);
+		struct frame_spec spec = wrappings[i / 4];
+		const struct message *query = dns_query("ads.example");
+
+		spec.source = flow.spec.source;
+		spec.destination = flow.spec.destination;
+		spec.destination_port = 53;
+		spec.payload = query->bytes;
+		spec.payload_length = query->length;
+		assert_int_equal(rig_run_everywhere(rig, build_frame(&spec)), BG_DROP);
+		spec.protocol = IPPROTO_TCP;
+		spec.source_port = flow.spec.source_port;
+		spec.destination_port = flow.spec.destination_port;
+		flow.spec = spec;
+		assert_int_equal(flow_write(&flow, tls_hello("ads.example", 200, 0)), BG_DROP);
+	}
+}
+
+static void broken_questions_pass_and_are_counted(void **state)
+{
+	struct rig *rig = wire_drop(state, "ads.example");
+	struct message *query = dns_query("ads.example");
+	size_t whole = query->length;
+
+	for (query->length = 1; query->length < whole; query->length++)
+		assert_int_equal(wire_ask(rig, query), BG_PASS);
+	assert_int_equal(wire_stats(rig).uninspected[BG_BLIND_TRUNCATED], 2 * (whole - 1));
+	/* A pointer to itself. */
+	query->bytes[12] = 0xc0;
+	query->bytes[13] = 12;
+	assert_int_equal(wire_ask(rig, query), BG_PASS);
+	assert_int_equal(wire_stats(rig).uninspected[BG_BLIND_MALFORMED], 2);
+}
+
+/* Few letters, so that rules nest and collide. */
+static char *random_key(char *out, bool with_path)
+{
+	static const char *const labels[] = {"a", "b", "ab", "longer-label"};
+	static const char *const steps[] = {"/a", "/b", "/ab", "/a/"};
+
+	for (int i = random_below(3); i >= 0; i--)
+		out = stpcpy(stpcpy(out, labels[random_below(4)]), ".");
+	out = stpcpy(out, "test");
+	for (int i = with_path ? (int)random_below(4) : -1; i >= 0; i--)
+		out = stpcpy(out, i || random_below(4) ? steps[random_below(4)] : "/");
+	return out;
+}
+
+static bool naive_match(const struct bg_rule *rule, const struct bg_rule *key)
+{
+	size_t extra = key->host_length - rule->length;
+	char url[BG_URL_MAX + 2];
+
+	if (rule->kind == BG_RULE_DOMAIN)
+		return key->host_length >= rule->length &&
+		       !memcmp(key->text + extra, rule->text, rule->length) &&
+		       (!extra || key->text[extra - 1] == '.');
+	stpcpy(stpcpy(url, key->text), key->kind == BG_RULE_DOMAIN ? "/" : "");
+	return !strncmp(url, rule->text, rule->length) &&
+	       (url[rule->length - 1] == '/' || strchr("/?", url[rule->length]));
+}
+
+static bool naive_list_match(const struct bg_segment *segment, const struct bg_rule *key)
+{
+	bool matched[2] = {0};
+	struct bg_rule rule;
+
+	for (size_t i = 0; i < bg_segment_count(segment); i++) {
+		bg_segment_rule(segment, i, &rule);
+		matched[rule.exception] |= naive_match(&rule, key);
+	}
+	return matched[0] && !matched[1];
+}
+
+static const char *random_rules(int count, bool exceptions)
+{
+	static char rules[8192];
+	char *at = stpcpy(rules, "");
+
+	while (count--)
+		at = stpcpy(random_key(stpcpy(at, exceptions && !random_below(4) ? "@@" : ""),
+				       random_below(3)),
+			    " ");
+	return rules;
+}
+
+static struct bg_segment *mark_random_keys(struct rig *rig, enum bg_mark mark)
+{
+	struct bg_segment *keys = segment_of(random_rules(random_below(2) * 4, false));
+	struct bg_rule rule;
+
+	for (size_t i = 0; i < bg_segment_count(keys); i++) {
+		bg_segment_rule(keys, i, &rule);
+		wire_mark(rig, mark, rule.text);
+	}
+	return keys;
+}
+
+static void check_random_key(struct rig *rig, const struct bg_segment *bans,
+			     const struct bg_segment *allows)
+{
+	bg_ruling expected = 0;
+	struct bg_error err;
+	struct bg_rule key;
+	char text[200];
+
+	assert_int_equal(bg_key_parse(&key, text, random_key(text, random_below(3)) - text, &err),
+			 0);
+	for (size_t i = 0; i < rig->input.list_count; i++)
+		if (naive_list_match(rig->lists[i].segment, &key))
+			expected = bg_ruling_max(expected, rig->lists[i].ruling);
+	if (naive_list_match(bans, &key))
+		expected = bg_ruling_max(expected, bg_marks_ruling(BG_MARK_BAN));
+	if (expected && naive_list_match(allows, &key))
+		expected = bg_marks_ruling(BG_MARK_ALLOW);
+	assert_int_equal(bg_judge_name(rig->image.data, bg_datapath_control(rig->datapath),
+				       bg_overlay_lines(rig->overlays[BG_OVERLAY_BANS]),
+				       bg_overlay_lines(rig->overlays[BG_OVERLAY_EXEMPTIONS]),
+				       &key),
+			 expected);
+	key.text[key.host_length] = '\0';
+	assert_int_equal(key.kind == BG_RULE_URL ? get(rig, key.text, text + key.host_length)
+			 : random_below(2)       ? ask(rig, text)
+						 : greet(rig, text),
+			 bg_ruling_action(bg_ruling_enforced(expected)));
+}
+
+static void kernel_host_and_a_naive_matcher_agree(void **state)
+{
+	static const enum bg_action actions[] = {BG_DROP, BG_DROP, BG_FLAG, BG_ALLOW};
+
+	for (int round = 0; round < 30; round++) {
+		struct rig *rig = wire_reset(state);
+		struct bg_segment *bans = mark_random_keys(rig, BG_MARK_BAN);
+		struct bg_segment *allows = mark_random_keys(rig, BG_MARK_ALLOW);
+
+		for (int lists = random_below(5); lists--;)
+			rig_add_list(rig, actions[random_below(4)],
+				     random_rules(1 + random_below(40), random_below(3)));
+		rig_load(rig);
+		for (int i = 0; i < 150; i++)
+			check_random_key(rig, bans, allows);
+		bg_segment_close(bans);
+		bg_segment_close(allows);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_domain_covers_its_subdomains_and_no_look_alike),
+		cmocka_unit_test(case_port_and_final_dot_make_no_difference),
+		cmocka_unit_test(names_of_every_length_and_depth_match),
+		cmocka_unit_test(a_url_is_an_exact_host_and_a_prefix_of_the_path),
+		cmocka_unit_test(the_longest_url_matches_even_when_escaped_throughout),
+		cmocka_unit_test(a_guarded_list_loses_its_public_suffixes),
+		cmocka_unit_test(a_drop_is_answered_unless_it_is_silent),
+		cmocka_unit_test(a_pause_turns_drops_into_flags),
+		cmocka_unit_test(addresses_and_names_are_judged_alone),
+		cmocka_unit_test(visitors_are_spared_but_not_their_questions),
+		cmocka_unit_test(exempt_clients_are_spared_everything),
+		cmocka_unit_test(a_cloaked_name_is_refused_unless_the_question_is_allowed),
+		cmocka_unit_test(a_cloaked_answer_over_tcp_resets_the_client),
+		cmocka_unit_test(every_wrapping_is_seen_through),
+		cmocka_unit_test(broken_questions_pass_and_are_counted),
+		cmocka_unit_test(kernel_host_and_a_naive_matcher_agree),
+	};
+
+	return cmocka_run_group_tests(tests, wire_setup, wire_teardown);
+}
