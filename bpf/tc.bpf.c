@@ -40,6 +40,7 @@ BG_INLINE bool bg_pull_headers(bg_context *ctx)
 }
 
 #include "path.h"
+#include "quic_judge.h"
 
 SEC("tc")
 int bg_addresses(struct __sk_buff *ctx)

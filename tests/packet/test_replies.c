@@ -1,0 +1,263 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+
+/* The resets and DNS refusals that a dropped name gets, in every wrapping and on every hook. */
+
+#include <linux/bpf.h>
+#include <linux/pkt_cls.h>
+
+#include "base/scope.h"
+#include "datapath/envelope.h"
+#include "support/quic.h"
+#include "support/rig.h"
+
+enum { SYN = 2, RST = 4, ACK = 16, NXDOMAIN = 3, REFUSED = 5, DNS_HEADER = 12 };
+
+#define QUESTION "066c6973746564076578616d706c6500"
+#define OPT "00002904d000008000"
+
+static const char request[] = "GET / HTTP/1.1\r\nHost: listed.example\r\n\r\n";
+
+static struct rig *loaded(void **state)
+{
+	struct rig *rig = *state;
+
+	rig->features.names = true;
+	rig_add_list(rig, BG_DROP, "listed.example");
+	rig_load(rig);
+	return rig;
+}
+
+/* Each bit of `shape` turns one thing on. */
+enum { SHAPES = 16 };
+
+static struct frame_spec spec_of(int shape)
+{
+	static uint16_t port = 2000;
+
+	return (struct frame_spec){
+		.source = shape & 1 ? "2001:db8::1" : "192.0.2.1",
+		.destination = shape & 1 ? "2001:db8:1::2" : "198.51.100.2",
+		.source_port = port++,
+		.vlan_tags = shape & 2,
+		.pppoe = shape & 4,
+		.options = shape & 8,
+	};
+}
+
+static uint32_t get32(const uint8_t *at)
+{
+	return bg_get16(at) << 16 | bg_get16(at + 2);
+}
+
+/* Checks everything below the transport, and its checksum. Returns the transport's length. */
+static size_t check_envelope(const struct rig *rig, const struct frame *sent,
+			     const struct frame_spec *spec, bool turned)
+{
+	const uint8_t *out = rig->output.bytes, *ip = out + sent->network;
+	bool v6 = strchr(spec->source, ':');
+	size_t size = v6 ? 16 : 4, addresses = sent->network + (v6 ? 8 : 12);
+	size_t total = v6 ? 40 + bg_get16(ip + 4) : bg_get16(ip + 2);
+	size_t length = sent->network + total - sent->transport;
+	uint16_t pseudo = ~internet_checksum(out + addresses, 2 * size,
+					     (spec->protocol ?: IPPROTO_UDP) + length);
+
+	assert_in_range(rig->output.length, sent->network + total, sent->length);
+	assert_memory_equal(out, sent->bytes + 6 * turned, 6);
+	assert_memory_equal(out + 6, sent->bytes + 6 * !turned, 6);
+	assert_memory_equal(out + 12, sent->bytes + 12, 4 * spec->vlan_tags + 2);
+	assert_memory_equal(out + addresses, sent->bytes + addresses + size * turned, size);
+	assert_memory_equal(out + addresses + size, sent->bytes + addresses + size * !turned, size);
+	assert_memory_equal(out + sent->transport, sent->bytes + sent->transport + 2 * turned, 2);
+	assert_memory_equal(out + sent->transport + 2, sent->bytes + sent->transport + 2 * !turned,
+			    2);
+	if (spec->pppoe)
+		assert_int_equal(bg_get16(ip - 4), total + 2);
+	if (!v6)
+		assert_int_equal(internet_checksum(ip, sent->transport - sent->network, 0), 0);
+	assert_int_equal(internet_checksum(out + sent->transport, length, pseudo), 0);
+	return length;
+}
+
+static void assert_sent_back(const struct rig *rig, enum bg_hook hook)
+{
+	assert_int_equal(rig->returned, hook == BG_HOOK_XDP ? XDP_TX : TC_ACT_REDIRECT);
+}
+
+static void assert_plain_drop(struct rig *rig, const struct frame *frame)
+{
+	assert_int_equal(rig_run(rig, BG_HOOK_XDP, frame), BG_DROP);
+	assert_int_equal(rig->returned, XDP_DROP);
+}
+
+static void assert_output_passes(struct rig *rig)
+{
+	struct frame reply = rig->output;
+
+	assert_int_equal(rig_run_everywhere(rig, &reply), BG_PASS);
+}
+
+static void check_reset(struct rig *rig, enum bg_hook hook, const struct frame_spec *spec)
+{
+	const struct frame *sent = build_frame(spec);
+	const uint8_t *tcp = rig->output.bytes + sent->transport;
+
+	assert_int_equal(rig_run(rig, hook, sent), BG_DROP);
+	assert_sent_back(rig, hook);
+	assert_int_equal(check_envelope(rig, sent, spec, true), 20);
+	if (spec->tcp_flags & ACK) {
+		assert_int_equal(tcp[13], RST);
+		assert_int_equal(get32(tcp + 4), spec->acknowledgement);
+	} else {
+		assert_int_equal(tcp[13], RST | ACK);
+		assert_int_equal(get32(tcp + 8),
+				 (uint32_t)(spec->sequence + 1 + spec->payload_length));
+	}
+	assert_output_passes(rig);
+}
+
+static void test_resets(void **state)
+{
+	struct rig *rig = loaded(state);
+
+	for (int i = 0; i < SHAPES * BG_HOOKS * 2; i++) {
+		struct frame_spec spec = spec_of(i % SHAPES);
+		enum bg_hook hook = i / SHAPES % BG_HOOKS;
+
+		spec.protocol = IPPROTO_TCP;
+		spec.tcp_flags = i < SHAPES * BG_HOOKS ? ACK : SYN;
+		spec.sequence = 0xfffffff0;
+		spec.acknowledgement = spec.tcp_flags & ACK ? 0x89abcdef : 0;
+		spec.payload = request;
+		spec.payload_length = strlen(request);
+		check_reset(rig, hook, &spec);
+		/* Whatever follows, at whatever place in the stream. */
+		spec.tcp_flags = ACK;
+		spec.sequence += 5000;
+		spec.acknowledgement = 77;
+		check_reset(rig, hook, &spec);
+	}
+}
+
+static const struct frame *dns_frame(struct frame_spec *spec, const char *hex)
+{
+	static struct quic_bytes message;
+
+	message = quic_from_hex(hex);
+	if (message.bytes[2] & 0x80) {
+		spec->destination_port = spec->source_port;
+		spec->source_port = 53;
+	} else {
+		spec->destination_port = 53;
+	}
+	spec->payload = message.bytes;
+	spec->payload_length = message.length;
+	return build_frame(spec);
+}
+
+static void check_refusal(struct rig *rig, const char *message, const char *refusal)
+{
+	struct quic_bytes wanted = quic_from_hex(refusal);
+
+	for (int i = 0; i < SHAPES * BG_HOOKS; i++) {
+		struct frame_spec spec = spec_of(i % SHAPES);
+		const struct frame *sent = dns_frame(&spec, message);
+		const uint8_t *udp = rig->output.bytes + sent->transport;
+		enum bg_hook hook = i / SHAPES;
+
+		assert_int_equal(rig_run(rig, hook, sent), BG_DROP);
+		if (spec.source_port != 53)
+			assert_sent_back(rig, hook);
+		assert_int_equal(check_envelope(rig, sent, &spec, spec.source_port != 53),
+				 BG_UDP_HEADER + wanted.length);
+		assert_int_equal(bg_get16(udp + 4), BG_UDP_HEADER + wanted.length);
+		assert_memory_equal(udp + BG_UDP_HEADER, wanted.bytes, wanted.length);
+		assert_output_passes(rig);
+	}
+}
+
+static void test_refusals_by_type(void **state)
+{
+	struct rig *rig = loaded(state);
+
+	check_refusal(rig, "123401200001000000000000" QUESTION "00010001",
+		      "123481830001000000000000" QUESTION "00010001");
+	check_refusal(rig, "123400100001000000000000" QUESTION "001c0001",
+		      "123480930001000000000000" QUESTION "001c0001");
+	check_refusal(rig, "1234010000010000000000000141" QUESTION "00410001",
+		      "1234818300010000000000000141" QUESTION "00410001");
+	check_refusal(rig, "123401000001000000000000026162" QUESTION "000f0001",
+		      "123481850001000000000000026162" QUESTION "000f0001");
+}
+
+static void test_refusals_keep_edns(void **state)
+{
+	struct rig *rig = loaded(state);
+
+	check_refusal(rig, "123401000001000000000001" QUESTION "00010001" OPT "0000",
+		      "123481830001000000000001" QUESTION "00010001" OPT "0000");
+	/* A cookie leaves room to give the reason. */
+	check_refusal(rig,
+		      "123401000001000000000001" QUESTION "00010001" OPT
+		      "000c000a00080102030405060708",
+		      "123481830001000000000001" QUESTION "00010001" OPT "0006000f0002000f");
+}
+
+static void test_a_cloaked_answer_is_replaced(void **state)
+{
+	check_refusal(loaded(state),
+		      "123485800001000100000001"
+		      "016104676f6f640000010001"
+		      "c00c000500010000003c0010" QUESTION OPT "0000",
+		      "123481830001000000000001"
+		      "016104676f6f640000010001" OPT "0006000f0002000f");
+}
+
+static void test_only_unicast_is_answered(void **state)
+{
+	static const char question[] = "123401000001000000000000" QUESTION "00010001";
+	static const char *const pairs[][2] = {
+		{"192.0.2.1", "224.0.0.251"}, {"192.0.2.1", "255.255.255.255"},
+		{"224.0.0.1", "192.0.2.1"},   {"0.0.0.0", "192.0.2.1"},
+		{"2001:db8::1", "ff02::fb"},  {"::", "2001:db8::1"},
+	};
+	struct rig *rig = loaded(state);
+	struct frame_spec spec;
+	struct frame broadcast;
+
+	for (size_t i = 0; i < bg_count_of(pairs); i++) {
+		spec = (struct frame_spec){pairs[i][0], pairs[i][1]};
+		assert_plain_drop(rig, dns_frame(&spec, question));
+	}
+	spec = spec_of(0);
+	broadcast = *dns_frame(&spec, question);
+	memset(broadcast.bytes, 0xff, 6);
+	assert_plain_drop(rig, &broadcast);
+}
+
+static void test_silent_lists_get_no_reply(void **state)
+{
+	struct rig *rig = *state;
+	struct frame_spec spec = spec_of(0);
+
+	rig->features.names = true;
+	rig_add_list(rig, BG_DROP, "listed.example")->ruling =
+		bg_ruling_of(BG_DROP, BG_LIST_FIRST, true);
+	rig_load(rig);
+	assert_plain_drop(rig, dns_frame(&spec, "123401000001000000000000" QUESTION "00010001"));
+	assert_plain_drop(rig, frame_of("192.0.2.1", "198.51.100.2", IPPROTO_TCP, .tcp_flags = ACK,
+					.payload = request, .payload_length = strlen(request)));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		rig_test(test_resets),
+		rig_test(test_refusals_by_type),
+		rig_test(test_refusals_keep_edns),
+		rig_test(test_a_cloaked_answer_is_replaced),
+		rig_test(test_only_unicast_is_answered),
+		rig_test(test_silent_lists_get_no_reply),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
