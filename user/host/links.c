@@ -40,6 +40,9 @@ static bool add_link(const void *header, const struct nlattr *const *attributes,
 	bg_copy_string(link.kind, string_of(bg_netlink_nested(details, IFLA_INFO_KIND)));
 	if (attributes[IFLA_MASTER] && (!strcmp(member_of, "bond") || !strcmp(member_of, "team")))
 		link.bond = mnl_attr_get_u32(attributes[IFLA_MASTER]);
+	if (attributes[IFLA_LINK] && !attributes[IFLA_LINK_NETNSID] && !strcmp(link.kind, "vlan"))
+		link.trunk = mnl_attr_get_u32(attributes[IFLA_LINK]);
+	link.may_carry_tags = attributes[IFLA_MASTER];
 	return bg_array_push((bg_links *)links, link);
 }
 
@@ -52,8 +55,12 @@ int bg_host_links(bg_links *links, struct bg_error *err)
 {
 	struct bg_dump dump = {
 		RTM_GETLINK, sizeof(struct ifinfomsg), "links", add_link, forget_links, links};
+	int rc = bg_netlink_dump(&dump, err);
 
-	return bg_netlink_dump(&dump, err);
+	bg_array_each(vlan, links)
+		for (size_t i = 0; vlan->trunk && i < links->count; i++)
+			links->items[i].may_carry_tags |= links->items[i].index == vlan->trunk;
+	return rc;
 }
 
 struct qdisc_search {

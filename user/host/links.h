@@ -16,6 +16,10 @@ struct bg_link {
 	enum bg_framing framing;
 	/* The bond or team that it is a member of, or 0. */
 	int bond;
+	/* The link that a VLAN rides on, or 0. */
+	int trunk;
+	/* It has VLANs, or is a port of a bridge or bond that could. */
+	bool may_carry_tags;
 };
 
 typedef bg_array(struct bg_link) bg_links;

@@ -97,6 +97,11 @@ struct bg_control *bg_datapath_control(const struct bg_datapath *datapath)
 	return datapath->control.data;
 }
 
+uint32_t bg_datapath_control_id(const struct bg_datapath *datapath)
+{
+	return datapath->control.id;
+}
+
 static bool is_wanted(const struct bpf_map *map)
 {
 	return !bpf_map__is_internal(map) && bpf_map__autocreate(map);

@@ -40,6 +40,7 @@ struct bg_features bg_datapath_features(const struct bg_datapath *datapath);
 /* A descriptor that stays the datapath's, or -1. */
 int bg_datapath_map(const struct bg_datapath *datapath, const char *name);
 struct bg_control *bg_datapath_control(const struct bg_datapath *datapath);
+uint32_t bg_datapath_control_id(const struct bg_datapath *datapath);
 /* Loads the hook's program on first use. Returns a descriptor that stays the datapath's. */
 int bg_datapath_program(struct bg_datapath *datapath, enum bg_hook hook, struct bg_error *err);
 
