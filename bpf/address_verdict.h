@@ -29,21 +29,17 @@ BG_INLINE bool bg_is_dhcp(const struct bg_packet *packet)
 	       packet->destination_port - first_port < 2;
 }
 
-/* The enforced outcome of one of the packet's addresses. */
-__attribute__((noinline)) int bg_apply_overlay(bg_context *ctx, struct bg_packet *packet,
-					       __u32 is_destination, bg_outcome listed)
+/* What is left to enforce on one of the packet's addresses, given its lists and bans. */
+BG_INLINE bg_outcome bg_apply_exemptions(bg_context *ctx, const struct bg_control *control,
+					 struct bg_packet *packet, const struct bg_address *address,
+					 bg_outcome listed)
 {
-	const struct bg_control *control = bg_array_at(&bg_control, 0);
-	struct bg_stats *stats = bg_array_at(&bg_stats, 0);
-	struct bg_address address;
 	__u32 marks;
 
-	if (!packet || !control || !stats)
+	if (!bg_outcome_enforced(listed, 0))
 		return 0;
-	address = is_destination ? packet->destination : packet->source;
-	marks = bg_overlay_marks(control->hints, BG_OVERLAY_BANS, BG_OVERLAY_EXEMPTIONS,
-				 packet->family, &address, listed,
-				 !is_destination != bg_is_egress() ? &stats->ban_gate : NULL);
+	marks = bg_overlay_hinted_marks(&control->hints[BG_OVERLAY_EXEMPTIONS],
+					BG_OVERLAY_EXEMPTIONS, packet->family, address, NULL);
 	if (marks & BG_MARK_ON_LINK) {
 		if (!packet->transport_offset)
 			bg_parse_transport(ctx, packet);
@@ -71,8 +67,8 @@ __attribute__((noinline)) int bg_settle_addresses(bg_context *ctx, struct bg_pac
 		return 0;
 	directed = bg_config.conversations &&
 		   (bg_has_direction(source) || bg_has_direction(destination));
-	source = bg_apply_overlay(ctx, packet, false, source);
-	destination = bg_apply_overlay(ctx, packet, true, destination);
+	source = bg_apply_exemptions(ctx, control, packet, &packet->source, source);
+	destination = bg_apply_exemptions(ctx, control, packet, &packet->destination, destination);
 	if (!(source | destination))
 		return 0;
 	if (!packet->transport_offset && (directed || packet->family == BG_IPV6))

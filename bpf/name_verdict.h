@@ -10,9 +10,8 @@
 BG_INLINE __u32 bg_exemptions_of(const struct bg_control *control, const struct bg_packet *packet,
 				 const struct bg_address *address)
 {
-	if (!bg_overlay_is_hinted(&control->hints[BG_OVERLAY_EXEMPTIONS], packet->family, *address))
-		return 0;
-	return bg_overlay_find_address(BG_OVERLAY_EXEMPTIONS, packet->family, address, NULL);
+	return bg_overlay_hinted_marks(&control->hints[BG_OVERLAY_EXEMPTIONS],
+				       BG_OVERLAY_EXEMPTIONS, packet->family, address, NULL);
 }
 
 /* Whether the other end is known to be the client, which makes this a download of a request. */

@@ -20,6 +20,7 @@ enum {
 	BG_PPP_IPV6 = 0x57,
 	BG_IPV4_OFFSET_MASK = 0x1fff,
 	BG_IPV4_MORE_FRAGMENTS = 0x2000,
+	BG_TCP_FLAGS_OFFSET = 13,
 };
 
 enum bg_tcp_flag { BG_TCP_FIN = 1, BG_TCP_SYN = 2, BG_TCP_RST = 4, BG_TCP_ACK = 16 };
@@ -230,7 +231,7 @@ BG_INLINE void bg_read_transport(bg_context *ctx, struct bg_packet *packet)
 		   packet->protocol == IPPROTO_SCTP || packet->protocol == IPPROTO_UDPLITE) {
 		packet->source_port = bpf_ntohs(header.words[0]);
 		packet->destination_port = bpf_ntohs(header.words[1]);
-		packet->tcp_flags = header.bytes[13];
+		packet->tcp_flags = header.bytes[BG_TCP_FLAGS_OFFSET];
 	}
 }
 

@@ -33,27 +33,69 @@ BG_INLINE bg_outcome bg_find_near(const struct bg_image *image, enum bg_family f
 	return outcome;
 }
 
-BG_INLINE bool bg_may_be_banned(const struct bg_control *control, enum bg_family family,
-				const void *ip)
+BG_INLINE bg_outcome bg_with_bans(const struct bg_control *control, enum bg_family family,
+				  struct bg_address address, bg_outcome listed, bool is_far)
 {
-	const struct bg_overlay_hints *hints = &control->hints[BG_OVERLAY_BANS];
+	__u32 hint = bg_overlay_hint(&control->hints[BG_OVERLAY_BANS], family, address);
+	bg_ruling ban = bg_marks_ruling(BG_MARK_BAN);
+	struct bg_address copy;
+	struct bg_stats *stats;
 
-	return hints->addresses &&
-	       (bg_overlay_is_hinted(hints, family, bg_ip_address(family, ip, false)) ||
-		bg_overlay_is_hinted(hints, family, bg_ip_address(family, ip, true)));
+	if (bg_likely(!hint))
+		return listed;
+	/* Only this path pays for an address on the stack. */
+	copy = address;
+	stats = is_far ? bg_array_at(&bg_stats, 0) : NULL;
+	if (!bg_overlay_follow_hint(BG_OVERLAY_BANS, family, &copy, hint,
+				    stats ? &stats->ban_gate : NULL))
+		return listed;
+	return bg_outcome_max(listed, bg_outcome_of(ban, ban));
 }
 
-/* Whether an outcome is the verdict as it stands, which it is for nearly all listed traffic. */
-BG_INLINE bool bg_is_plain(const struct bg_control *control, enum bg_family family, const void *ip,
-			   bg_outcome outcome, struct bg_address address)
+/* Whether it is a TCP segment within a connection, as far as plain headers show. */
+BG_INLINE bool bg_is_tcp_follower(bg_context *ctx, enum bg_family family, const void *ip)
+{
+	const __u8 *flags = ip + bg_ip_header_size(family) + BG_TCP_FLAGS_OFFSET;
+	const struct ipv6hdr *ip6 = ip;
+	const struct iphdr *ip4 = ip;
+
+	if (family == BG_IPV4 ? ip4->protocol != IPPROTO_TCP || ip4->ihl != sizeof(*ip4) / 4
+			      : ip6->nexthdr != IPPROTO_TCP)
+		return false;
+	return flags + 1 <= bg_frame_end(ctx) && !(*flags & BG_TCP_SYN);
+}
+
+/* Whether a ruling on the far address is the verdict as it stands, with no event to send. */
+BG_INLINE bool bg_is_plain(const struct bg_control *control, enum bg_family family, const void *ip)
 {
 	const struct ipv6hdr *ip6 = ip;
 
 	if (family == BG_IPV6 && ip6->hop_limit == 255 && ip6->nexthdr != IPPROTO_TCP &&
 	    ip6->nexthdr != IPPROTO_UDP)
 		return false;
-	return !bg_has_direction(outcome) && !(control->paused_until | control->event_budget) &&
-	       !bg_overlay_is_hinted(&control->hints[BG_OVERLAY_EXEMPTIONS], family, address);
+	return !control->paused_until &&
+	       !bg_overlay_hint(&control->hints[BG_OVERLAY_EXEMPTIONS], family,
+				bg_ip_address(family, ip, bg_is_egress())) &&
+	       !bg_event_ration(control);
+}
+
+/* Settles nearly all listed traffic without a call. Returns the ruling, or -1. */
+BG_INLINE int bg_settle_quickly(bg_context *ctx, const struct bg_control *control,
+				enum bg_family family, const void *ip, bg_outcome far,
+				bg_outcome near)
+{
+	bg_ruling ruling = bg_outcome_to(far);
+
+	if (bg_unlikely(near) && bg_outcome_enforced(near, 0))
+		return -1;
+	if (bg_unlikely(bg_has_direction(far))) {
+		if (!bg_is_tcp_follower(ctx, family, ip))
+			return -1;
+		ruling = bg_ruling_for_role(bg_outcome_enforced(far, 0), BG_ROLE_FOLLOWER, false);
+	}
+	if (!bg_ruling_enforced(ruling))
+		return 0;
+	return bg_is_plain(control, family, ip) ? ruling : -1;
 }
 
 BG_INLINE int bg_pass_unreadable(bg_context *ctx, struct bg_link_counters *counters)
@@ -88,10 +130,10 @@ BG_INLINE int bg_filter_ip(bg_context *ctx, const struct bg_control *control,
 {
 	const struct bg_image *image = bg_current_image();
 	const void *ip = bg_ip_header(ctx, family, offset);
-	bool egress = bg_is_egress(), banned;
+	bool egress = bg_is_egress();
 	bg_outcome far, near;
-	bg_ruling ruling = 0;
 	__u32 length;
+	int ruling;
 
 	if (!ip || !image)
 		return bg_pass_unreadable(ctx, counters);
@@ -100,13 +142,15 @@ BG_INLINE int bg_filter_ip(bg_context *ctx, const struct bg_control *control,
 	near = bg_find_near(image, family, bg_ip_address(family, ip, !egress),
 			    &counters->near[family]);
 	length = bg_frame_length(ctx, offset + bg_ip_length(family, ip));
-	banned = bg_may_be_banned(control, family, ip);
-	if (bg_likely(!(far | near) && !banned))
+	if (control->hints[BG_OVERLAY_BANS].addresses) {
+		far = bg_with_bans(control, family, bg_ip_address(family, ip, egress), far, true);
+		near = bg_with_bans(control, family, bg_ip_address(family, ip, !egress), near,
+				    false);
+	}
+	if (bg_likely(!(far | near)))
 		return bg_leave_addresses(counters, to_names, (struct bg_handover){image, length});
-	if (!near && !banned &&
-	    bg_is_plain(control, family, ip, far, bg_ip_address(family, ip, egress))) {
-		ruling = bg_ruling_enforced(bg_outcome_to(far));
-	} else {
+	ruling = bg_settle_quickly(ctx, control, family, ip, far, near);
+	if (bg_unlikely(ruling < 0)) {
 		struct bg_packet packet = {
 			.source = bg_ip_address(family, ip, false),
 			.destination = bg_ip_address(family, ip, true),

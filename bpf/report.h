@@ -37,26 +37,37 @@ BG_INLINE bg_ruling bg_unless_paused(const struct bg_control *control, bg_ruling
 	return bg_ruling_of(BG_FLAG, bg_ruling_list(ruling), false);
 }
 
-/* The daemon advances the epoch, so rationing needs no clock, and stops if the daemon does. */
-BG_INLINE bool bg_may_send_event(const struct bg_control *control)
+/*
+ * Where to count an event, or NULL if there is to be none. The daemon advances the epoch, so
+ * rationing needs no clock, and stops if the daemon does.
+ */
+BG_INLINE __u64 *bg_event_ration(const struct bg_control *control)
 {
 	struct bg_stats *stats;
 
 	if (bg_likely(!control->event_budget))
-		return false;
+		return NULL;
 	stats = bg_array_at(&bg_stats, 0);
 	if (!stats)
-		return false;
+		return NULL;
 	if (stats->event_epoch != control->event_epoch) {
 		stats->event_epoch = control->event_epoch;
 		stats->events_in_epoch = 0;
 	}
 	if (stats->events_in_epoch >= control->event_budget) {
 		stats->events_over_budget++;
-		return false;
+		return NULL;
 	}
-	stats->events_in_epoch++;
-	return true;
+	return &stats->events_in_epoch;
+}
+
+BG_INLINE bool bg_may_send_event(const struct bg_control *control)
+{
+	__u64 *sent = bg_event_ration(control);
+
+	if (sent)
+		++*sent;
+	return sent;
 }
 
 BG_INLINE struct bg_event bg_event_of(bg_context *ctx, const struct bg_packet *packet,

@@ -10,6 +10,12 @@ struct bg_address {
 	__u64 high, low;
 };
 
+/* Passed as `*address`, clang 14 would read it byte by byte. */
+BG_INLINE struct bg_address bg_address_at(const struct bg_address *address)
+{
+	return (struct bg_address){address->high, address->low};
+}
+
 BG_INLINE __u32 bg_family_bits(enum bg_family family)
 {
 	return family == BG_IPV4 ? 32 : 128;

@@ -72,40 +72,66 @@ union bg_overlay_line {
 _Static_assert(sizeof(union bg_overlay_line) == 256, "a line is the value of a shared map");
 
 /*
- * Hints spare most packets the walk over a table. An entry at least as narrow as an IPv4 /24 or an
- * IPv6 /64 sets a near bit for that block. A wider one sets a far bit for each /16 that it touches.
+ * Hints spare most packets the walk over a table, and the rest most of its lengths. An entry at
+ * least as narrow as an IPv4 /24 or an IPv6 /48 sets a bit in the near hint for that block. A wider
+ * one sets it in the far hint of each IPv4 /16 or IPv6 /28 that it touches. The bit stands for its
+ * length.
  */
-enum { BG_HINT_BITS = 1 << 16 };
+enum { BG_HINTS = 1 << 16, BG_HINT_BITS = 8, BG_ANY_LENGTH = (1 << BG_HINT_BITS) - 1 };
+
+/* The near hints, then the far ones of each family. */
+enum { BG_HINT_TABLES = 1 + BG_FAMILIES };
 
 struct bg_overlay_hints {
 	/* Entries for addresses and for names. */
 	__u32 addresses, names;
-	__u64 bits[2 * BG_HINT_BITS / 64];
+	__u8 blocks[BG_HINT_TABLES * BG_HINTS];
 };
+
+/* Single addresses have the last bit to themselves. Seven also keeps the common lengths apart. */
+enum { BG_SINGLE_HINT_BIT = BG_HINT_BITS - 1 };
+
+BG_INLINE __u32 bg_hint_bit(enum bg_family family, __u32 length)
+{
+	return length == bg_family_bits(family) ? BG_SINGLE_HINT_BIT : length % BG_SINGLE_HINT_BIT;
+}
 
 BG_INLINE __u32 bg_near_hint_length(enum bg_family family)
 {
-	return family == BG_IPV4 ? 24 : 64;
+	return family == BG_IPV4 ? 24 : 48;
+}
+
+BG_INLINE __u32 bg_far_hint_length(enum bg_family family)
+{
+	return family == BG_IPV4 ? 16 : 28;
 }
 
 BG_INLINE __u64 bg_near_hint(enum bg_family family, struct bg_address address)
 {
-	return (family == BG_IPV4 ? address.low >> 8 : address.high) * 0x9e3779b97f4a7c15ULL >> 48;
+	return (family == BG_IPV4 ? address.low >> 8 : address.high >> 16) *
+		       0x9e3779b97f4a7c15ULL >>
+	       48;
 }
 
+/* IPv6 blocks share hints. Its first bit keeps fe80::/10 and multicast from marking them all. */
 BG_INLINE __u64 bg_far_hint(enum bg_family family, struct bg_address address)
 {
-	return BG_HINT_BITS + (family == BG_IPV4 ? (__u32)address.low >> 16 : address.high >> 48);
+	__u64 block = family == BG_IPV4 ? address.low >> 16
+					: address.high >> 63 << 15 | (address.high >> 36 & 0x7fff);
+
+	/* Linux 6.1 loses the bounds of an OR, which clang would also use for the sum. */
+	bg_opaque(block);
+	block %= BG_HINTS;
+	bg_opaque(block);
+	return block + (family == BG_IPV4 ? BG_HINTS : 2 * BG_HINTS);
 }
 
-BG_INLINE bool bg_overlay_is_hinted(const struct bg_overlay_hints *hints, enum bg_family family,
-				    struct bg_address address)
+/* A bit for the length of each entry that may cover the address. */
+BG_INLINE __u32 bg_overlay_hint(const struct bg_overlay_hints *hints, enum bg_family family,
+				struct bg_address address)
 {
-	__u64 near = bg_near_hint(family, address), far = bg_far_hint(family, address);
-
-	return (bg_shift_right(hints->bits[near / 64], near) |
-		bg_shift_right(hints->bits[far / 64], far)) &
-	       1;
+	return hints->blocks[bg_near_hint(family, address)] |
+	       hints->blocks[bg_far_hint(family, address)];
 }
 
 BG_INLINE struct bg_overlay_key bg_overlay_address_key(enum bg_family family,

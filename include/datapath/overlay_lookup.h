@@ -62,17 +62,15 @@ BG_INLINE bool bg_overlay_says_maybe(void *lines, const struct bg_overlay_header
 	const union bg_overlay_line *line = bg_overlay_line(lines, 1 + word / BG_LINE_WORDS);
 
 	return line &&
-	       !(bg_gate_mask(hash, header->gate_hashes) & ~line->words[word % BG_LINE_WORDS]);
+	       bg_gate_word_holds(line->words[word % BG_LINE_WORDS], hash, header->gate_hashes);
 }
 
 /* The slot's mark, if it holds this key and has not expired. */
-BG_OVERLAY_FUNCTION int bg_overlay_slot_mark(const struct bg_overlay_slot *slot,
-					     const struct bg_overlay_key *key)
+BG_INLINE int bg_overlay_slot_mark(const struct bg_overlay_slot *slot,
+				   const struct bg_overlay_key *key)
 {
 	__u64 before, state, until;
 
-	if (!slot || !key)
-		return 0;
 	/* Read twice, in case the slot is given to another key in between. */
 	before = bg_read_once(slot->state);
 	if (bg_read_once(slot->low) != key->low || bg_read_once(slot->high) != key->high)
@@ -84,33 +82,45 @@ BG_OVERLAY_FUNCTION int bg_overlay_slot_mark(const struct bg_overlay_slot *slot,
 	return until == BG_FOREVER || until > bg_overlay_now_ms() ? state & BG_MARKS : 0;
 }
 
-/* The marks that exactly this key bears now. `counts` may be NULL. */
-BG_OVERLAY_FUNCTION int bg_overlay_find(bg_overlay_ref table, const struct bg_overlay_key *key,
-					struct bg_gate_counts *counts)
+/* The marks that exactly this key bears now, read without asking the gate. */
+BG_OVERLAY_FUNCTION int bg_overlay_read(bg_overlay_ref table, const struct bg_overlay_key *key)
 {
 	void *lines = bg_overlay_open(table);
 	const struct bg_overlay_header *header = bg_overlay_header(lines);
+	const union bg_overlay_line *first, *second;
 	__u64 hash;
 	int marks = 0;
 
 	if (!header || !key)
 		return 0;
 	hash = bg_overlay_hash(header, key);
-	if (!bg_overlay_says_maybe(lines, header, hash)) {
+	first = bg_overlay_line(lines,
+				header->first_bucket + bg_first_bucket(hash, header->buckets));
+	second = bg_overlay_line(lines,
+				 header->first_bucket + bg_second_bucket(hash, header->buckets));
+	if (!first || !second)
+		return 0;
+	for (int i = 0; i < BG_LINE_SLOTS; i++) {
+		if (bg_unlikely(first->slots[i].low == key->low))
+			marks |= bg_overlay_slot_mark(&first->slots[i], key);
+		if (bg_unlikely(second->slots[i].low == key->low))
+			marks |= bg_overlay_slot_mark(&second->slots[i], key);
+	}
+	return marks;
+}
+
+BG_INLINE int bg_overlay_probe(bg_overlay_ref table, void *lines,
+			       const struct bg_overlay_header *header,
+			       const struct bg_overlay_key *key, struct bg_gate_counts *counts)
+{
+	int marks;
+
+	if (!bg_overlay_says_maybe(lines, header, bg_overlay_hash(header, key))) {
 		if (counts)
 			counts->negatives++;
 		return 0;
 	}
-	for (int choice = 0; choice < 2; choice++) {
-		__u64 bucket = choice ? bg_second_bucket(hash, header->buckets)
-				      : bg_first_bucket(hash, header->buckets);
-		const union bg_overlay_line *line =
-			bg_overlay_line(lines, header->first_bucket + bucket);
-
-		for (int i = 0; line && i < BG_LINE_SLOTS; i++)
-			if (bg_unlikely(line->slots[i].low == key->low))
-				marks |= bg_overlay_slot_mark(&line->slots[i], key);
-	}
+	marks = bg_overlay_read(table, key);
 	if (counts && marks)
 		counts->hits++;
 	else if (counts)
@@ -118,23 +128,35 @@ BG_OVERLAY_FUNCTION int bg_overlay_find(bg_overlay_ref table, const struct bg_ov
 	return marks;
 }
 
+/* The marks that exactly this key bears now. `counts` may be NULL. */
+BG_OVERLAY_FUNCTION int bg_overlay_find(bg_overlay_ref table, const struct bg_overlay_key *key,
+					struct bg_gate_counts *counts)
+{
+	void *lines = bg_overlay_open(table);
+	const struct bg_overlay_header *header = bg_overlay_header(lines);
+
+	return header && key ? bg_overlay_probe(table, lines, header, key, counts) : 0;
+}
+
 /* The marks of the prefix of that length around an address. */
 BG_OVERLAY_FUNCTION int bg_overlay_find_prefix(bg_overlay_ref table, __u32 family,
 					       const struct bg_address *address, __u32 length,
 					       struct bg_gate_counts *counts)
 {
+	void *lines = bg_overlay_open(table);
+	const struct bg_overlay_header *header = bg_overlay_header(lines);
 	struct bg_overlay_key key;
 
-	if (!address)
+	if (!header || !address)
 		return 0;
-	key = bg_overlay_address_key(family, *address, length);
-	return bg_overlay_find(table, &key, counts);
+	key = bg_overlay_address_key(family, bg_address_at(address), length);
+	return bg_overlay_probe(table, lines, header, &key, counts);
 }
 
 /* The marks of every entry that covers the address, so an expired one hides nothing. */
-BG_OVERLAY_FUNCTION int bg_overlay_find_address(bg_overlay_ref table, __u32 family,
-						const struct bg_address *address,
-						struct bg_gate_counts *counts)
+BG_OVERLAY_FUNCTION int bg_overlay_walk(bg_overlay_ref table, __u32 family,
+					const struct bg_address *address, __u32 hint,
+					struct bg_gate_counts *counts)
 {
 	const struct bg_overlay_header *header = bg_overlay_header(bg_overlay_open(table));
 	__u32 count;
@@ -144,11 +166,41 @@ BG_OVERLAY_FUNCTION int bg_overlay_find_address(bg_overlay_ref table, __u32 fami
 		return 0;
 	count = family == BG_IPV4 ? bg_read_once(header->length_counts[BG_IPV4])
 				  : bg_read_once(header->length_counts[BG_IPV6]);
-	for (__u32 i = 0; i <= 128 && i < count; i++)
-		marks |= bg_overlay_find_prefix(table, family, address,
-						header->lengths[bg_overlay_length_index(family, i)],
-						counts);
+	for (__u32 i = 0; i <= 128 && i < count; i++) {
+		__u32 length = header->lengths[bg_overlay_length_index(family, i)];
+
+		if (hint >> bg_hint_bit(family, length) & 1)
+			marks |= bg_overlay_find_prefix(table, family, address, length, counts);
+	}
 	return marks;
+}
+
+/* The same where there are no hints at hand. */
+BG_INLINE int bg_overlay_find_address(bg_overlay_ref table, __u32 family,
+				      const struct bg_address *address,
+				      struct bg_gate_counts *counts)
+{
+	return bg_overlay_walk(table, family, address, BG_ANY_LENGTH, counts);
+}
+
+/* Nearly every entry is a single address, which needs no walk. */
+BG_INLINE int bg_overlay_follow_hint(bg_overlay_ref table, enum bg_family family,
+				     const struct bg_address *address, __u32 hint,
+				     struct bg_gate_counts *counts)
+{
+	if (hint == 1 << BG_SINGLE_HINT_BIT)
+		return bg_overlay_find_prefix(table, family, address, bg_family_bits(family),
+					      counts);
+	return bg_overlay_walk(table, family, address, hint, counts);
+}
+
+BG_INLINE __u32 bg_overlay_hinted_marks(const struct bg_overlay_hints *hints, bg_overlay_ref table,
+					enum bg_family family, const struct bg_address *address,
+					struct bg_gate_counts *counts)
+{
+	__u32 hint = hints->addresses ? bg_overlay_hint(hints, family, bg_address_at(address)) : 0;
+
+	return hint ? bg_overlay_follow_hint(table, family, address, hint, counts) : 0;
 }
 
 /* One address against both tables. Exemptions are read only if there is something to outrank. */
@@ -157,13 +209,11 @@ BG_INLINE __u32 bg_overlay_marks(const struct bg_overlay_hints hints[BG_OVERLAYS
 				 enum bg_family family, const struct bg_address *address,
 				 bool listed, struct bg_gate_counts *ban_counts)
 {
-	__u32 marks = 0;
+	__u32 marks =
+		bg_overlay_hinted_marks(&hints[BG_OVERLAY_BANS], bans, family, address, ban_counts);
 
-	if (hints[BG_OVERLAY_BANS].addresses &&
-	    bg_overlay_is_hinted(&hints[BG_OVERLAY_BANS], family, *address))
-		marks = bg_overlay_find_address(bans, family, address, ban_counts);
-	if ((marks || listed) &&
-	    bg_overlay_is_hinted(&hints[BG_OVERLAY_EXEMPTIONS], family, *address))
-		marks |= bg_overlay_find_address(exemptions, family, address, NULL);
+	if (marks || listed)
+		marks |= bg_overlay_hinted_marks(&hints[BG_OVERLAY_EXEMPTIONS], exemptions, family,
+						 address, NULL);
 	return marks;
 }

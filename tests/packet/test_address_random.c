@@ -3,13 +3,14 @@
 /* Random address rules: the real program and the host's lookup against a naive matcher. */
 
 #include <netinet/in.h>
+#include <sys/param.h>
 
 #include "base/scope.h"
 #include "datapath/address_lookup.h"
 #include "datapath/overlay_lookup.h"
 #include "support/rig.h"
 
-enum { RULES_MAX = 3000, BANS = 1500, CLUSTERS = 6, TCP_SYN = 2 };
+enum { RULES_MAX = 3000, BANS = 1500, CLUSTERS = 6, TCP_SYN = 2, TCP_ACK = 16 };
 
 struct entry {
 	enum bg_rule_kind family;
@@ -156,13 +157,22 @@ static void check_host(const struct rig *rig, size_t count)
 	}
 }
 
-static void check_syn(struct rig *rig, enum bg_rule_kind family, bg_u128 source,
+/* Within a connection, an address gets the milder of its two actions. */
+static enum bg_action naive_tcp_action(const struct rig *rig, enum bg_rule_kind family,
+				       bg_u128 address, bool syn, bool sends)
+{
+	return MIN(naive_action(rig, family, address, sends),
+		   naive_action(rig, family, address, syn ? sends : !sends));
+}
+
+static void check_tcp(struct rig *rig, enum bg_rule_kind family, bg_u128 source,
 		      bg_u128 destination)
 {
 	const char *any = family == BG_RULE_IPV4 ? "0.0.0.0" : "::";
-	struct frame *frame = frame_of(any, any, IPPROTO_TCP, .tcp_flags = TCP_SYN);
-	enum bg_action on_source = naive_action(rig, family, source, true);
-	enum bg_action on_destination = naive_action(rig, family, destination, false);
+	bool syn = below(2);
+	struct frame *frame = frame_of(any, any, IPPROTO_TCP, .tcp_flags = syn ? TCP_SYN : TCP_ACK);
+	enum bg_action on_source = naive_tcp_action(rig, family, source, syn, true);
+	enum bg_action on_destination = naive_tcp_action(rig, family, destination, syn, false);
 	size_t size = bits_of(family) / 8;
 	uint8_t *last = frame->bytes + frame->transport - 1;
 
@@ -170,8 +180,7 @@ static void check_syn(struct rig *rig, enum bg_rule_kind family, bg_u128 source,
 		*(last - size - i) = source >> 8 * i;
 		*(last - i) = destination >> 8 * i;
 	}
-	assert_int_equal(rig_run(rig, below(BG_HOOKS), frame),
-			 on_source > on_destination ? on_source : on_destination);
+	assert_int_equal(rig_run(rig, below(BG_HOOKS), frame), MAX(on_source, on_destination));
 }
 
 /* Runs of packets keep one of their addresses, as a host's do. */
@@ -185,9 +194,9 @@ static void check_kernel(struct rig *rig, const struct entry *entries, size_t en
 		bg_u128 address = address_near(entry), *other = &kept[bg_family_of(entry->family)];
 
 		if (below(2))
-			check_syn(rig, entry->family, address, *other);
+			check_tcp(rig, entry->family, address, *other);
 		else
-			check_syn(rig, entry->family, *other, address);
+			check_tcp(rig, entry->family, *other, address);
 		if (!below(6))
 			*other = below(2) ? address : random_bits(bits_of(entry->family));
 	}

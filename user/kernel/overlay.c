@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/file.h"
 #include "base/scope.h"
@@ -26,7 +27,9 @@ struct bg_overlay {
 	struct table table;
 	struct bg_array_map control;
 	uint32_t addresses, names;
-	uint32_t hint_counts[2 * BG_HINT_BITS];
+	uint32_t hint_counts[BG_HINT_TABLES * BG_HINTS][BG_HINT_BITS];
+	/* The hints of these entries alone. The kernel's may have those of an earlier table too. */
+	uint8_t hints[BG_HINT_TABLES * BG_HINTS];
 };
 
 #define store(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
@@ -185,15 +188,28 @@ static int rebuild(struct bg_overlay *overlay, size_t capacity, struct bg_error 
 	}
 }
 
-static void count_hint(struct bg_overlay *overlay, uint64_t bit, int change)
+static void count_hint(struct bg_overlay *overlay, uint64_t block, uint32_t bit, int change)
 {
-	__u64 *word = &hints_of(overlay)->bits[bit / 64];
+	uint8_t *own = &overlay->hints[block], *shared = &hints_of(overlay)->blocks[block];
 
-	overlay->hint_counts[bit] += change;
-	if (overlay->hint_counts[bit])
-		store(*word, *word | 1ULL << bit % 64);
-	else if (overlay->published)
-		store(*word, *word & ~(1ULL << bit % 64));
+	overlay->hint_counts[block][bit] += change;
+	*own = overlay->hint_counts[block][bit] ? *own | 1 << bit : *own & ~(1 << bit);
+	store(*shared, overlay->published ? *own : *own | *shared);
+}
+
+static void count_hints(struct bg_overlay *overlay, const struct bg_overlay_key *key, int change)
+{
+	struct bg_address address = {key->high, key->low};
+	enum bg_family family = key->shape >> 8;
+	uint32_t length = key->shape & 0xff, far_length = bg_far_hint_length(family);
+	uint32_t blocks = length < far_length ? MIN(1U << (far_length - length),
+						    length ? BG_HINTS / 2 : BG_HINTS)
+					      : 1;
+	uint64_t first = length < bg_near_hint_length(family) ? bg_far_hint(family, address)
+							      : bg_near_hint(family, address);
+
+	for (uint32_t i = 0; i < blocks; i++)
+		count_hint(overlay, first + i, bg_hint_bit(family, length), change);
 }
 
 static void share_totals(const struct bg_overlay *overlay)
@@ -204,19 +220,11 @@ static void share_totals(const struct bg_overlay *overlay)
 
 static void count_entry(struct bg_overlay *overlay, const struct bg_overlay_key *key, int change)
 {
-	struct bg_address address = {key->high, key->low};
-	enum bg_family family = key->shape >> 8;
-	uint32_t length = key->shape & 0xff;
-
 	if (key->shape == BG_SHAPE_NAME) {
 		overlay->names += change;
 	} else {
 		overlay->addresses += change;
-		if (length >= bg_near_hint_length(family))
-			count_hint(overlay, bg_near_hint(family, address), change);
-		else
-			for (uint32_t i = 0; i < (length < 16 ? 1U << (16 - length) : 1); i++)
-				count_hint(overlay, bg_far_hint(family, address) + i, change);
+		count_hints(overlay, key, change);
 	}
 	if (overlay->published)
 		share_totals(overlay);
@@ -258,8 +266,8 @@ int bg_overlay_publish(struct bg_overlay *overlay, struct bg_error *err)
 	overlay->published = true;
 	share_totals(overlay);
 	/* Clears the hints of the table that was there before. */
-	for (size_t bit = 0; bit < bg_count_of(overlay->hint_counts); bit++)
-		count_hint(overlay, bit, 0);
+	for (size_t block = 0; block < bg_count_of(overlay->hints); block++)
+		store(hints_of(overlay)->blocks[block], overlay->hints[block]);
 	return 0;
 }
 
