@@ -19,7 +19,7 @@ BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -std=gnu11 -fno-strict-aliasing -Iinclu
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 # Each program loads only the libraries that it calls.
 LIBS := -pthread -Wl,--as-needed,-z,relro,-z,now -lxdp -lbpf -lmnl -levent_extra -levent_core \
-	-ljansson -lsqlite3 -linih -lidn2 -lpsl -lhogweed -lnettle -lcurl -lz -llzma -lzstd -lzip \
+	-ljansson -lsqlite3 -linih -lidn2 -lunistring -lpsl -lhogweed -lnettle -lcurl -lz -llzma -lzstd -lzip \
 	-lpcap -lnats -lcap -lm
 
 sources = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))

@@ -9,7 +9,7 @@ declare -A groups=(
 	[build]="gcc make clang bpftool pkg-config libbpf-dev libxdp-dev libmnl-dev libevent-dev
 		libjansson-dev libsqlite3-dev libinih-dev libidn2-dev libpsl-dev nettle-dev
 		libcurl4-openssl-dev zlib1g-dev liblzma-dev libzstd-dev libzip-dev libxxhash-dev
-		libpcap-dev libnats-dev libcap-dev"
+		libunistring-dev libpcap-dev libnats-dev libcap-dev"
 	[run]="iproute2 iputils-ping curl python3"
 	[test]="libcmocka-dev python3-pytest ethtool nftables xdp-tools prometheus"
 	[kernels]="qemu-system-x86 cpio kmod qemu-user gcc-s390x-linux-gnu libc6-dev-s390x-cross"

@@ -24,3 +24,21 @@ void bg_json_append(struct bg_buffer *out, const json_t *value)
 	if (json_dump_callback(value, append, out, flags))
 		out->failed = true;
 }
+
+void bg_json_append_text(struct bg_buffer *out, const char *bytes, size_t length)
+{
+	size_t start;
+
+	bg_buffer_puts(out, "\"");
+	start = out->length;
+	bg_text_show(out, bytes, length);
+	if (!out->failed && (memchr(out->data + start, '"', out->length - start) ||
+			     memchr(out->data + start, '\\', out->length - start))) {
+		bg_autojson json_t *shown = json_stringn(out->data + start, out->length - start);
+
+		out->length = start - 1;
+		bg_json_append(out, shown);
+	} else {
+		bg_buffer_puts(out, "\"");
+	}
+}

@@ -38,3 +38,5 @@ static inline bool bg_json_bool(const json_t *object, const char *key)
 json_t *bg_json_text(const char *bytes);
 /* Appends the value on one line, with no newline. */
 void bg_json_append(struct bg_buffer *out, const json_t *value);
+/* Appends a string of bytes of any origin, shown as by bg_text_show(). For results in bulk. */
+void bg_json_append_text(struct bg_buffer *out, const char *bytes, size_t length);

@@ -2,6 +2,8 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <unictype.h>
+#include <unistr.h>
 
 #include "base/scope.h"
 
@@ -112,4 +114,39 @@ int bg_check_label(const char *what, const char *label, struct bg_error *err)
 		err, -EINVAL,
 		"'%s': %s is 1 to %d letters, digits, '.', '_' or '-', starting with a letter or digit",
 		bg_quote_string(label).text, what, BG_LABEL_MAX);
+}
+
+bool bg_words_include(const char *words, const char *word)
+{
+	for (size_t length; (length = strcspn(words, " ")); words += length + !!words[length])
+		if (length == strlen(word) && !strncmp(words, word, length))
+			return true;
+	return false;
+}
+
+static bool is_plain(const char *bytes, size_t length)
+{
+	bool plain = true;
+
+	for (size_t i = 0; i < length; i++)
+		plain &= (unsigned char)(bytes[i] - ' ') <= '~' - ' ';
+	return plain;
+}
+
+void bg_text_show(struct bg_buffer *out, const char *bytes, size_t length)
+{
+	if (is_plain(bytes, length)) {
+		bg_buffer_append(out, bytes, length);
+		return;
+	}
+	for (size_t step; length; bytes += step, length -= step) {
+		ucs4_t character;
+		int size = u8_mbtoucr(&character, (const uint8_t *)bytes, length);
+
+		step = size > 0 ? size : 1;
+		if (size > 0 && uc_is_print(character) && !uc_is_general_category(character, UC_FORMAT))
+			bg_buffer_append(out, bytes, step);
+		else
+			bg_text_escape(out, bytes, step);
+	}
 }

@@ -9,7 +9,10 @@
 /* Appends outside bytes so that they stay text: anything but printable ASCII becomes \xNN. */
 void bg_text_escape(struct bg_buffer *out, const char *bytes, size_t length);
 
-/* The same, cut to fit a message: bg_fail(err, -EINVAL, "'%s': ...", bg_quote(key, n).text). */
+/* The same, but printable UTF-8 stays as it is: for giving a user's own key back. */
+void bg_text_show(struct bg_buffer *out, const char *bytes, size_t length);
+
+/* As bg_text_escape(), cut to fit a message: bg_fail(err, -EINVAL, "'%s': ...", bg_quote(key, n).text). */
 struct bg_quoted {
 	char text[164];
 };
@@ -31,6 +34,9 @@ void bg_format_hex(char *out, const uint8_t *bytes, size_t length);
  */
 enum { BG_LABEL_MAX = 63 };
 int bg_check_label(const char *what, const char *label, struct bg_error *err);
+
+/* `words` are separated by single spaces. */
+bool bg_words_include(const char *words, const char *word);
 
 /* Copies as much as fits. */
 #define bg_copy_string(array, text) \

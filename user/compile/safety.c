@@ -95,3 +95,17 @@ bool bg_is_public_suffix(const char *name, size_t length)
 	text[length] = '\0';
 	return psl_is_public_suffix2(psl_builtin(), text, PSL_TYPE_ICANN);
 }
+
+bool bg_rule_loses(const struct bg_rule *rule, struct bg_range part, struct bg_subnets subnets,
+		   struct bg_loss *loss)
+{
+	if (!bg_rule_is_address(rule)) {
+		*loss = (struct bg_loss){BG_LOSS_PUBLIC_SUFFIX};
+		return rule->kind == BG_RULE_DOMAIN && bg_is_public_suffix(rule->text, rule->length);
+	}
+	for (size_t at = 0; rule->range.first != rule->range.last &&
+			    bg_range_next_loss(rule->kind, rule->range, subnets, &at, loss);)
+		if (bg_range_covers(loss->range, part))
+			return true;
+	return false;
+}

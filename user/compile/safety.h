@@ -37,6 +37,10 @@ const char *bg_loss_reason_text(enum bg_loss_reason reason);
 bool bg_range_next_loss(enum bg_rule_kind family, struct bg_range rule, struct bg_subnets subnets,
 			size_t *cursor, struct bg_loss *loss);
 
+/* Whether the rule loses all of `part`, which for a name is all of the rule. */
+bool bg_rule_loses(const struct bg_rule *rule, struct bg_range part, struct bg_subnets subnets,
+		   struct bg_loss *loss);
+
 /* A name under which anyone can register, by ICANN's part of the list, or any top-level name. */
 bool bg_is_public_suffix(const char *name, size_t length);
 

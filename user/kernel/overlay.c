@@ -30,6 +30,7 @@ struct bg_overlay {
 	uint32_t hint_counts[BG_HINT_TABLES * BG_HINTS][BG_HINT_BITS];
 	/* The hints of these entries alone. The kernel's may have those of an earlier table too. */
 	uint8_t hints[BG_HINT_TABLES * BG_HINTS];
+	uint32_t by_mark[BG_MARKS + 1];
 };
 
 #define store(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
@@ -218,8 +219,9 @@ static void share_totals(const struct bg_overlay *overlay)
 	store(hints_of(overlay)->names, overlay->names);
 }
 
-static void count_entry(struct bg_overlay *overlay, const struct bg_overlay_key *key, int change)
+static void count_entry(struct bg_overlay *overlay, const struct bg_overlay_key *key, enum bg_mark mark, int change)
 {
+	overlay->by_mark[mark] += change;
 	if (key->shape == BG_SHAPE_NAME) {
 		overlay->names += change;
 	} else {
@@ -310,7 +312,7 @@ int bg_overlay_set(struct bg_overlay *overlay, const struct bg_overlay_key *key,
 	while (!rc && !insert(&overlay->table, key, state))
 		rc = rebuild(overlay, overlay->table.capacity + overlay->table.capacity / 4, err);
 	if (!rc)
-		count_entry(overlay, key, 1);
+		count_entry(overlay, key, mark, 1);
 	return rc;
 }
 
@@ -324,7 +326,7 @@ void bg_overlay_unset(struct bg_overlay *overlay, const struct bg_overlay_key *k
 	store(slot->state, 0);
 	bg_counting_gate_remove(overlay->table.gate,
 				bg_overlay_hash(header_of(&overlay->table), key));
-	count_entry(overlay, key, -1);
+	count_entry(overlay, key, mark, -1);
 }
 
 union bg_overlay_line *bg_overlay_lines(const struct bg_overlay *overlay)
@@ -351,4 +353,9 @@ uint64_t bg_overlay_until(const struct bg_overlay *overlay, const struct bg_over
 	const struct bg_overlay_slot *slot = find_slot(&overlay->table, key, mark);
 
 	return slot ? slot->state >> BG_STATE_UNTIL_SHIFT : 0;
+}
+
+size_t bg_overlay_count(const struct bg_overlay *overlay, enum bg_mark mark)
+{
+	return overlay->by_mark[mark];
 }

@@ -38,3 +38,4 @@ struct bg_overlay_info {
 };
 
 struct bg_overlay_info bg_overlay_info(const struct bg_overlay *overlay);
+size_t bg_overlay_count(const struct bg_overlay *overlay, enum bg_mark mark);

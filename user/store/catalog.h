@@ -76,6 +76,3 @@ int bg_catalog_holds_after(struct bg_catalog *catalog, const struct bg_hold *aft
 /* Removes up to `limit` holds that have ended by `now`, and visits them. */
 int bg_catalog_expire_holds(struct bg_catalog *catalog, int64_t now, int64_t limit,
 			    bg_hold_visitor *visit, void *context, struct bg_error *err);
-/* The same for the holds of one owner and kind. */
-int bg_catalog_remove_owner(struct bg_catalog *catalog, const struct bg_hold *of, int64_t limit,
-			    bg_hold_visitor *visit, void *context, struct bg_error *err);

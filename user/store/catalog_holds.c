@@ -67,15 +67,3 @@ int bg_catalog_expire_holds(struct bg_catalog *catalog, int64_t now, int64_t lim
 			       "ii", now, limit),
 		visit, context);
 }
-
-int bg_catalog_remove_owner(struct bg_catalog *catalog, const struct bg_hold *of, int64_t limit,
-			    bg_hold_visitor *visit, void *context, struct bg_error *err)
-{
-	return visit_rows(bg_query_start(catalog, err,
-					 "DELETE FROM holds WHERE (kind, key, owner) IN"
-					 " (SELECT kind, key, owner FROM holds"
-					 "  WHERE kind = ? AND owner = coalesce(?, owner) LIMIT ?)"
-					 " RETURNING *",
-					 "isi", (int64_t)of->kind, of->owner, limit),
-			  visit, context);
-}

@@ -4,6 +4,7 @@
 /* A version is a set of lists, each a segment with its options. */
 
 #include "base/array.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "datapath/ruling.h"
 #include "store/segment.h"
@@ -53,6 +54,8 @@ struct bg_list *bg_version_find(const struct bg_version *version, const char *na
 /* A new list, zero but for its name. NULL when memory runs out. */
 struct bg_list *bg_version_add(struct bg_version *version, const char *name);
 void bg_version_remove(struct bg_version *version, struct bg_list *list);
+
+json_t *bg_list_json(const struct bg_list *list);
 
 /* The same rules and options. Either may be NULL, for a list that does not exist. */
 bool bg_list_equals(const struct bg_list *a, const struct bg_list *b);

@@ -1,0 +1,189 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "cli/api.h"
+
+#include <ctype.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "base/paths.h"
+#include "base/text.h"
+#include "cli/render.h"
+
+enum { CONNECT_TRIES = 100, CONNECT_PAUSE_US = 10000, PIECE_BYTES = 256 << 10 };
+
+void bg_api_release(struct bg_api_call *call)
+{
+	json_decref(bg_move(&call->result));
+}
+
+static void close_file(FILE **file)
+{
+	if (*file)
+		fclose(*file);
+}
+
+static int connect_to_daemon(bool impatient, struct bg_error *err)
+{
+	struct bg_path path = bg_path(BG_PLACE_RUN, BG_SOCKET_NAME);
+	bg_autoclose int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	struct sockaddr_un address = {AF_UNIX};
+
+	bg_copy_string(address.sun_path, path.text);
+	for (int tries = 1; connect(fd, (struct sockaddr *)&address, sizeof(address)); tries++) {
+		if (errno != ENOENT && errno != ECONNREFUSED)
+			return bg_fail_errno(err, "cannot connect to %s", path.text);
+		if (impatient || tries == CONNECT_TRIES)
+			return bg_fail(err, -ECONNREFUSED, "bloomgated is not running (nothing listens on %s)", path.text);
+		usleep(CONNECT_PAUSE_US);
+	}
+	return bg_move_fd(&fd);
+}
+
+static void append_encoded(struct bg_buffer *out, const char *text)
+{
+	for (; *text; text++)
+		bg_buffer_printf(out, isalnum((unsigned char)*text) || *text == '_' ? "%c" : "%%%02X", (unsigned char)*text);
+}
+
+static void write_head(struct bg_buffer *head, const struct bg_api_call *call)
+{
+	const char *star = strchrnul(call->path, '*'), *separator = "?", *key;
+	json_t *value;
+
+	bg_buffer_printf(head, "%s %.*s", call->method, (int)(star - call->path), call->path);
+	if (*star) {
+		append_encoded(head, call->name);
+		bg_buffer_puts(head, star + 1);
+	}
+	json_object_foreach(call->options, key, value) {
+		bg_buffer_printf(head, "%s%s=", separator, key);
+		if (json_is_string(value))
+			append_encoded(head, json_string_value(value));
+		else
+			bg_json_append(head, value);
+		separator = "&";
+	}
+	bg_buffer_printf(head, " HTTP/1.1\r\nHost: bloomgate\r\nConnection: close\r\nAccept: %s\r\nContent-Length: %zu\r\n\r\n",
+			 call->as_text ? "text/plain" : "application/json", call->length);
+}
+
+/* A daemon that stops reading has said why, so failures show in the reply. */
+static void send_all(int fd, const char *bytes, size_t length)
+{
+	for (ssize_t step; length && (step = TEMP_FAILURE_RETRY(send(fd, bytes, length, MSG_NOSIGNAL))) > 0; length -= step)
+		bytes += step;
+}
+
+static int cut_off(struct bg_error *err)
+{
+	return bg_fail(err, -EPIPE, "the daemon closed the connection before it had answered in full");
+}
+
+static int collect(const char *bytes, size_t length, void *buffer, struct bg_error *err)
+{
+	bg_buffer_append(buffer, bytes, length);
+	return ((struct bg_buffer *)buffer)->failed ? bg_fail_memory(err) : 0;
+}
+
+static int pass_on(FILE *in, size_t length, const struct bg_api_call *to, struct bg_error *err)
+{
+	static char piece[PIECE_BYTES];
+	int rc = 0;
+
+	for (size_t step; !rc && length; length -= step) {
+		step = fread(piece, 1, length < sizeof(piece) ? length : sizeof(piece), in);
+		rc = step ? to->receive(piece, step, to->context, err) : cut_off(err);
+	}
+	return rc;
+}
+
+static int pass_on_chunks(FILE *in, const struct bg_api_call *to, struct bg_error *err)
+{
+	char line[32];
+
+	while (fgets(line, sizeof(line), in)) {
+		size_t length = strtoull(line, NULL, 16);
+		int rc = pass_on(in, length, to, err);
+
+		if (rc || !length)
+			return rc;
+		if (!fgets(line, sizeof(line), in))
+			break;
+	}
+	return cut_off(err);
+}
+
+static void read_count(const char *line, const char *header, size_t *count)
+{
+	if (!strncasecmp(line, header, strlen(header)))
+		*count = strtoull(line + strlen(header), NULL, 10);
+}
+
+static int read_reply(FILE *in, struct bg_api_call *call, struct bg_error *err)
+{
+	bg_autobuffer struct bg_buffer body = {0};
+	struct bg_api_call to = *call;
+	size_t status = 0, length = SIZE_MAX;
+	char line[256];
+	int rc;
+
+	while (fgets(line, sizeof(line), in) && strcmp(line, "\r\n") != 0) {
+		read_count(line, "HTTP/1.1 ", &status);
+		read_count(line, "Content-Length:", &length);
+		read_count(line, "X-Matched:", &call->matched);
+		read_count(line, "X-Errors:", &call->errors);
+	}
+	if (status != 200 || !to.receive)
+		to = (struct bg_api_call){.receive = collect, .context = &body};
+	rc = length == SIZE_MAX ? pass_on_chunks(in, &to, err) : pass_on(in, length, &to, err);
+	if (status == 200 && (rc || call->receive))
+		return rc;
+	call->result = json_loads(bg_buffer_string(&body), 0, NULL);
+	if (!status)
+		return cut_off(err);
+	if (!call->result)
+		return bg_fail(err, -EPROTO, "the daemon answered with HTTP status %zu", status);
+	return status == 200 ? 0 : bg_fail(err, -EREMOTE, "%s", bg_json_string(call->result, "error"));
+}
+
+int bg_api_send(struct bg_api_call *call, struct bg_error *err)
+{
+	bg_autobuffer struct bg_buffer head = {0};
+	bg_scoped(close_file) FILE *in = NULL;
+	int fd = connect_to_daemon(call->impatient, err);
+
+	if (fd < 0)
+		return fd;
+	in = fdopen(fd, "r");
+	write_head(&head, call);
+	if (!in || head.failed)
+		return bg_fail_memory(err);
+	send_all(fd, head.data, head.length);
+	send_all(fd, call->body, call->length);
+	return read_reply(in, call, err);
+}
+
+int bg_api_to_stdout(const char *bytes, size_t length, bg_unused void *context, struct bg_error *err)
+{
+	return fwrite(bytes, 1, length, stdout) < length || fflush(stdout) ? bg_fail_errno(err, "cannot write the result") : 0;
+}
+
+int bg_api_print(struct bg_call *call, const char *method, const char *path, const char *name,
+		 void (*print)(const json_t *result), struct bg_error *err)
+{
+	bg_api_scoped struct bg_api_call request = {method, path, name, call->options};
+	int rc = bg_api_send(&request, err);
+
+	if (call->json && request.result)
+		bg_print_json(request.result);
+	else if (!rc)
+		print(request.result);
+	return rc;
+}
+
+int bg_api_stream(struct bg_call *call, const char *path, const char *name, struct bg_error *err)
+{
+	bg_api_scoped struct bg_api_call request = {"GET", path, name, call->options, .as_text = !call->json, .receive = bg_api_to_stdout};
+
+	return bg_api_send(&request, err);
+}

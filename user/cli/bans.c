@@ -1,0 +1,133 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+
+/* `ban`, `allow`, their opposites, `bans`, `pause` and `resume`. */
+
+#include "base/log.h"
+#include "cli/api.h"
+#include "cli/render.h"
+
+enum { MESSAGES_SHOWN = 20 };
+
+struct edit {
+	const char *path;
+	long long applied, failed;
+	json_t *errors, *notes;
+};
+
+static void gather(struct edit *edit, const json_t *result, size_t first_line)
+{
+	json_t *each;
+	size_t i;
+
+	edit->applied += bg_json_integer(result, "applied");
+	edit->failed += bg_json_integer(result, "failed");
+	json_array_foreach(json_object_get(result, "errors"), i, each) {
+		long long line = bg_json_integer(each, "line") + (first_line ? first_line - 1 : 0);
+		char place[48] = "";
+
+		if (json_array_size(edit->errors) == MESSAGES_SHOWN)
+			break;
+		if (first_line)
+			snprintf(place, sizeof(place), "line %lld: ", line);
+		bg_log("%s'%s': %s", place, bg_json_string(each, "key"), bg_json_string(each, "error"));
+		json_object_set_new(each, "line", json_integer(line));
+		json_array_append(edit->errors, each);
+	}
+	json_array_foreach(json_object_get(result, "notes"), i, each)
+		if (json_array_size(edit->notes) < MESSAGES_SHOWN)
+			json_array_append(edit->notes, each);
+}
+
+static int send_batch(struct bg_call *call, const char *lines, size_t length, size_t first_line, void *context, struct bg_error *err)
+{
+	struct edit *edit = context;
+	bg_api_scoped struct bg_api_call request = {"POST", edit->path, NULL, call->options, lines, length};
+	int rc = bg_api_send(&request, err);
+
+	if (!json_object_get(request.result, "applied"))
+		return rc;
+	gather(edit, request.result, first_line);
+	return 0;
+}
+
+static int edit_holds(struct bg_call *call, const char *path, const char *verb, struct bg_error *err)
+{
+	bg_autojson json_t *errors = json_array(), *notes = json_array(), *result = NULL;
+	struct edit edit = {path, .errors = errors, .notes = notes};
+	bool all = bg_json_bool(call->options, "all");
+	int rc;
+
+	if (all == !!call->count)
+		return bg_fail(err, -EINVAL, "give either keys or --all");
+	bg_call_note_ssh(call);
+	rc = all ? send_batch(call, "", 0, 0, &edit, err) : bg_call_each_batch(call, 0, send_batch, &edit, err);
+	if (rc && !edit.applied)
+		return rc;
+	if (edit.failed > MESSAGES_SHOWN)
+		bg_log("and %lld more keys were refused", edit.failed - MESSAGES_SHOWN);
+	result = json_pack("{sIsIsOsO}", "applied", edit.applied, "failed", edit.failed, "errors", errors, "notes", notes);
+	if (call->json)
+		bg_print_json(result);
+	else if (edit.applied || !edit.failed)
+		printf("%s %s\n", verb, bg_format_amount(edit.applied, "key").text);
+	for (size_t i = 0; !call->json && i < json_array_size(notes); i++)
+		puts(json_string_value(json_array_get(notes, i)));
+	return rc ?: edit.failed ? BG_EXIT_ERROR : 0;
+}
+
+static int ban(struct bg_call *call, struct bg_error *err)
+{
+	return edit_holds(call, "/v1/ban", "banned", err);
+}
+
+static int unban(struct bg_call *call, struct bg_error *err)
+{
+	return edit_holds(call, "/v1/unban", "unbanned", err);
+}
+
+static int allow(struct bg_call *call, struct bg_error *err)
+{
+	return edit_holds(call, "/v1/allow", "allowed", err);
+}
+
+static int unallow(struct bg_call *call, struct bg_error *err)
+{
+	return edit_holds(call, "/v1/unallow", "no longer allowing", err);
+}
+
+static int bans(struct bg_call *call, struct bg_error *err)
+{
+	return bg_api_stream(call, "/v1/bans", NULL, err);
+}
+
+static void print_pause(const json_t *result)
+{
+	long long seconds = bg_json_integer(result, "paused_seconds");
+
+	if (seconds)
+		printf("paused: nothing is dropped for %s\n", bg_format_duration(1000 * seconds).text);
+	else
+		puts("dropping again");
+}
+
+static int pause_dropping(struct bg_call *call, struct bg_error *err)
+{
+	json_object_set_new(call->options, "for", bg_json_text(call->operands[0]));
+	return bg_api_print(call, "POST", "/v1/pause", NULL, print_pause, err);
+}
+
+static int resume_dropping(struct bg_call *call, struct bg_error *err)
+{
+	return bg_api_print(call, "POST", "/v1/resume", NULL, print_pause, err);
+}
+
+const struct bg_command bg_ban_commands[] = {
+	{"ban", "KEY...|-", "drop addresses, prefixes, domains or URLs at once", 1, BG_MANY, "ttl owner force", ban},
+	{"unban", "KEY...|-|--all", "end bans", 0, BG_MANY, "owner all force", unban},
+	{"allow", "KEY...|-", "let them through, whatever lists and bans say", 1, BG_MANY, "ttl owner", allow},
+	{"unallow", "KEY...|-|--all", "end allows", 0, BG_MANY, "owner all force", unallow},
+	{"bans", "", "print bans and allows: key, kind, time left, owner", 0, 0, "owner", bans},
+	{"pause", "TIME", "stop dropping for a while", 1, 1, NULL, pause_dropping},
+	{"resume", "", "end a pause early", 0, 0, NULL, resume_dropping},
+	{0},
+};

@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+#include "base/json.h"
+
+/* One run of a command. */
+struct bg_call {
+	char **operands;
+	int count;
+	/* By the API's names: "--as-is" is "as_is": true, and "--ttl 5m" is "ttl": "5m". */
+	json_t *options;
+	bool json;
+};
+
+enum { BG_MANY = 1 << 30, BG_EXIT_NO_MATCH = 1, BG_EXIT_ERROR = 2 };
+
+struct bg_command {
+	/* One word, or two as in "set add". */
+	const char *name, *operands, *summary;
+	int least, most;
+	/* Its options from main.c's table, separated by spaces. --json is implied. */
+	const char *options;
+	/* Returns the exit status, or a failure to print. */
+	int (*run)(struct bg_call *call, struct bg_error *err);
+};
+
+/* Each table ends with {0}, and main.c lists them all. */
+extern const struct bg_command bg_status_commands[], bg_interface_commands[], bg_push_commands[],
+	bg_list_commands[], bg_version_commands[], bg_ban_commands[], bg_check_commands[];
+
+/* Adds the option `ssh` if this command came over SSH, through sudo or not. */
+void bg_call_note_ssh(struct bg_call *call);
+
+/* Gets whole lines. `first_line` counts from 1 on standard input, and is 0 for operands. */
+typedef int bg_batch_handler(struct bg_call *call, const char *lines, size_t length,
+			     size_t first_line, void *context, struct bg_error *err);
+
+/*
+ * Hands over the operands from `first` on as lines or, for "-", standard input in batches. A batch
+ * is what has arrived, so a program that writes one line gets its answer before it writes the next.
+ */
+int bg_call_each_batch(struct bg_call *call, int first, bg_batch_handler *handle, void *context,
+		       struct bg_error *err);

@@ -1,0 +1,155 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+
+/* `push`: has the feed read into a segment, unprivileged, and asks the daemon to enforce that. */
+
+#include "cli/push.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "cli/api.h"
+#include "cli/render.h"
+#include "fetch/reader.h"
+#include "rule/span.h"
+#include "store/shelf.h"
+
+static const char *option(const struct bg_call *call, const char *key)
+{
+	return json_string_value(json_object_get(call->options, key));
+}
+
+/* "@FILE" keeps the secret out of the process list and the shell's history. */
+static int load_header(struct bg_call *call, struct bg_error *err)
+{
+	const char *header = option(call, "header");
+	bg_autobuffer struct bg_buffer text = {0};
+	struct bg_span line;
+	int rc;
+
+	if (!header || *header != '@')
+		return 0;
+	rc = bg_read_file(header + 1, &text, 8192, err);
+	if (rc)
+		return rc;
+	line = bg_span_trim(bg_span_of(bg_buffer_string(&text)));
+	if (json_object_set_new(call->options, "header", json_stringn(line.at, bg_span_length(line))))
+		return bg_fail(err, -EINVAL, "--header: the file is not UTF-8 text");
+	return 0;
+}
+
+static int open_source(struct bg_call *call, struct bg_feed *feed, struct bg_error *err)
+{
+	const char *source = call->operands[1];
+	struct stat status;
+
+	if (bg_span_starts(bg_span_of(source), "http://") || bg_span_starts(bg_span_of(source), "https://")) {
+		feed->url = source;
+		feed->label = call->operands[0];
+		if (json_object_set_new(call->options, "url", json_string(source)))
+			return bg_fail(err, -EINVAL, "the URL is not UTF-8 text");
+		return load_header(call, err);
+	}
+	feed->label = strcmp(source, "-") ? source : "standard input";
+	feed->fd = strcmp(source, "-") ? open(source, O_RDONLY | O_CLOEXEC) : dup(STDIN_FILENO);
+	if (feed->fd >= 0 && !fstat(feed->fd, &status) && S_ISDIR(status.st_mode))
+		return bg_fail(err, -EISDIR, "%s is a directory", source);
+	if (feed->fd < 0 && strstr(source, "://"))
+		return bg_fail(err, -EINVAL, "only http:// and https:// URLs can be downloaded");
+	return feed->fd < 0 ? bg_fail_errno(err, "cannot open %s", source) : 0;
+}
+
+/* Finds a mistake, or a daemon that is down, before a long download and not after. */
+static int rehearse(struct bg_call *call, struct bg_error *err)
+{
+	bg_api_scoped struct bg_api_call request = {"GET", "/healthz"};
+	int rc = bg_check_label("a list's name", call->operands[0], err);
+
+	if (!rc && geteuid())
+		rc = bg_fail(err, -EACCES, "permission denied: only root may do that");
+	if (!rc && bg_api_send(&request, err) == -ECONNREFUSED)
+		rc = -ECONNREFUSED;
+	return rc;
+}
+
+static int read_source(struct bg_call *call, int segment_fd, json_t **report, struct bg_error *err)
+{
+	struct bg_feed feed = {.fd = -1, .progress = isatty(STDERR_FILENO)};
+	int rc = open_source(call, &feed, err);
+
+	feed.format = option(call, "format");
+	feed.column = option(call, "column");
+	feed.header = option(call, "header");
+	feed.proxy = option(call, "proxy");
+	rc = rc ?: bg_feed_read(&feed, segment_fd, report, err);
+	bg_close(&feed.fd);
+	if (!rc && feed.url) {
+		json_object_set(call->options, "etag", json_object_get(*report, "etag"));
+		json_object_set(call->options, "last_modified", json_object_get(*report, "last_modified"));
+	}
+	return rc;
+}
+
+/* Options go in the body, where a secret header is not part of any URL. */
+static int enforce(struct bg_call *call, const struct bg_incoming *incoming, json_t *result, struct bg_error *err)
+{
+	bg_api_scoped struct bg_api_call request = {"POST", "/v1/lists/*", call->operands[0]};
+	bg_autobuffer struct bg_buffer body = {0};
+	int rc;
+
+	bg_call_note_ssh(call);
+	json_object_set_new(call->options, "segment", json_string(incoming->name));
+	bg_json_append(&body, call->options);
+	request.body = body.data;
+	request.length = body.length;
+	rc = bg_api_send(&request, err);
+	json_object_update(result, request.result);
+	return rc;
+}
+
+static int push(struct bg_call *call, struct bg_error *err)
+{
+	bg_scoped(bg_incoming_discard) struct bg_incoming incoming = {0};
+	bg_autojson json_t *result = NULL;
+	bg_autoclose int segment_fd = -1;
+	int rc = rehearse(call, err);
+
+	if (rc)
+		return rc;
+	segment_fd = bg_incoming_create(&incoming, err);
+	if (segment_fd < 0)
+		return segment_fd;
+	rc = read_source(call, segment_fd, &result, err) ?: enforce(call, &incoming, result, err);
+	if (rc && result)
+		json_object_update_new(result, json_pack("{sosb}", "error", bg_json_text(err->message), "changed", false));
+	if (call->json && result)
+		bg_print_json(result);
+	else if (result)
+		bg_print_push(call->operands[0], result, rc ? stderr : stdout);
+	if (!rc && !call->json)
+		bg_print_change(result);
+	if (!rc && option(call, "confirm") && bg_json_bool(result, "changed") && !bg_json_bool(result, "dry_run"))
+		fprintf(stderr, "run 'bloomgate confirm' within %s, or the list rolls back\n", option(call, "confirm"));
+	return rc;
+}
+
+static void print_confirmed(const json_t *result)
+{
+	json_t *name;
+	size_t i;
+
+	json_array_foreach(json_object_get(result, "confirmed"), i, name)
+		printf("%s: confirmed\n", json_string_value(name));
+}
+
+static int confirm(struct bg_call *call, struct bg_error *err)
+{
+	return bg_api_print(call, "POST", "/v1/confirm", NULL, print_confirmed, err);
+}
+
+const struct bg_command bg_push_commands[] = {
+	{"push", "NAME FILE|URL|-", "create or replace a list", 2, 2,
+	 "action direction silent no-silent as-is no-as-is every format column header proxy dry-run confirm force", push},
+	{"confirm", "", "keep what was pushed with --confirm", 0, 0, NULL, confirm},
+	{0},
+};

@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "cli/push.h"
+#include "cli/render.h"
+
+static void print_taken(const char *name, const json_t *result, FILE *out)
+{
+	static const char *const kinds[][2] = {
+		{"addresses", "address/addresses"}, {"prefixes", "prefix/prefixes"}, {"ranges", "range"},
+		{"domains", "domain"}, {"urls", "URL"}, {"exceptions", "exception"},
+	};
+	const json_t *taken = json_object_get(result, "taken");
+	bool any = false;
+
+	for (size_t i = 0; i < bg_count_of(kinds); i++) {
+		long long count = bg_json_integer(taken, kinds[i][0]);
+
+		if (count && !any)
+			fprintf(out, "%s: took ", name);
+		if (count)
+			fprintf(out, "%s%s", any ? ", " : "", bg_format_amount(count, kinds[i][1]).text);
+		any |= count;
+	}
+	if (any)
+		fprintf(out, " (format: %s)\n", bg_json_string(result, "format"));
+}
+
+static void print_skipped(const json_t *result, FILE *out)
+{
+	json_t *group, *example;
+	size_t i, j;
+
+	json_array_foreach(json_object_get(result, "skipped"), i, group) {
+		fprintf(out, "skipped %s: %s\n", bg_format_count(bg_json_integer(group, "count")).text, bg_json_string(group, "reason"));
+		json_array_foreach(json_object_get(group, "examples"), j, example) {
+			const char *cause = bg_json_string(example, "cause");
+
+			fprintf(out, "  line %lld: '%s'%s%s\n", bg_json_integer(example, "line"), bg_json_string(example, "text"), *cause ? ": " : "", cause);
+		}
+	}
+}
+
+static void print_left_out(const json_t *result, FILE *out)
+{
+	const json_t *shown = json_object_get(result, "left_out");
+	long long more = bg_json_integer(result, "left_out_count") - json_array_size(shown);
+	json_t *loss;
+	size_t i;
+
+	json_array_foreach(shown, i, loss) {
+		const char *part = bg_json_string(loss, "part"), *rule = bg_json_string(loss, "rule");
+		bool whole = !strcmp(part, rule);
+
+		fprintf(out, "left out %s%s%s: %s\n", part, whole ? "" : " of rule ", whole ? "" : rule, bg_json_string(loss, "reason"));
+	}
+	if (more > 0)
+		fprintf(out, "left out %lld more\n", more);
+}
+
+static void print_examples(const json_t *result, const char *kind, const char *key, char sign, FILE *out)
+{
+	const json_t *examples = json_object_get(result, key);
+	long long more = bg_json_integer(result, kind) - json_array_size(examples);
+
+	for (size_t i = 0; i < json_array_size(examples); i++)
+		fprintf(out, "%c%s\n", sign, json_string_value(json_array_get(examples, i)));
+	if (more > 0)
+		fprintf(out, "... and %s more %s\n", bg_format_count(more).text, kind);
+}
+
+void bg_print_push(const char *name, const json_t *result, FILE *out)
+{
+	print_taken(name, result, out);
+	print_skipped(result, out);
+	print_left_out(result, out);
+	if (!json_object_get(result, "rules"))
+		return;
+	fprintf(out, "%s to %s: %s added, %s removed\n", bg_format_amount(bg_json_integer(result, "rules"), "rule").text,
+		bg_json_string(result, "action"), bg_format_count(bg_json_integer(result, "added")).text,
+		bg_format_count(bg_json_integer(result, "removed")).text);
+	if (bg_json_bool(result, "dry_run")) {
+		print_examples(result, "removed", "removed_examples", '-', out);
+		print_examples(result, "added", "added_examples", '+', out);
+	}
+	if (json_object_get(result, "hint"))
+		fprintf(stderr, "hint: %s\n", bg_json_string(result, "hint"));
+}

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* Results for people. Strings from the daemon are already escaped. */
+
+#include "base/json.h"
+#include "base/text.h"
+
+void bg_print_json(const json_t *value);
+
+/* Rows of tab-separated cells, printed in aligned columns. Zero is empty. */
+struct bg_table {
+	struct bg_buffer cells;
+};
+
+void bg_table_row(struct bg_table *table, const char *format, ...) bg_printf(2, 3);
+/* Prints it and empties it. */
+void bg_table_print(struct bg_table *table);
+
+/* "1,234,567" */
+struct bg_quoted bg_format_count(long long count);
+/* "1 rule", "2 rules". The plural is given after a slash where it is not regular. */
+struct bg_quoted bg_format_amount(long long count, const char *noun);
+/* "1.5 MiB" */
+struct bg_quoted bg_format_bytes(double bytes);
+/* "5m3s ago", from seconds since 1970. */
+struct bg_quoted bg_format_age(long long time);
+
+/* Prints at most `most` of the lists that the daemon describes. */
+void bg_print_lists(const json_t *lists, size_t most);
+void bg_print_interfaces(const json_t *interfaces, size_t most);
+/* The last line of a change: its version, or that nothing changed. */
+void bg_print_change(const json_t *result);

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "base/file.h"
+#include "cli/command.h"
+#include "rule/span.h"
+
+enum { ANCESTORS_MAX = 64 };
+
+static bool read_process_file(long pid, const char *name, struct bg_buffer *text)
+{
+	struct bg_error ignored;
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%ld/%s", pid, name);
+	text->length = 0;
+	return !bg_read_file(path, text, 8 << 20, &ignored);
+}
+
+/* sudo clears the environment, but the shell that ran it still has it. */
+void bg_call_note_ssh(struct bg_call *call)
+{
+	bg_autobuffer struct bg_buffer text = {0};
+	long pid = getpid();
+
+	for (int i = 0; i < ANCESTORS_MAX && pid > 1; i++) {
+		struct bg_span rest = {0};
+		const char *parent;
+
+		if (read_process_file(pid, "environ", &text))
+			rest = (struct bg_span){text.data, text.data + text.length};
+		while (!bg_span_is_empty(rest)) {
+			struct bg_span variable = bg_span_cut(&rest, '\0'), client;
+
+			if (!bg_span_take(&variable, "ssh_connection=") && !bg_span_take(&variable, "ssh_client="))
+				continue;
+			client = bg_span_word(&variable);
+			if (!bg_span_find(client, '.') && !bg_span_find(client, ':'))
+				continue;
+			json_object_set_new(call->options, "ssh", json_stringn(client.at, bg_span_length(client)));
+			return;
+		}
+		if (!read_process_file(pid, "status", &text) || !(parent = strstr(bg_buffer_string(&text), "\nPPid:")))
+			return;
+		pid = strtol(parent + strlen("\nPPid:"), NULL, 10);
+	}
+}

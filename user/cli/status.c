@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+
+/* `status`, `metrics` and `verify`. */
+
+#include "base/log.h"
+#include "cli/api.h"
+#include "cli/render.h"
+
+/* So that it fits one screen. */
+enum { ROWS_SHOWN = 6 };
+
+static void print_filters(const json_t *filters)
+{
+	struct bg_table table = {0};
+	size_t count = json_array_size(filters);
+
+	bg_table_row(&table, "FILTER\tKEYS\tSIZE\tHASHES\tFILL\tTARGET\tPREDICTED\tOBSERVED");
+	for (size_t i = 0; i < count && i < ROWS_SHOWN; i++) {
+		const json_t *filter = json_array_get(filters, i);
+		char observed[32] = "-";
+
+		if (bg_json_integer(filter, "negatives") || bg_json_integer(filter, "false_positives"))
+			snprintf(observed, sizeof(observed), "%.3g%%", 100 * bg_json_number(filter, "observed_rate"));
+		bg_table_row(&table, "%s\t%s\t%s\t%lld\t%.2f\t%.3g%%\t%.3g%%\t%s", bg_json_string(filter, "name"),
+			     bg_format_count(bg_json_integer(filter, "keys")).text,
+			     bg_format_bytes(bg_json_number(filter, "bits") / 8).text, bg_json_integer(filter, "hashes"),
+			     bg_json_number(filter, "fill_ratio"), 100 * bg_json_number(filter, "target_rate"),
+			     100 * bg_json_number(filter, "predicted_rate"), observed);
+	}
+	bg_table_print(&table);
+	if (count > ROWS_SHOWN)
+		printf("and %zu more: see 'bloomgate metrics'\n", count - ROWS_SHOWN);
+}
+
+static void print_status(const json_t *status)
+{
+	const json_t *bans = json_object_get(status, "bans"), *attention = json_object_get(status, "attention");
+	const json_t *lists = json_object_get(status, "lists"), *filters = json_object_get(status, "filters");
+	const json_t *interfaces = json_object_get(status, "interfaces");
+
+	printf("version %lld", bg_json_integer(status, "version"));
+	if (bg_json_integer(status, "version"))
+		printf(" (%s)", bg_format_age(bg_json_integer(status, "created_at")).text);
+	printf(": %s, %s, %s; image %s\n", bg_format_amount(json_array_size(lists), "list").text,
+	       bg_format_amount(bg_json_integer(bans, "bans"), "ban").text,
+	       bg_format_amount(bg_json_integer(bans, "allows"), "allow").text,
+	       bg_format_bytes(bg_json_number(status, "image_bytes")).text);
+	for (size_t i = 0; i < json_array_size(attention) && i < ROWS_SHOWN; i++)
+		printf("attention: %s\n", json_string_value(json_array_get(attention, i)));
+	if (json_array_size(attention) > ROWS_SHOWN)
+		printf("attention: and %zu more: see 'bloomgate status --json'\n", json_array_size(attention) - ROWS_SHOWN);
+	if (json_array_size(interfaces) && puts("") >= 0)
+		bg_print_interfaces(interfaces, ROWS_SHOWN);
+	if (json_array_size(lists) && puts("") >= 0)
+		bg_print_lists(lists, ROWS_SHOWN);
+	if (json_array_size(filters) && puts("") >= 0)
+		print_filters(filters);
+}
+
+static int status(struct bg_call *call, struct bg_error *err)
+{
+	return bg_api_print(call, "GET", "/v1/status", NULL, print_status, err);
+}
+
+/* As JSON, the metrics are the object that they are made from. */
+static int metrics(struct bg_call *call, struct bg_error *err)
+{
+	return call->json ? status(call, err) : bg_api_stream(call, "/metrics", NULL, err);
+}
+
+static int verify(struct bg_call *call, struct bg_error *err)
+{
+	bg_api_scoped struct bg_api_call request = {"GET", "/v1/verify"};
+	int rc = bg_api_send(&request, err);
+	const json_t *problems = json_object_get(request.result, "problems");
+
+	if (!problems)
+		return rc;
+	for (size_t i = 0; i < json_array_size(problems); i++)
+		bg_log("%s", json_string_value(json_array_get(problems, i)));
+	if (call->json)
+		bg_print_json(request.result);
+	else if (!rc)
+		printf("ok: the kernel holds version %lld as it is stored\n", bg_json_integer(request.result, "version"));
+	return rc ? BG_EXIT_ERROR : 0;
+}
+
+const struct bg_command bg_status_commands[] = {
+	{"status", "", "interfaces, lists, filter health and what needs attention", 0, 0, NULL, status},
+	{"metrics", "", "print the Prometheus metrics", 0, 0, NULL, metrics},
+	{"verify", "", "compare the kernel's copy with the store", 0, 0, NULL, verify},
+	{0},
+};

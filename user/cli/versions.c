@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+
+/* `versions`, `diff` and `rollback`. */
+
+#include <time.h>
+
+#include "cli/api.h"
+#include "cli/render.h"
+
+static void print_versions(const json_t *result)
+{
+	struct bg_table table = {0};
+	json_t *version;
+	size_t i;
+
+	bg_table_row(&table, "VERSION\tMADE\tLISTS\tRULES\tCHANGE");
+	json_array_foreach(json_object_get(result, "versions"), i, version) {
+		time_t made = bg_json_integer(version, "created_at");
+		char when[32];
+
+		strftime(when, sizeof(when), "%F %T", localtime_r(&made, &(struct tm){0}));
+		bg_table_row(&table, "%lld\t%s\t%lld\t%s\t%s%s", bg_json_integer(version, "version"), when,
+			     bg_json_integer(version, "lists"), bg_format_count(bg_json_integer(version, "rules")).text,
+			     bg_json_string(version, "summary"), bg_json_bool(version, "current") ? " (in force)" : "");
+	}
+	bg_table_print(&table);
+}
+
+static int versions(struct bg_call *call, struct bg_error *err)
+{
+	return bg_api_print(call, "GET", "/v1/versions", NULL, print_versions, err);
+}
+
+static void take_operand(struct bg_call *call, int index, const char *option)
+{
+	if (index < call->count)
+		json_object_set_new(call->options, option, bg_json_text(call->operands[index]));
+}
+
+static int diff(struct bg_call *call, struct bg_error *err)
+{
+	take_operand(call, 0, "from");
+	take_operand(call, 1, "to");
+	return bg_api_stream(call, "/v1/diff", NULL, err);
+}
+
+static void print_rollback(const json_t *result)
+{
+	json_t *name;
+	size_t i;
+
+	json_array_foreach(json_object_get(result, "lists"), i, name)
+		printf("%s: rolled back\n", json_string_value(name));
+	bg_print_change(result);
+}
+
+static int rollback(struct bg_call *call, struct bg_error *err)
+{
+	take_operand(call, 0, "version");
+	bg_call_note_ssh(call);
+	return bg_api_print(call, "POST", "/v1/rollback", NULL, print_rollback, err);
+}
+
+const struct bg_command bg_version_commands[] = {
+	{"versions", "", "show the history", 0, 0, NULL, versions},
+	{"diff", "[A [B]]", "what changed from version A to B, or to now", 0, 2, NULL, diff},
+	{"rollback", "[VERSION]", "go back to that version, or undo the last change", 0, 1, "list force", rollback},
+	{0},
+};

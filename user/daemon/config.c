@@ -1,0 +1,308 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "daemon/config.h"
+
+#include <event2/util.h>
+#include <ini.h>
+#include <net/if.h>
+#include <netinet/in.h>
+
+#include "base/file.h"
+#include "base/paths.h"
+#include "rule/span.h"
+#include "store/version.h"
+
+enum { LINE_MAX_BYTES = 8192, FILE_MAX_BYTES = 4 << 20 };
+
+enum type { TEXT, SWITCH, NUMBER, DURATION, CHOICE, PREFIX, LISTEN_ADDRESS };
+
+const char *const bg_mode_names[] = {"auto", "native", "generic", "tc", NULL};
+
+static const struct setting {
+	const char *section, *key;
+	enum type type;
+	const char *fallback;
+	/* For NUMBER and DURATION. */
+	double least, most;
+	const char *const *choices;
+	bool repeats, required;
+} settings[] = {
+	{"daemon", "metrics", LISTEN_ADDRESS},
+	{"daemon", "history", NUMBER, "20", 2, 1000},
+	{"filter", "target_rate", NUMBER, "0.01", 0.00001, 0.5},
+	{"filter", "fill_alarm", NUMBER, "0.7", 0.01, 1},
+	{"protect", "address", PREFIX, .repeats = true},
+	{"names", "exempt_client", PREFIX, .repeats = true},
+	{"interface", "mode", CHOICE, .choices = bg_mode_names},
+	{"list", "source", TEXT, .required = true},
+	{"list", "action", CHOICE, .choices = bg_action_names + BG_FLAG},
+	{"list", "direction", CHOICE, .choices = bg_direction_names},
+	{"list", "silent", SWITCH},
+	{"list", "as_is", SWITCH},
+	{"list", "every", DURATION, .least = 1000},
+	{"list", "format", TEXT},
+	{"list", "column", TEXT},
+	{"list", "header", TEXT},
+	{"list", "proxy", TEXT},
+};
+
+struct reader {
+	struct bg_span rest;
+	int line;
+	json_t *config, *values;
+	char section[32];
+	int rc;
+	struct bg_error *err;
+};
+
+int bg_parse_choice(const char *const names[], const char *text, int *index, struct bg_error *err)
+{
+	bg_autobuffer struct bg_buffer all = {0};
+
+	*index = bg_name_index(names, text);
+	if (*index >= 0)
+		return 0;
+	for (size_t i = 0; names[i]; i++)
+		bg_buffer_printf(&all, "%s%s", !i ? "" : names[i + 1] ? ", " : " or ", names[i]);
+	return bg_fail(err, -EINVAL, "'%s' is not %s", bg_quote_string(text).text, bg_buffer_string(&all));
+}
+
+int bg_parse_switch(const char *text, bool *on, struct bg_error *err)
+{
+	static const char *const names[] = {"no", "yes", "false", "true", "off", "on", "0", "1", NULL};
+	int index = bg_name_index(names, text);
+
+	*on = index % 2;
+	return index < 0 ? bg_fail(err, -EINVAL, "'%s' is not yes or no", bg_quote_string(text).text) : 0;
+}
+
+int bg_check_interface_pattern(const char *pattern, struct bg_error *err)
+{
+	size_t length = 0;
+
+	while (pattern[length] > ' ' && pattern[length] <= '~' && pattern[length] != '/')
+		length++;
+	if (length && !pattern[length] && length < (strpbrk(pattern, "*?[") ? 64 : IF_NAMESIZE))
+		return 0;
+	return bg_fail(err, -EINVAL,
+		       "'%s' is not an interface name of up to 15 characters, or a pattern such as 'ppp*'",
+		       bg_quote_string(pattern).text);
+}
+
+int bg_check_listen_address(const char *text, struct bg_error *err)
+{
+	struct sockaddr_in6 address = {0};
+
+	if (!strcmp(text, "off") ||
+	    (!evutil_parse_sockaddr_port(text, (struct sockaddr *)&address, &(int){sizeof(address)}) &&
+	     address.sin6_port))
+		return 0;
+	return bg_fail(err, -EINVAL, "'%s' is not 'off' or an address and port such as 127.0.0.1:9827",
+		       bg_quote_string(text).text);
+}
+
+static int parse_number(const struct setting *setting, const char *text, json_t **value, struct bg_error *err)
+{
+	char *end;
+	double number = strtod(text, &end);
+
+	if (end != text && *end == '%') {
+		number /= 100;
+		end++;
+	}
+	if (end == text || *end || !(number >= setting->least && number <= setting->most))
+		return bg_fail(err, -EINVAL, "'%s' is not a number from %g to %g",
+			       bg_quote_string(text).text, setting->least, setting->most);
+	*value = json_real(number);
+	return 0;
+}
+
+static int check_prefix(const char *text, struct bg_error *err)
+{
+	struct bg_rule rule;
+	int rc = bg_rule_parse(&rule, text, strlen(text), err);
+
+	if (!rc && (!bg_rule_is_address(&rule) || bg_range_prefix_length(rule.kind, rule.range) < 0))
+		rc = bg_fail(err, -EINVAL, "not an address or prefix");
+	return rc ? bg_fail_in(err, rc, "'%s'", bg_quote_string(text).text) : 0;
+}
+
+static int parse_value(const struct setting *setting, const char *text, json_t **value, struct bg_error *err)
+{
+	int64_t milliseconds = 0;
+	bool on = false;
+	int rc = 0, choice;
+
+	switch (setting->type) {
+	case NUMBER:
+		return parse_number(setting, text, value, err);
+	case SWITCH:
+		rc = bg_parse_switch(text, &on, err);
+		*value = json_boolean(on);
+		return rc;
+	case DURATION:
+		rc = bg_parse_duration(text, &milliseconds, err);
+		if (!rc && milliseconds < setting->least)
+			rc = bg_fail(err, -EINVAL, "it must be at least %s", bg_format_duration(setting->least).text);
+		*value = json_integer(milliseconds);
+		return rc;
+	case CHOICE:
+		rc = bg_parse_choice(setting->choices, text, &choice, err);
+		break;
+	case PREFIX:
+		rc = check_prefix(text, err);
+		break;
+	case LISTEN_ADDRESS:
+		rc = bg_check_listen_address(text, err);
+		break;
+	case TEXT:
+		break;
+	}
+	*value = json_string(text);
+	return rc ?: *value ? 0 : bg_fail(err, -EINVAL, "it is not UTF-8 text");
+}
+
+static const struct setting *find_setting(const char *section, const char *key)
+{
+	for (size_t i = 0; i < bg_count_of(settings); i++)
+		if (!strcasecmp(settings[i].section, section) && (!key || !strcasecmp(settings[i].key, key)))
+			return &settings[i];
+	return NULL;
+}
+
+static json_t *child(json_t *parent, const char *key, json_t *(*make)(void))
+{
+	if (!json_object_get(parent, key))
+		json_object_set_new(parent, key, make());
+	return json_object_get(parent, key);
+}
+
+static int store(json_t *values, const struct setting *setting, const char *text, struct bg_error *err)
+{
+	bg_autojson json_t *value = NULL;
+	int rc = parse_value(setting, text, &value, err);
+
+	if (rc)
+		return rc;
+	if (setting->repeats)
+		rc = json_array_append(child(values, setting->key, json_array), value);
+	else if (json_object_get(values, setting->key))
+		return bg_fail(err, -EINVAL, "it is set twice");
+	else
+		rc = json_object_set(values, setting->key, value);
+	return rc ? bg_fail_memory(err) : 0;
+}
+
+/* A repeating setting may also list its values on one line. */
+static int take_setting(void *context, bg_unused const char *section, const char *key, const char *raw)
+{
+	struct reader *reader = context;
+	const struct setting *setting = find_setting(reader->section, key);
+	struct bg_span value = bg_span_unquote(bg_span_of(raw));
+	bg_autofree char *text = strndup(value.at, bg_span_length(value));
+	char *rest = text;
+
+	if (!text)
+		reader->rc = bg_fail_memory(reader->err);
+	else if (!reader->values)
+		reader->rc = bg_fail(reader->err, -EINVAL, "it comes before any [section]");
+	else if (!setting)
+		reader->rc = bg_fail(reader->err, -EINVAL, "[%s] has no such setting", reader->section);
+	else if (!setting->repeats)
+		reader->rc = store(reader->values, setting, text, reader->err);
+	else
+		for (const char *item; !reader->rc && (item = strsep(&rest, ", \t"));)
+			reader->rc = *item ? store(reader->values, setting, item, reader->err) : 0;
+	if (reader->rc)
+		bg_error_prefix(reader->err, "%s", bg_quote_string(key).text);
+	return !reader->rc;
+}
+
+static int open_section(struct reader *reader, struct bg_span header)
+{
+	struct bg_span kind = bg_span_word(&header), label = bg_span_unquote(header);
+	struct bg_quoted name = bg_quote(label.at, bg_span_length(label));
+	const struct setting *setting = find_setting(bg_quote(kind.at, bg_span_length(kind)).text, NULL);
+	int rc = 0;
+
+	if (!setting)
+		return bg_fail(reader->err, -EINVAL, "there is no section [%s]", bg_quote(kind.at, bg_span_length(kind)).text);
+	bg_copy_string(reader->section, setting->section);
+	reader->values = child(reader->config, setting->section, json_object);
+	if (!strcmp(setting->section, "list"))
+		rc = bg_check_label("a list's name", name.text, reader->err);
+	else if (!strcmp(setting->section, "interface"))
+		rc = bg_check_interface_pattern(name.text, reader->err);
+	else
+		return *name.text ? bg_fail(reader->err, -EINVAL, "[%s] takes no name", setting->section) : 0;
+	if (!rc && json_object_get(reader->values, name.text))
+		rc = bg_fail(reader->err, -EINVAL, "[%s %s] is declared twice", setting->section, name.text);
+	reader->values = child(reader->values, name.text, json_object);
+	return rc;
+}
+
+/* Headers are read here, because inih cuts long ones and does not report an empty section. */
+static char *next_line(char *out, int size, void *context)
+{
+	struct reader *reader = context;
+	struct bg_span line;
+
+	if (reader->rc || bg_span_is_empty(reader->rest))
+		return NULL;
+	line = bg_span_trim(bg_span_cut(&reader->rest, '\n'));
+	reader->line++;
+	if (bg_span_length(line) + 2 > (size_t)size) {
+		reader->rc = bg_fail(reader->err, -EINVAL, "the line is longer than %d bytes", size - 2);
+	} else if (bg_span_find(line, '\0')) {
+		reader->rc = bg_fail(reader->err, -EINVAL, "it holds a NUL byte: save the file as UTF-8");
+	} else if (bg_span_take(&line, "[")) {
+		const char *close = memrchr(line.at, ']', bg_span_length(line));
+
+		reader->rc = close ? open_section(reader, bg_span_trim((struct bg_span){line.at, close}))
+				   : bg_fail(reader->err, -EINVAL, "a section header ends with ']'");
+		line.at = line.end;
+	}
+	snprintf(out, size, "%.*s", (int)bg_span_length(line), line.at);
+	return reader->rc ? NULL : out;
+}
+
+static int complete(json_t *config, struct bg_error *err)
+{
+	for (const struct setting *setting = settings; setting < settings + bg_count_of(settings); setting++) {
+		json_t *section = bg_config_section(config, setting->section), *values;
+		const char *name;
+		int rc;
+
+		if (setting->fallback && !json_object_get(section, setting->key) &&
+		    (rc = store(child(config, setting->section, json_object), setting, setting->fallback, err)))
+			return rc;
+		json_object_foreach(setting->required ? section : NULL, name, values)
+			if (json_is_object(values) && !json_object_get(values, setting->key))
+				return bg_fail(err, -EINVAL, "[%s %s] needs a '%s'", setting->section, name, setting->key);
+	}
+	return 0;
+}
+
+int bg_config_read(json_t **config, const char *path, struct bg_error *err)
+{
+	struct bg_path usual = bg_path(BG_PLACE_CONFIG, "bloomgate.conf");
+	bg_autobuffer struct bg_buffer text = {0};
+	bg_autojson json_t *read = json_object();
+	int rc = bg_read_file(path ?: usual.text, &text, FILE_MAX_BYTES, err);
+	struct reader reader = {{text.data, text.data + text.length}, .config = read, .err = err};
+
+	if (rc && (path || rc != -ENOENT))
+		return rc;
+	ini_max_line = LINE_MAX_BYTES;
+	ini_inline_comment_prefixes = ";#";
+	ini_stop_on_first_error = true;
+	bg_span_take(&reader.rest, "\xef\xbb\xbf");
+	if (ini_parse_stream(next_line, &reader, take_setting, &reader) && !reader.rc)
+		reader.rc = bg_fail(err, -EINVAL, "expected 'key = value' or a [section]");
+	if (reader.rc)
+		return bg_fail_in(err, reader.rc, "%s:%d", path ?: usual.text, reader.line);
+	rc = complete(read, err);
+	if (rc)
+		return bg_fail_in(err, rc, "%s", path ?: usual.text);
+	*config = bg_move(&read);
+	return 0;
+}

@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* Bans and allows: held by owners in the catalog, and enforced by the overlay. */
+
+#include "daemon/lockout.h"
+
+struct bg_hold_edit {
+	enum bg_hold_kind kind;
+	bool remove;
+	/* Empty for the operator's own. */
+	char owner[BG_LABEL_MAX + 17];
+	/* On the steady clock, or BG_HOLD_FOREVER. */
+	int64_t until;
+	/* Bans what is over-broad. In a removal without an owner, ends every owner's hold. */
+	bool force;
+	struct bg_lockout lockout;
+};
+
+/*
+ * `result` is {"applied": N, "failed": N, "errors": [{"line", "key", "error"}], "notes": [TEXT]},
+ * and is borrowed. Keys fail one by one; `rc` is for a failure of the whole, which changes nothing.
+ */
+typedef void bg_holds_done(int rc, const struct bg_error *err, json_t *result, void *context);
+
+/*
+ * Applies the edit to keys, one a line. `done` is called once they are on disk and in the kernel:
+ * at once, unless the name parsers must be loaded first. Edits take effect in the order given.
+ */
+void bg_holds_submit(struct bg_daemon *daemon, const struct bg_hold_edit *edit, const char *lines,
+		     size_t length, bg_holds_done *done, void *context);
+
+struct bg_overlay_key bg_hold_key(const struct bg_daemon *daemon, const struct bg_rule *rule);
+
+static inline enum bg_mark bg_hold_mark(enum bg_hold_kind kind)
+{
+	return kind == BG_HOLD_BAN ? BG_MARK_BAN : BG_MARK_ALLOW;
+}
+
+static inline struct bg_overlay *bg_hold_overlay(const struct bg_daemon *daemon, enum bg_hold_kind kind)
+{
+	return daemon->overlays[kind == BG_HOLD_BAN ? BG_OVERLAY_BANS : BG_OVERLAY_EXEMPTIONS];
+}
+
+/* The overlay's form of a hold's end. */
+uint64_t bg_hold_until(int64_t until);
+/* Adds the hold to the overlay, where a later end wins. */
+int bg_hold_enforce(struct bg_daemon *daemon, enum bg_hold_kind kind, const struct bg_overlay_key *key,
+		    int64_t until, struct bg_error *err);
+/* The overlay's key for a hold in the catalog. */
+int bg_hold_parse(const struct bg_daemon *daemon, const struct bg_hold *hold,
+		  struct bg_overlay_key *key, struct bg_error *err);

@@ -1,0 +1,306 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+
+/* One edit of many keys: check each, commit them together, then tell the kernel. */
+
+#include "daemon/change.h"
+#include "daemon/clock.h"
+#include "daemon/holds.h"
+#include "daemon/verdict.h"
+#include "rule/lines.h"
+
+enum { MESSAGES_MAX = 20, NEEDS_NAMES = 1 };
+
+struct item {
+	struct bg_overlay_key key;
+	/* Its canonical text, within the batch's `texts`. */
+	size_t text, line;
+	/* After a removal: the latest end among the holds that are left, or 0. */
+	int64_t left_until;
+};
+
+struct batch {
+	struct bg_daemon *daemon;
+	struct bg_hold_edit edit;
+	struct bg_judge judge;
+	bg_array(struct item) items;
+	struct bg_buffer texts;
+	bool has_names;
+	json_t *errors, *notes;
+	size_t applied, failed;
+};
+
+struct deferred {
+	struct bg_hold_edit edit;
+	struct bg_buffer lines;
+	bg_holds_done *done;
+	void *context;
+};
+
+static size_t deferred_count;
+
+static void free_batch(struct batch *batch)
+{
+	free(batch->items.items);
+	bg_buffer_free(&batch->texts);
+	json_decref(batch->errors);
+	json_decref(batch->notes);
+}
+
+static void refuse(struct batch *batch, size_t line, struct bg_span key, const struct bg_error *err)
+{
+	if (batch->failed++ < MESSAGES_MAX)
+		json_array_append_new(batch->errors, json_pack("{sIssso}", "line", (json_int_t)line, "key",
+							       bg_quote(key.at, bg_span_length(key)).text, "error", bg_json_text(err->message)));
+}
+
+#define add_note(batch, ...)                                                           \
+	do {                                                                           \
+		if (json_array_size((batch)->notes) < MESSAGES_MAX)                    \
+			json_array_append_new((batch)->notes, json_sprintf(__VA_ARGS__)); \
+	} while (0)
+
+/* The list and rule behind a ruling, in words. */
+static struct bg_error explain(struct batch *batch, const struct bg_rule *key, bg_ruling ruling)
+{
+	char text[BG_RULE_TEXT_MAX] = "?";
+	uint32_t id = bg_ruling_list(ruling);
+	struct bg_error words;
+	struct bg_rule rule;
+	bool found = bg_judge_rule(&batch->judge, key, ruling, &rule);
+
+	if (found)
+		bg_rule_format(&rule, text);
+	if (id == BG_LIST_PROTECTION)
+		bg_error_set(&words, "the protection of %s (%s)", text, (found ? bg_protection_reason(rule.kind, rule.range) : NULL) ?: "needed here");
+	else if (id < BG_LIST_FIRST)
+		bg_error_set(&words, "the %s of %s", id == BG_LIST_BANS ? "ban" : "allow", text);
+	else
+		bg_error_set(&words, "rule %s of list '%s'", text, bg_list_name(&batch->daemon->live.version, id));
+	return words;
+}
+
+static int check_ban(struct batch *batch, const struct bg_rule *rule, struct bg_error *err)
+{
+	bg_ruling ruling = bg_judge_ban(&batch->judge, rule);
+	struct bg_loss loss;
+
+	if (bg_ruling_action(ruling) == BG_ALLOW)
+		return bg_fail(err, -EPERM, "a ban would be overridden by %s", explain(batch, rule, ruling).message);
+	if (!batch->edit.force && bg_rule_loses(rule, rule->range, (struct bg_subnets){0}, &loss) &&
+	    loss.reason != BG_LOSS_PRIVATE_BLOCK)
+		return bg_fail(err, -EPERM, "it is %s; --force bans it anyway", bg_loss_reason_text(loss.reason));
+	return 0;
+}
+
+static int check_key(struct batch *batch, struct bg_span text, struct bg_rule *rule, struct bg_error *err)
+{
+	const struct bg_hold_edit *edit = &batch->edit;
+	bool bans = edit->kind == BG_HOLD_BAN && !edit->remove;
+	int rc = bg_rule_parse(rule, text.at, bg_span_length(text), err);
+
+	if (!rc && bg_rule_is_address(rule) && bg_range_prefix_length(rule->kind, rule->range) < 0)
+		rc = bg_fail(err, -EINVAL, "a range that is no prefix belongs in a list: see 'bloomgate push'");
+	if (!rc && bans)
+		rc = check_ban(batch, rule, err);
+	if (!rc && (bans || (edit->kind == BG_HOLD_ALLOW && edit->remove)))
+		rc = bg_lockout_check_key(&edit->lockout, batch->daemon, rule, bans, err);
+	return rc;
+}
+
+static int compare_items(const void *a, const void *b, void *texts)
+{
+	return strcmp((char *)texts + ((const struct item *)a)->text, (char *)texts + ((const struct item *)b)->text);
+}
+
+static int read_keys(struct batch *batch, struct bg_span lines, struct bg_error *err)
+{
+	struct bg_span text;
+	struct bg_rule rule;
+
+	bg_judge_init(&batch->judge, batch->daemon);
+	bg_lockout_prepare(&batch->edit.lockout, batch->daemon);
+	for (size_t line = 0; bg_next_key_line(&lines, &text, &line);) {
+		char *canonical = bg_buffer_reserve(&batch->texts, BG_RULE_TEXT_MAX);
+
+		if (check_key(batch, text, &rule, err)) {
+			refuse(batch, line, text, err);
+			continue;
+		}
+		if (!canonical || !bg_array_push(&batch->items, (struct item){bg_hold_key(batch->daemon, &rule), batch->texts.length, line}))
+			return bg_fail_memory(err);
+		batch->texts.length += bg_rule_format(&rule, canonical) + 1;
+		batch->has_names |= !bg_rule_is_address(&rule);
+	}
+	/* The catalog takes keys several times faster in its own order. */
+	if (batch->items.count)
+		qsort_r(batch->items.items, batch->items.count, sizeof(struct item), compare_items, batch->texts.data);
+	return 0;
+}
+
+struct holders {
+	struct item *item;
+	char owner[BG_LABEL_MAX + 17];
+};
+
+static int note_holder(const struct bg_hold *hold, void *context, bg_unused struct bg_error *err)
+{
+	struct holders *holders = context;
+
+	if (hold->until > holders->item->left_until && hold->until > bg_steady_ms()) {
+		holders->item->left_until = hold->until;
+		bg_copy_string(holders->owner, hold->owner);
+	}
+	return 0;
+}
+
+static int remove_hold(struct batch *batch, struct item *item, struct bg_hold hold, struct bg_error *err)
+{
+	const char *held = hold.kind == BG_HOLD_BAN ? "banned" : "allowed";
+	struct holders holders = {item};
+	int removed, rc;
+
+	if (batch->edit.force && !hold.owner[0])
+		hold.owner = NULL;
+	removed = bg_catalog_remove_hold(batch->daemon->catalog, &hold, err);
+	rc = removed < 0 ? removed : bg_catalog_holds_on(batch->daemon->catalog, &hold, note_holder, &holders, err);
+	if (rc)
+		return rc;
+	batch->applied += removed > 0;
+	if (item->left_until && !removed && !batch->edit.owner[0]) {
+		bg_error_set(err, "it is %s by owner '%s': name that --owner, or end every hold with --force", held, holders.owner);
+		refuse(batch, item->line, bg_span_of(hold.key), err);
+	} else if (item->left_until && holders.owner[0]) {
+		add_note(batch, "%s is still %s by owner '%s'", hold.key, held, holders.owner);
+	} else if (item->left_until) {
+		add_note(batch, "%s is still %s, with no owner", hold.key, held);
+	} else if (!removed) {
+		add_note(batch, "%s was not %s", hold.key, held);
+	}
+	return 0;
+}
+
+static int write_catalog(struct batch *batch, struct bg_error *err)
+{
+	const struct bg_hold_edit *edit = &batch->edit;
+
+	bg_array_each(item, &batch->items) {
+		struct bg_hold hold = {edit->kind, batch->texts.data + item->text, edit->owner, edit->until};
+		int rc = edit->remove ? remove_hold(batch, item, hold, err) : bg_catalog_add_hold(batch->daemon->catalog, &hold, err);
+
+		if (rc)
+			return rc;
+		batch->applied += !edit->remove;
+	}
+	return 0;
+}
+
+static int write_overlay(struct batch *batch, struct bg_error *err)
+{
+	const struct bg_hold_edit *edit = &batch->edit;
+	struct bg_overlay *overlay = bg_hold_overlay(batch->daemon, edit->kind);
+	int rc = 0;
+
+	for (struct item *item = batch->items.items; !rc && item < batch->items.items + batch->items.count; item++) {
+		if (!edit->remove)
+			rc = bg_hold_enforce(batch->daemon, edit->kind, &item->key, edit->until, err);
+		else if (item->left_until)
+			rc = bg_overlay_set(overlay, &item->key, bg_hold_mark(edit->kind), bg_hold_until(item->left_until), err);
+		else
+			bg_overlay_unset(overlay, &item->key, bg_hold_mark(edit->kind));
+	}
+	return rc;
+}
+
+static void note_still_blocked(struct batch *batch)
+{
+	bg_judge_init(&batch->judge, batch->daemon);
+	bg_array_each(item, &batch->items) {
+		const char *text = batch->texts.data + item->text;
+		struct bg_error ignored;
+		struct bg_rule rule;
+		bg_ruling ruling;
+
+		if (item->left_until || bg_rule_parse(&rule, text, strlen(text), &ignored))
+			continue;
+		ruling = bg_judge_key(&batch->judge, &rule);
+		if (bg_ruling_action(ruling) == BG_DROP)
+			add_note(batch, "%s is still blocked by %s", text, explain(batch, &rule, ruling).message);
+	}
+}
+
+/* A change that is being built may turn the parsers off, unless it knows of a name ban. */
+static bool names_stay_on(const struct bg_daemon *daemon)
+{
+	return bg_datapath_features(daemon->live.datapath).names && !bg_changes_may_drop_names();
+}
+
+static int apply(struct batch *batch, struct bg_span lines, struct bg_error *err)
+{
+	const struct bg_hold_edit *edit = &batch->edit;
+	struct bg_catalog *catalog = batch->daemon->catalog;
+	int rc = read_keys(batch, lines, err);
+
+	if (rc || !batch->items.count)
+		return rc;
+	if (batch->has_names && edit->kind == BG_HOLD_BAN && !edit->remove && !names_stay_on(batch->daemon))
+		return NEEDS_NAMES;
+	rc = (edit->remove ? 0 : bg_overlay_reserve(bg_hold_overlay(batch->daemon, edit->kind), batch->items.count, err))
+		     ?: bg_catalog_end(catalog, bg_catalog_begin(catalog, err) ?: write_catalog(batch, err), err)
+		     ?: write_overlay(batch, err);
+	if (!rc && edit->remove && edit->kind == BG_HOLD_BAN)
+		note_still_blocked(batch);
+	return rc;
+}
+
+/* False, having done nothing, if the name parsers are needed first. */
+static bool try_edit(struct bg_daemon *daemon, const struct bg_hold_edit *edit, struct bg_span lines, bg_holds_done *done, void *context)
+{
+	bg_scoped(free_batch) struct batch batch = {daemon, *edit, .errors = json_array(), .notes = json_array()};
+	bg_autojson json_t *result = NULL;
+	struct bg_error err;
+	int rc = apply(&batch, lines, &err);
+
+	if (rc == NEEDS_NAMES)
+		return false;
+	result = json_pack("{sIsIsOsO}", "applied", (json_int_t)(rc ? 0 : batch.applied), "failed", (json_int_t)batch.failed,
+			   "errors", batch.errors, "notes", batch.notes);
+	done(rc, &err, result, context);
+	return true;
+}
+
+static void resume_edit(struct bg_change *change)
+{
+	struct deferred *deferred = change->context;
+	struct bg_span lines = {deferred->lines.data, deferred->lines.data + deferred->lines.length};
+
+	deferred_count--;
+	if (!try_edit(change->daemon, &deferred->edit, lines, deferred->done, deferred->context))
+		deferred->done(change->rc, &change->err, NULL, deferred->context);
+	bg_buffer_free(&deferred->lines);
+	free(deferred);
+}
+
+void bg_holds_submit(struct bg_daemon *daemon, const struct bg_hold_edit *edit, const char *lines, size_t length, bg_holds_done *done, void *context)
+{
+	bg_scoped(bg_change_release) struct bg_change *change = NULL;
+	bg_autofree struct deferred *deferred = NULL;
+	bg_autobuffer struct bg_buffer copy = {0};
+	struct bg_error err;
+
+	if (!deferred_count && try_edit(daemon, edit, (struct bg_span){lines, lines + length}, done, context))
+		return;
+	change = bg_change_new(daemon, "loading the name parsers");
+	deferred = malloc(sizeof(*deferred));
+	bg_buffer_append(&copy, lines, length);
+	if (!change || !deferred || copy.failed) {
+		done(bg_fail_memory(&err), &err, NULL, context);
+		return;
+	}
+	*deferred = (struct deferred){*edit, copy, done, context};
+	copy = (struct bg_buffer){0};
+	change->needs_names = true;
+	change->done = resume_edit;
+	change->context = bg_move(&deferred);
+	deferred_count++;
+	bg_change_submit(bg_move(&change));
+}

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* Which interfaces are asked for: by the configuration, by -i and by `attach`. */
+
+#include "daemon/config.h"
+#include "daemon/daemon.h"
+
+/* Before the daemon starts: the -i options, which are remembered as `attach` would. */
+void bg_interfaces_from_command_line(json_t *modes_by_pattern, const char *default_mode);
+int bg_interfaces_load(struct bg_daemon *daemon, struct bg_error *err);
+bool bg_interfaces_want(const struct bg_daemon *daemon, const char *name, enum bg_mode *mode);
+
+/* `detach` with the daemon down. A NULL pattern means all. Adds the links' names to `detached`. */
+int bg_interfaces_detach_offline(struct bg_daemon *daemon, const char *pattern, json_t *detached,
+				 struct bg_error *err);

@@ -1,0 +1,249 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "daemon/links.h"
+
+#include <sys/param.h>
+
+#include "base/log.h"
+#include "daemon/hooks.h"
+#include "daemon/interfaces.h"
+
+enum { RETRY_SECONDS_MAX = 60 };
+
+static bg_attachments attachments;
+static struct bg_gate_counts retired_counts[BG_FAMILIES];
+static const struct bg_datapath *attached_datapath;
+
+const bg_attachments *bg_links_attachments(void)
+{
+	return &attachments;
+}
+
+struct bg_link_counters bg_links_counters(const struct bg_daemon *daemon, uint16_t slot, bool egress)
+{
+	struct bg_link_counters counters;
+
+	bg_datapath_sum(daemon->live.datapath, "bg_link_counts", 2 * slot + egress, &counters, sizeof(counters));
+	return counters;
+}
+
+static void add_slot_counts(struct bg_gate_counts *total, const struct bg_daemon *daemon, uint16_t slot, enum bg_family family)
+{
+	for (int egress = 0; egress < 2; egress++) {
+		struct bg_gate_counts counts = bg_links_counters(daemon, slot, egress).gates[family];
+
+		total->negatives += counts.negatives;
+		total->false_positives += counts.false_positives;
+		total->hits += counts.hits;
+	}
+}
+
+struct bg_gate_counts bg_links_gate_counts(const struct bg_daemon *daemon, enum bg_family family)
+{
+	struct bg_gate_counts total = retired_counts[family];
+
+	add_slot_counts(&total, daemon, 0, family);
+	bg_array_each(attachment, &attachments)
+		if (attachment->slot && !attachment->covered_by)
+			add_slot_counts(&total, daemon, attachment->slot, family);
+	return total;
+}
+
+static struct bg_attachment *find(int ifindex)
+{
+	bg_array_each(attachment, &attachments)
+		if (attachment->link.index == ifindex)
+			return attachment;
+	return NULL;
+}
+
+static const struct bg_link *find_link(const bg_links *links, int ifindex)
+{
+	bg_array_each(link, links)
+		if (link->index == ifindex)
+			return link;
+	return NULL;
+}
+
+/* An adopted link keeps its counters. 0 if there are none left. */
+static uint16_t claim_slot(struct bg_daemon *daemon, int ifindex)
+{
+	struct bg_control *control = bg_daemon_control(daemon);
+	const struct bg_link_entry *known = bg_link_table_find(control, ifindex);
+	bool used[BG_LINK_SLOTS] = {true};
+	uint16_t slot = 0;
+
+	if (known && known->slot)
+		return known->slot;
+	for (size_t i = 0; i < BG_LINK_TABLE; i++)
+		used[control->links[i].slot % BG_LINK_SLOTS] |= control->links[i].ifindex != 0;
+	while (slot < BG_LINK_SLOTS && used[slot])
+		slot++;
+	if (slot == BG_LINK_SLOTS)
+		return 0;
+	for (int egress = 0; egress < 2; egress++)
+		bg_datapath_clear(daemon->live.datapath, "bg_link_counts", 2 * slot + egress, sizeof(struct bg_link_counters));
+	return slot;
+}
+
+static void remove_hooks(const struct bg_daemon *daemon, const struct bg_link *link)
+{
+	struct bg_error err;
+
+	if (bg_hooks_detach(daemon->instance, link->index, &err))
+		bg_log("%s: %s", link->name, err.message);
+}
+
+static void release(struct bg_daemon *daemon, struct bg_attachment *attachment, bool exists)
+{
+	struct bg_link_entry *entry = bg_link_table_find(bg_daemon_control(daemon), attachment->link.index);
+
+	if (exists)
+		remove_hooks(daemon, &attachment->link);
+	if (entry)
+		bg_link_table_clear(entry);
+	for (int family = 0; attachment->slot && !attachment->covered_by && family < BG_FAMILIES; family++)
+		add_slot_counts(&retired_counts[family], daemon, attachment->slot, family);
+	if (!attachment->covered_by)
+		bg_log("%s: %s", attachment->link.name, exists ? "detached" : "the link is gone");
+	memmove(attachment, attachment + 1, (&attachments.items[--attachments.count] - attachment) * sizeof(*attachment));
+}
+
+static void attach(struct bg_daemon *daemon, struct bg_attachment *attachment)
+{
+	const struct bg_link *link = &attachment->link;
+	const struct bg_attachment before = *attachment, *bond = find(attachment->covered_by);
+
+	attachment->stale = false;
+	attachment->slot = bond ? bond->slot : attachment->slot ?: claim_slot(daemon, link->index);
+	if (!bg_link_table_set(bg_daemon_control(daemon),
+			       (struct bg_link_entry){link->index, attachment->slot, link->framing == BG_FRAMING_RAW_IP}))
+		bg_copy_string(attachment->problem, "too many interfaces are attached");
+	else if (bond)
+		remove_hooks(daemon, link);
+	else
+		bg_hooks_attach(daemon->live.datapath, attachment);
+	attachment->retry_step = attachment->problem[0] ? MIN(2 * attachment->retry_step + 1, RETRY_SECONDS_MAX) : 0;
+	attachment->retry_in = attachment->retry_step;
+	if (strcmp(attachment->problem, before.problem) != 0 && attachment->problem[0])
+		bg_log("%s: %s", link->name, attachment->problem);
+	if (attachment->ingress && (!before.ingress || before.mode != attachment->mode))
+		bg_log("%s: attached in %s mode (%s)", link->name, bg_mode_names[attachment->mode], attachment->reason);
+}
+
+/* A bond's programs see its members' packets, so the members get none of their own. */
+static int covering_bond(const struct bg_daemon *daemon, const bg_links *links, const struct bg_link *link)
+{
+	const struct bg_link *bond = link->bond ? find_link(links, link->bond) : NULL;
+
+	return bond && bg_interfaces_want(daemon, bond->name, &(enum bg_mode){0}) ? bond->index : 0;
+}
+
+static void sync_link(struct bg_daemon *daemon, const bg_links *links, const struct bg_link *link, bool check_tc)
+{
+	struct bg_attachment *attachment = find(link->index);
+	int bond = covering_bond(daemon, links, link);
+	enum bg_mode mode = BG_MODE_AUTO;
+	bool wanted = bond || bg_interfaces_want(daemon, link->name, &mode);
+
+	if (attachment && (!wanted || attachment->covered_by != bond)) {
+		release(daemon, attachment, true);
+		attachment = NULL;
+	}
+	if (!wanted)
+		return;
+	if (!attachment) {
+		if (!bg_array_push(&attachments, (struct bg_attachment){.covered_by = bond, .stale = true}))
+			return;
+		attachment = &attachments.items[attachments.count - 1];
+	}
+	attachment->link = *link;
+	attachment->stale |= attachment->wanted != mode ||
+			     (check_tc && !bg_hooks_are_intact(daemon->instance, attachment, true));
+	attachment->wanted = mode;
+	if (attachment->stale)
+		attach(daemon, attachment);
+}
+
+void bg_links_sync(struct bg_daemon *daemon, bool check_tc)
+{
+	bg_autoarray bg_links links = {0};
+	struct bg_error err;
+
+	if (bg_host_links(&links, &err)) {
+		bg_log("%s", err.message);
+		return;
+	}
+	for (size_t i = attachments.count; i--;)
+		if (!find_link(&links, attachments.items[i].link.index))
+			release(daemon, &attachments.items[i], false);
+	for (int members = 0; members < 2; members++)
+		bg_array_each(link, &links)
+			if (!!link->bond == members)
+				sync_link(daemon, &links, link, check_tc);
+}
+
+static char outdated_link[IF_NAMESIZE];
+
+int bg_links_check_current(struct bg_error *err)
+{
+	bg_array_each(attachment, &attachments)
+		if (!strcmp(attachment->link.name, outdated_link) && attachment->problem[0])
+			return bg_fail(err, -EIO, "the change is stored, but not yet in force on %s: %s",
+				       outdated_link, attachment->problem);
+	return 0;
+}
+
+static void installed(struct bg_daemon *daemon)
+{
+	if (attached_datapath == daemon->live.datapath)
+		return;
+	attached_datapath = daemon->live.datapath;
+	outdated_link[0] = '\0';
+	bg_array_each(attachment, &attachments) {
+		bool had_ingress = attachment->ingress, had_egress = attachment->egress;
+
+		if (attachment->covered_by)
+			continue;
+		attach(daemon, attachment);
+		if (had_ingress > attachment->ingress || had_egress > attachment->egress)
+			bg_copy_string(outdated_link, attachment->link.name);
+	}
+}
+
+/* Takes off what an earlier daemon attached and nobody asks for now. */
+static int start(struct bg_daemon *daemon, struct bg_error *err)
+{
+	struct bg_control *control = bg_daemon_control(daemon);
+	bg_autoarray bg_links links = {0};
+	int rc = bg_interfaces_load(daemon, err) ?: bg_host_links(&links, err);
+
+	if (rc)
+		return rc;
+	attached_datapath = daemon->live.datapath;
+	bg_links_sync(daemon, false);
+	for (struct bg_link_entry *entry = control->links; entry < control->links + BG_LINK_TABLE; entry++) {
+		const struct bg_link *link = find_link(&links, entry->ifindex);
+
+		if (!entry->ifindex || find(entry->ifindex))
+			continue;
+		if (link)
+			remove_hooks(daemon, link);
+		bg_link_table_clear(entry);
+	}
+	return 0;
+}
+
+static void reload(struct bg_daemon *daemon)
+{
+	bg_links_sync(daemon, true);
+}
+
+static void tick(struct bg_daemon *daemon)
+{
+	bg_array_each(attachment, &attachments)
+		if ((attachment->retry_in && !--attachment->retry_in) ||
+		    !bg_hooks_are_intact(daemon->instance, attachment, false))
+			attach(daemon, attachment);
+}
+
+const struct bg_module bg_links_module = {.start = start, .reload = reload, .installed = installed, .tick = tick};

@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* A version together with what enforces it. */
+
+#include "compile/compile.h"
+#include "daemon/protection.h"
+#include "kernel/datapath.h"
+
+struct bg_live {
+	struct bg_version version;
+	/* The rest of the compiler's input. Only subnets that some list loses are kept. */
+	bg_subnet_array subnets;
+	uint64_t seed;
+	__u64 secret[4];
+	double target_rate, fill_alarm;
+
+	/* As it was when the build began, for reports. */
+	bg_protected_array protected;
+
+	struct bg_array_map image;
+	/* While it is being built: NULL if the running datapath will do. */
+	struct bg_datapath *datapath;
+	double build_seconds;
+};
+
+void bg_live_free(struct bg_live *live);
+
+static inline const struct bg_image *bg_live_image(const struct bg_live *live)
+{
+	return live->image.data;
+}
+
+/* On the loop: starts `next` from a version, the configuration and the host as they are now. */
+int bg_live_plan(struct bg_live *next, const struct bg_daemon *daemon, const struct bg_version *version,
+		 struct bg_error *err);
+
+/* The next three may run on any thread. */
+
+int bg_live_compile(const struct bg_live *live, struct bg_builder *builder, struct bg_error *err);
+/* Compiles `next` and loads its image. */
+int bg_live_build(struct bg_live *next, const struct bg_live *current, struct bg_error *err);
+/* Makes a datapath for `next` if the running one does not fit. */
+int bg_live_fit(struct bg_live *next, const struct bg_live *current, bool has_name_bans,
+		struct bg_error *err);
+
+/* On the loop: puts `next` in force, and leaves what it replaced in `next`. */
+int bg_live_install(struct bg_daemon *daemon, struct bg_live *next, struct bg_error *err);
+/* At start: adopts what is attached, and installs the catalog's newest version. */
+int bg_live_restore(struct bg_daemon *daemon, struct bg_error *err);
+/* At start, once the bans are loaded: turns the name parsers on if only bans need them. */
+int bg_live_enable_names(struct bg_daemon *daemon, struct bg_error *err);
+
+/* Whether a change of the host or the configuration calls for a new image. */
+bool bg_live_is_outdated(struct bg_daemon *daemon);
+
+/* Makes `list->segment` the list's own and safe to read, opening it again if need be. */
+int bg_list_open(struct bg_list *list, struct bg_error *err);
+/* The segment, or NULL if it is damaged. For reading within one turn of the loop. */
+const struct bg_segment *bg_list_segment(struct bg_list *list);

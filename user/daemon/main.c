@@ -1,0 +1,238 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include <fcntl.h>
+#include <getopt.h>
+#include <malloc.h>
+#include <signal.h>
+#include <sys/file.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "base/paths.h"
+#include "daemon/http.h"
+#include "daemon/interfaces.h"
+#include "kernel/attach.h"
+#include "store/shelf.h"
+
+static const char usage[] =
+	"usage: bloomgated [OPTION]...\n"
+	"Enforces bloomgate's lists in the kernel. Filtering goes on when it stops.\n\n"
+	"  -c, --config FILE        read this file, not /etc/bloomgate/bloomgate.conf\n"
+	"  -i, --interface IFACE    attach to it and remember it; may be a pattern, and repeated\n"
+	"      --mode MODE          auto (the default), native, generic or tc\n"
+	"      --metrics ADDR:PORT  where to serve /metrics (127.0.0.1:9827), or 'off'\n"
+	"      --check-config       check the configuration and exit\n"
+	"      --detach PATTERN     what 'bloomgate detach' runs when the daemon is down\n"
+	"  -V, --version\n"
+	"  -h, --help\n";
+
+struct arguments {
+	const char *mode, *metrics, *detach;
+	json_t *interfaces;
+	bool check_config;
+};
+
+static int parse_arguments(struct bg_daemon *daemon, struct arguments *arguments, int argc, char **argv, struct bg_error *err)
+{
+	static const struct option options[] = {
+		{"config", required_argument, NULL, 'c'},  {"interface", required_argument, NULL, 'i'},
+		{"mode", required_argument, NULL, 'm'},	   {"metrics", required_argument, NULL, 'M'},
+		{"check-config", no_argument, NULL, 'C'},  {"detach", required_argument, NULL, 'D'},
+		{"version", no_argument, NULL, 'V'},	   {"help", no_argument, NULL, 'h'}, {0},
+	};
+	int rc = 0, mode;
+
+	for (int option; !rc && (option = getopt_long(argc, argv, "c:i:Vh", options, NULL)) != -1;) {
+		switch (option) {
+		case 'c':
+			daemon->config_path = optarg;
+			break;
+		case 'i':
+			rc = bg_check_interface_pattern(optarg, err);
+			json_object_set_new(arguments->interfaces, optarg, json_null());
+			break;
+		case 'm':
+			rc = bg_parse_choice(bg_mode_names, optarg, &mode, err);
+			arguments->mode = rc ? NULL : bg_mode_names[mode];
+			break;
+		case 'M':
+			rc = bg_check_listen_address(optarg, err);
+			arguments->metrics = optarg;
+			break;
+		case 'C':
+			arguments->check_config = true;
+			break;
+		case 'D':
+			arguments->detach = optarg;
+			break;
+		case 'V':
+		case 'h':
+			fputs(option == 'h' ? usage : "bloomgated " BG_VERSION "\n", stdout);
+			exit(0);
+		default:
+			return bg_fail(err, -EINVAL, "see 'bloomgated --help'");
+		}
+	}
+	if (!rc && optind < argc)
+		rc = bg_fail(err, -EINVAL, "'%s' is not an option: see 'bloomgated --help'", argv[optind]);
+	return rc;
+}
+
+/* The lock lasts as long as the process. */
+static int lock_state(struct bg_daemon *daemon, struct bg_error *err)
+{
+	struct bg_path directory = bg_path(BG_PLACE_STATE, "%s", ""), path = bg_path(BG_PLACE_STATE, "lock");
+	int rc = geteuid() ? bg_fail(err, -EPERM, "this needs root") : bg_make_directory(directory.text, 0755, err);
+	int fd;
+
+	if (rc)
+		return rc;
+	fd = open(path.text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	if (fd < 0)
+		return bg_fail_errno(err, "cannot open %s", path.text);
+	/* A daemon that was just killed may still be on its way out. */
+	for (int tries = 0; fcntl(fd, F_SETLK, &(struct flock){.l_type = F_WRLCK}); tries++) {
+		if (tries == 100)
+			return bg_fail(err, -EBUSY, "another bloomgated is already using %s", directory.text);
+		usleep(10000);
+	}
+	daemon->instance = bg_instance_id(directory.text);
+	return 0;
+}
+
+static int open_catalog(struct bg_daemon *daemon, struct bg_error *err)
+{
+	struct bg_path path = bg_path(BG_PLACE_STATE, "catalog.db");
+	bool is_new;
+	int rc = bg_shelf_prepare(&is_new, err);
+
+	/* It holds the secret headers of feeds. SQLite gives its log the same mode. */
+	if (!rc && is_new)
+		close(open(path.text, O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+	rc = rc ?: bg_catalog_open(&daemon->catalog, path.text, is_new, err);
+	if (!rc)
+		return 0;
+	struct bg_error cause = *err;
+
+	return bg_fail(err, rc,
+		       "%s. What the kernel enforces is untouched. Restore the catalog from a backup, or move it and segments/ away to start empty",
+		       cause.message);
+}
+
+static int detach_offline(struct bg_daemon *daemon, const char *pattern, struct bg_error *err)
+{
+	bg_autojson json_t *result = json_pack("{s[]}", "detached");
+	int rc = lock_state(daemon, err);
+
+	if (rc)
+		return rc;
+	/* Detaching is the way out of any trouble, so it needs no catalog. */
+	if (bg_catalog_open(&daemon->catalog, bg_path(BG_PLACE_STATE, "catalog.db").text, false, err) == -EBADMSG)
+		bg_log("%s", err->message);
+	rc = bg_interfaces_detach_offline(daemon, pattern, json_object_get(result, "detached"), err);
+	bg_catalog_close(daemon->catalog);
+	if (!rc)
+		json_dumpf(result, stdout, JSON_COMPACT);
+	return rc;
+}
+
+static void on_signal(int number, bg_unused short events, void *context)
+{
+	struct bg_daemon *daemon = context;
+	struct bg_error err;
+	json_t *config;
+
+	if (number != SIGHUP) {
+		event_base_loopbreak(daemon->loop);
+	} else if (bg_config_read(&config, daemon->config_path, &err)) {
+		bg_log("keeping the old configuration: %s", err.message);
+	} else {
+		json_decref(daemon->config);
+		daemon->config = config;
+		bg_modules_call(reload, daemon);
+		bg_log("configuration reloaded");
+	}
+}
+
+static void on_tick(bg_unused int fd, bg_unused short events, void *daemon)
+{
+	bg_modules_call(tick, daemon);
+}
+
+static int start_loop(struct bg_daemon *daemon, struct bg_error *err)
+{
+	static const int signals[] = {SIGHUP, SIGINT, SIGTERM};
+	struct event *event;
+
+	daemon->loop = event_base_new();
+	event = daemon->loop ? event_new(daemon->loop, -1, EV_PERSIST, on_tick, daemon) : NULL;
+	if (!event || event_add(event, &(struct timeval){.tv_sec = 1}))
+		return bg_fail_errno(err, "cannot start the event loop");
+	for (size_t i = 0; i < bg_count_of(signals); i++) {
+		event = evsignal_new(daemon->loop, signals[i], on_signal, daemon);
+		if (!event || event_add(event, NULL))
+			return bg_fail_errno(err, "cannot handle signals");
+	}
+	return 0;
+}
+
+static void prepare_process(void)
+{
+	struct rlimit files;
+
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	umask(022);
+	json_object_seed(0);
+	/* Memory goes back to the system after a build. */
+	mallopt(M_MMAP_THRESHOLD, 4 << 20);
+	mallopt(M_TRIM_THRESHOLD, 8 << 20);
+	mallopt(M_ARENA_MAX, 2);
+	if (!getrlimit(RLIMIT_NOFILE, &files))
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+}
+
+static int serve(struct bg_daemon *daemon, const struct arguments *arguments, struct bg_error *err)
+{
+	const char *metrics = arguments->metrics ?: json_string_value(json_object_get(bg_config_section(daemon->config, "daemon"), "metrics"));
+	const char *pattern;
+	json_t *mode;
+	int rc;
+
+	json_object_foreach(arguments->interfaces, pattern, mode)
+		json_object_set_new(arguments->interfaces, pattern, json_string(arguments->mode));
+	bg_interfaces_from_command_line(arguments->interfaces, arguments->mode);
+	prepare_process();
+	rc = lock_state(daemon, err) ?: open_catalog(daemon, err) ?: start_loop(daemon, err)
+		     ?: bg_http_start(daemon, metrics, err) ?: bg_live_restore(daemon, err);
+	for (const struct bg_module *const *module = bg_modules; !rc && *module; module++)
+		rc = (*module)->start ? (*module)->start(daemon, err) : 0;
+	if (rc)
+		return rc;
+	bg_log("ready, enforcing version %llu", (unsigned long long)daemon->live.version.number);
+	event_base_dispatch(daemon->loop);
+	bg_http_stop();
+	bg_modules_call(stop, daemon);
+	bg_catalog_close(daemon->catalog);
+	return 0;
+}
+
+int main(int argc, char **argv)
+{
+	static struct bg_daemon daemon;
+	struct arguments arguments = {.mode = "auto", .interfaces = json_object()};
+	struct bg_error err;
+	int rc = parse_arguments(&daemon, &arguments, argc, argv, &err);
+
+	if (!rc && arguments.detach)
+		rc = detach_offline(&daemon, arguments.detach, &err);
+	else if (!rc)
+		rc = bg_config_read(&daemon.config, daemon.config_path, &err)
+			     ?: arguments.check_config ? 0 : serve(&daemon, &arguments, &err);
+	if (rc)
+		bg_log("%s", err.message);
+	/* Builds may still be running, and nothing they do matters before it is committed. */
+	fflush(stdout);
+	_exit(rc ? 2 : 0);
+}

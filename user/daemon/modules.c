@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "daemon/daemon.h"
+
+/* The overlay is filled and published before any link is attached. */
+#define MODULES(X)    \
+	X(clock)      \
+	X(protection) \
+	X(holds)      \
+	X(pause)      \
+	X(links)      \
+	X(interfaces) \
+	X(host_watch) \
+	X(changes)    \
+	X(lists)      \
+	X(push)       \
+	X(versions)   \
+	X(confirm)    \
+	X(subscriptions) \
+	X(bans)       \
+	X(check)      \
+	X(gates)      \
+	X(verify)     \
+	X(status)     \
+	X(metrics)
+
+#define DECLARE(name) extern const struct bg_module bg_##name##_module;
+#define LIST(name) &bg_##name##_module,
+
+MODULES(DECLARE)
+
+const struct bg_module *const bg_modules[] = {MODULES(LIST) NULL};

@@ -1,0 +1,175 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "daemon/protection.h"
+
+#include "base/log.h"
+#include "daemon/change.h"
+#include "daemon/config.h"
+
+static const struct {
+	const char *prefix, *reason;
+} standing[] = {
+	{"127.0.0.0/8", "loopback"},
+	{"::1", "loopback"},
+	{"0.0.0.0", "link-local traffic"},
+	{"169.254.0.0/16", "link-local traffic"},
+	{"224.0.0.0/24", "link-local traffic"},
+	{"255.255.255.255", "link-local traffic"},
+	{"::", "link-local traffic"},
+	{"fe80::/10", "link-local traffic"},
+	{"ff02::/16", "link-local traffic"},
+};
+
+static bg_subnet_array subnets;
+static bg_host_addresses gateways, resolvers;
+/* Sorted by compare(). */
+static bg_protected_array entries;
+/* What could not be read or applied, and is tried again each second. */
+static unsigned int overdue;
+
+const bg_subnet_array *bg_protection_subnets(void)
+{
+	return &subnets;
+}
+
+const bg_protected_array *bg_protection_entries(void)
+{
+	return &entries;
+}
+
+static int compare(const void *left, const void *right)
+{
+	const struct bg_protected *a = left, *b = right;
+
+	if (a->family != b->family || a->mark != b->mark)
+		return a->family != b->family ? (int)a->family - (int)b->family : (int)a->mark - (int)b->mark;
+	if (a->range.first != b->range.first)
+		return a->range.first < b->range.first ? -1 : 1;
+	return (a->range.last > b->range.last) - (a->range.last < b->range.last);
+}
+
+bool bg_protected_equals(const struct bg_protected *a, const struct bg_protected *b)
+{
+	return !compare(a, b);
+}
+
+static const struct bg_protected *find(const bg_protected_array *array, const struct bg_protected *entry)
+{
+	return array->count ? bsearch(entry, array->items, array->count, sizeof(*entry), compare) : NULL;
+}
+
+const char *bg_protection_reason(enum bg_rule_kind family, struct bg_range range)
+{
+	const struct bg_protected *entry = find(&entries, &(struct bg_protected){family, range, BG_MARK_PROTECTED});
+
+	return entry ? entry->reason : NULL;
+}
+
+static bool add_text(bg_protected_array *all, const char *text, struct bg_protected entry)
+{
+	struct bg_error ignored;
+	struct bg_rule rule;
+
+	if (bg_rule_parse(&rule, text, strlen(text), &ignored))
+		return false;
+	entry.family = rule.kind;
+	entry.range = rule.range;
+	return bg_array_push(all, entry);
+}
+
+static bool add_configured(bg_protected_array *all, const json_t *prefixes, enum bg_mark mark)
+{
+	for (size_t i = 0; i < json_array_size(prefixes); i++)
+		if (!add_text(all, json_string_value(json_array_get(prefixes, i)),
+			      (struct bg_protected){.mark = mark, .reason = "protected by the configuration"}))
+			return false;
+	return true;
+}
+
+static bool add_address(bg_protected_array *all, enum bg_rule_kind family, bg_u128 address,
+			enum bg_mark mark, const char *reason)
+{
+	return bg_array_push(all, (struct bg_protected){family, {address, address}, mark, reason});
+}
+
+static bool gather(bg_protected_array *all, const json_t *config)
+{
+	bool ok = add_configured(all, json_object_get(bg_config_section(config, "protect"), "address"), BG_MARK_PROTECTED) &&
+		  add_configured(all, json_object_get(bg_config_section(config, "names"), "exempt_client"), BG_MARK_NAME_EXEMPT);
+
+	for (size_t i = 0; i < bg_count_of(standing); i++)
+		ok = ok && add_text(all, standing[i].prefix,
+				    (struct bg_protected){.mark = BG_MARK_PROTECTED, .reason = standing[i].reason});
+	bg_array_each(own, &subnets)
+		ok = ok && add_address(all, own->family, own->address, BG_MARK_PROTECTED, "an address of this host") &&
+		     add_address(all, own->family, own->address, BG_MARK_OWN, NULL) &&
+		     bg_array_push(all, (struct bg_protected){own->family, own->range, BG_MARK_ON_LINK});
+	bg_array_each(each, &gateways)
+		ok = ok && add_address(all, each->family, each->address, BG_MARK_PROTECTED, "a gateway");
+	bg_array_each(each, &resolvers)
+		ok = ok && add_address(all, each->family, each->address, BG_MARK_PROTECTED, "a resolver");
+	if (ok && all->count)
+		qsort(all->items, all->count, sizeof(*all->items), compare);
+	return ok;
+}
+
+/* New entries go in before old ones go out. */
+static int apply(struct bg_daemon *daemon, struct bg_error *err)
+{
+	struct bg_overlay *overlay = daemon->overlays[BG_OVERLAY_EXEMPTIONS];
+	bg_autoarray bg_protected_array wanted = {0};
+	bg_protected_array old = entries;
+
+	if (!gather(&wanted, daemon->config))
+		return bg_fail_memory(err);
+	bg_array_each(entry, &wanted) {
+		struct bg_overlay_key key = bg_prefix_key(entry->family, entry->range);
+		int rc = bg_overlay_set(overlay, &key, entry->mark, BG_FOREVER, err);
+
+		if (rc)
+			return rc;
+	}
+	bg_array_each(entry, &old) {
+		struct bg_overlay_key key = bg_prefix_key(entry->family, entry->range);
+
+		if (!find(&wanted, entry))
+			bg_overlay_unset(overlay, &key, entry->mark);
+	}
+	entries = wanted;
+	wanted = old;
+	return 0;
+}
+
+static int survey(unsigned int news, struct bg_error *err)
+{
+	return (news & BG_NEWS_ADDRESSES ? bg_host_subnets(&subnets, err) : 0)
+		       ?: (news & BG_NEWS_ROUTES ? bg_host_gateways(&gateways, err) : 0)
+		       ?: bg_host_resolvers(&resolvers, err);
+}
+
+int bg_protection_survey(struct bg_error *err)
+{
+	return survey(~0U, err);
+}
+
+void bg_protection_update(struct bg_daemon *daemon, unsigned int news)
+{
+	struct bg_error err;
+
+	news |= overdue;
+	if (survey(news, &err) || apply(daemon, &err)) {
+		if (!overdue)
+			bg_log("cannot update the protection: %s", err.message);
+		overdue = news | BG_NEWS_ADDRESSES;
+		return;
+	}
+	overdue = 0;
+	if (news & BG_NEWS_ADDRESSES)
+		bg_changes_rebuild_if_outdated(daemon);
+}
+
+static void refresh(struct bg_daemon *daemon)
+{
+	bg_protection_update(daemon, 0);
+}
+
+const struct bg_module bg_protection_module = {.start = apply, .reload = refresh, .tick = refresh};

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/*
+ * Adds the updates that bring lists back to how an earlier version had them. Call these from a
+ * change's `plan`. Fleet lists are left alone, and of a list that the configuration declares only
+ * the rules go back.
+ */
+
+#include "daemon/change.h"
+
+int bg_rollback_all(struct bg_change *change, uint64_t number, struct bg_error *err);
+int bg_rollback_list(struct bg_change *change, const char *name, uint64_t number, struct bg_error *err);
+/* The newest version in which the list was not as it is now. */
+int bg_rollback_find_previous(struct bg_daemon *daemon, const char *name, uint64_t *number,
+			      struct bg_error *err);
