@@ -25,9 +25,11 @@ bool bg_array_grow(void *items, size_t *capacity, size_t wanted, size_t item_siz
 #define bg_array_push(array, ...) \
 	(bg_array_reserve(array, 1) && ((array)->items[(array)->count++] = (__VA_ARGS__), true))
 
-#define bg_array_append(array, other) \
-	(!(other)->count || (bg_array_reserve(array, (other)->count) && \
-	 (memcpy((array)->items + (array)->count, (other)->items, (other)->count * sizeof(*(array)->items)), (array)->count += (other)->count)))
+#define bg_array_append(array, other)                                                 \
+	(!(other)->count || (bg_array_reserve(array, (other)->count) &&               \
+			     (memcpy((array)->items + (array)->count, (other)->items, \
+				     (other)->count * sizeof(*(array)->items)),       \
+			      (array)->count += (other)->count)))
 
 // NOLINTBEGIN(bugprone-macro-parentheses): `item` is being declared
 #define bg_array_each(item, array)                               \

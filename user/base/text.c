@@ -144,7 +144,8 @@ void bg_text_show(struct bg_buffer *out, const char *bytes, size_t length)
 		int size = u8_mbtoucr(&character, (const uint8_t *)bytes, length);
 
 		step = size > 0 ? size : 1;
-		if (size > 0 && uc_is_print(character) && !uc_is_general_category(character, UC_FORMAT))
+		if (size > 0 && uc_is_print(character) &&
+		    !uc_is_general_category(character, UC_FORMAT))
 			bg_buffer_append(out, bytes, step);
 		else
 			bg_text_escape(out, bytes, step);

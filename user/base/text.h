@@ -12,7 +12,8 @@ void bg_text_escape(struct bg_buffer *out, const char *bytes, size_t length);
 /* The same, but printable UTF-8 stays as it is: for giving a user's own key back. */
 void bg_text_show(struct bg_buffer *out, const char *bytes, size_t length);
 
-/* As bg_text_escape(), cut to fit a message: bg_fail(err, -EINVAL, "'%s': ...", bg_quote(key, n).text). */
+/* As bg_text_escape(), cut to fit a message: bg_fail(err, -EINVAL, "'%s': ...", bg_quote(key,
+ * n).text). */
 struct bg_quoted {
 	char text[164];
 };

@@ -33,7 +33,9 @@ static int connect_to_daemon(bool impatient, struct bg_error *err)
 		if (errno != ENOENT && errno != ECONNREFUSED)
 			return bg_fail_errno(err, "cannot connect to %s", path.text);
 		if (impatient || tries == CONNECT_TRIES)
-			return bg_fail(err, -ECONNREFUSED, "bloomgated is not running (nothing listens on %s)", path.text);
+			return bg_fail(err, -ECONNREFUSED,
+				       "bloomgated is not running (nothing listens on %s)",
+				       path.text);
 		usleep(CONNECT_PAUSE_US);
 	}
 	return bg_move_fd(&fd);
@@ -42,7 +44,9 @@ static int connect_to_daemon(bool impatient, struct bg_error *err)
 static void append_encoded(struct bg_buffer *out, const char *text)
 {
 	for (; *text; text++)
-		bg_buffer_printf(out, isalnum((unsigned char)*text) || *text == '_' ? "%c" : "%%%02X", (unsigned char)*text);
+		bg_buffer_printf(out,
+				 isalnum((unsigned char)*text) || *text == '_' ? "%c" : "%%%02X",
+				 (unsigned char)*text);
 }
 
 static void write_head(struct bg_buffer *head, const struct bg_api_call *call)
@@ -63,20 +67,25 @@ static void write_head(struct bg_buffer *head, const struct bg_api_call *call)
 			bg_json_append(head, value);
 		separator = "&";
 	}
-	bg_buffer_printf(head, " HTTP/1.1\r\nHost: bloomgate\r\nConnection: close\r\nAccept: %s\r\nContent-Length: %zu\r\n\r\n",
-			 call->as_text ? "text/plain" : "application/json", call->length);
+	bg_buffer_printf(
+		head,
+		" HTTP/1.1\r\nHost: bloomgate\r\nConnection: close\r\nAccept: %s\r\nContent-Length: %zu\r\n\r\n",
+		call->as_text ? "text/plain" : "application/json", call->length);
 }
 
 /* A daemon that stops reading has said why, so failures show in the reply. */
 static void send_all(int fd, const char *bytes, size_t length)
 {
-	for (ssize_t step; length && (step = TEMP_FAILURE_RETRY(send(fd, bytes, length, MSG_NOSIGNAL))) > 0; length -= step)
+	for (ssize_t step;
+	     length && (step = TEMP_FAILURE_RETRY(send(fd, bytes, length, MSG_NOSIGNAL))) > 0;
+	     length -= step)
 		bytes += step;
 }
 
 static int cut_off(struct bg_error *err)
 {
-	return bg_fail(err, -EPIPE, "the daemon closed the connection before it had answered in full");
+	return bg_fail(err, -EPIPE,
+		       "the daemon closed the connection before it had answered in full");
 }
 
 static int collect(const char *bytes, size_t length, void *buffer, struct bg_error *err)
@@ -143,7 +152,8 @@ static int read_reply(FILE *in, struct bg_api_call *call, struct bg_error *err)
 		return cut_off(err);
 	if (!call->result)
 		return bg_fail(err, -EPROTO, "the daemon answered with HTTP status %zu", status);
-	return status == 200 ? 0 : bg_fail(err, -EREMOTE, "%s", bg_json_string(call->result, "error"));
+	return status == 200 ? 0
+			     : bg_fail(err, -EREMOTE, "%s", bg_json_string(call->result, "error"));
 }
 
 int bg_api_send(struct bg_api_call *call, struct bg_error *err)
@@ -163,9 +173,12 @@ int bg_api_send(struct bg_api_call *call, struct bg_error *err)
 	return read_reply(in, call, err);
 }
 
-int bg_api_to_stdout(const char *bytes, size_t length, bg_unused void *context, struct bg_error *err)
+int bg_api_to_stdout(const char *bytes, size_t length, bg_unused void *context,
+		     struct bg_error *err)
 {
-	return fwrite(bytes, 1, length, stdout) < length || fflush(stdout) ? bg_fail_errno(err, "cannot write the result") : 0;
+	return fwrite(bytes, 1, length, stdout) < length || fflush(stdout)
+		       ? bg_fail_errno(err, "cannot write the result")
+		       : 0;
 }
 
 int bg_api_print(struct bg_call *call, const char *method, const char *path, const char *name,
@@ -183,7 +196,12 @@ int bg_api_print(struct bg_call *call, const char *method, const char *path, con
 
 int bg_api_stream(struct bg_call *call, const char *path, const char *name, struct bg_error *err)
 {
-	bg_api_scoped struct bg_api_call request = {"GET", path, name, call->options, .as_text = !call->json, .receive = bg_api_to_stdout};
+	bg_api_scoped struct bg_api_call request = {"GET",
+						    path,
+						    name,
+						    call->options,
+						    .as_text = !call->json,
+						    .receive = bg_api_to_stdout};
 
 	return bg_api_send(&request, err);
 }

@@ -29,7 +29,8 @@ static void gather(struct edit *edit, const json_t *result, size_t first_line)
 			break;
 		if (first_line)
 			snprintf(place, sizeof(place), "line %lld: ", line);
-		bg_log("%s'%s': %s", place, bg_json_string(each, "key"), bg_json_string(each, "error"));
+		bg_log("%s'%s': %s", place, bg_json_string(each, "key"),
+		       bg_json_string(each, "error"));
 		json_object_set_new(each, "line", json_integer(line));
 		json_array_append(edit->errors, each);
 	}
@@ -38,10 +39,12 @@ static void gather(struct edit *edit, const json_t *result, size_t first_line)
 			json_array_append(edit->notes, each);
 }
 
-static int send_batch(struct bg_call *call, const char *lines, size_t length, size_t first_line, void *context, struct bg_error *err)
+static int send_batch(struct bg_call *call, const char *lines, size_t length, size_t first_line,
+		      void *context, struct bg_error *err)
 {
 	struct edit *edit = context;
-	bg_api_scoped struct bg_api_call request = {"POST", edit->path, NULL, call->options, lines, length};
+	bg_api_scoped struct bg_api_call request = {"POST",        edit->path, NULL,
+						    call->options, lines,      length};
 	int rc = bg_api_send(&request, err);
 
 	if (!json_object_get(request.result, "applied"))
@@ -50,7 +53,8 @@ static int send_batch(struct bg_call *call, const char *lines, size_t length, si
 	return 0;
 }
 
-static int edit_holds(struct bg_call *call, const char *path, const char *verb, struct bg_error *err)
+static int edit_holds(struct bg_call *call, const char *path, const char *verb,
+		      struct bg_error *err)
 {
 	bg_autojson json_t *errors = json_array(), *notes = json_array(), *result = NULL;
 	struct edit edit = {path, .errors = errors, .notes = notes};
@@ -60,12 +64,14 @@ static int edit_holds(struct bg_call *call, const char *path, const char *verb, 
 	if (all == !!call->count)
 		return bg_fail(err, -EINVAL, "give either keys or --all");
 	bg_call_note_ssh(call);
-	rc = all ? send_batch(call, "", 0, 0, &edit, err) : bg_call_each_batch(call, 0, send_batch, &edit, err);
+	rc = all ? send_batch(call, "", 0, 0, &edit, err)
+		 : bg_call_each_batch(call, 0, send_batch, &edit, err);
 	if (rc && !edit.applied)
 		return rc;
 	if (edit.failed > MESSAGES_SHOWN)
 		bg_log("and %lld more keys were refused", edit.failed - MESSAGES_SHOWN);
-	result = json_pack("{sIsIsOsO}", "applied", edit.applied, "failed", edit.failed, "errors", errors, "notes", notes);
+	result = json_pack("{sIsIsOsO}", "applied", edit.applied, "failed", edit.failed, "errors",
+			   errors, "notes", notes);
 	if (call->json)
 		bg_print_json(result);
 	else if (edit.applied || !edit.failed)
@@ -105,7 +111,8 @@ static void print_pause(const json_t *result)
 	long long seconds = bg_json_integer(result, "paused_seconds");
 
 	if (seconds)
-		printf("paused: nothing is dropped for %s\n", bg_format_duration(1000 * seconds).text);
+		printf("paused: nothing is dropped for %s\n",
+		       bg_format_duration(1000 * seconds).text);
 	else
 		puts("dropping again");
 }
@@ -122,9 +129,11 @@ static int resume_dropping(struct bg_call *call, struct bg_error *err)
 }
 
 const struct bg_command bg_ban_commands[] = {
-	{"ban", "KEY...|-", "drop addresses, prefixes, domains or URLs at once", 1, BG_MANY, "ttl owner force", ban},
+	{"ban", "KEY...|-", "drop addresses, prefixes, domains or URLs at once", 1, BG_MANY,
+	 "ttl owner force", ban},
 	{"unban", "KEY...|-|--all", "end bans", 0, BG_MANY, "owner all force", unban},
-	{"allow", "KEY...|-", "let them through, whatever lists and bans say", 1, BG_MANY, "ttl owner", allow},
+	{"allow", "KEY...|-", "let them through, whatever lists and bans say", 1, BG_MANY,
+	 "ttl owner", allow},
 	{"unallow", "KEY...|-|--all", "end allows", 0, BG_MANY, "owner all force", unallow},
 	{"bans", "", "print bans and allows: key, kind, time left, owner", 0, 0, "owner", bans},
 	{"pause", "TIME", "stop dropping for a while", 1, 1, NULL, pause_dropping},

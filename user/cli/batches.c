@@ -20,13 +20,15 @@ static size_t count_lines(const char *text, size_t length)
 	return count;
 }
 
-static int read_batches(struct bg_call *call, bg_batch_handler *handle, void *context, struct bg_error *err)
+static int read_batches(struct bg_call *call, bg_batch_handler *handle, void *context,
+			struct bg_error *err)
 {
 	static char text[BATCH_BYTES];
 	size_t length = 0, line = 1;
 
 	for (bool ended = false; !ended;) {
-		ssize_t step = TEMP_FAILURE_RETRY(read(STDIN_FILENO, text + length, sizeof(text) - length));
+		ssize_t step = TEMP_FAILURE_RETRY(
+			read(STDIN_FILENO, text + length, sizeof(text) - length));
 		const char *last;
 		size_t whole;
 		int rc;
@@ -40,7 +42,8 @@ static int read_batches(struct bg_call *call, bg_batch_handler *handle, void *co
 		last = memrchr(text, '\n', length);
 		whole = ended ? length : last ? (size_t)(last + 1 - text) : 0;
 		if (!whole && length == sizeof(text))
-			return bg_fail(err, -E2BIG, "standard input:%zu: the line is longer than 1 MiB", line);
+			return bg_fail(err, -E2BIG,
+				       "standard input:%zu: the line is longer than 1 MiB", line);
 		rc = whole ? handle(call, text, whole, line, context, err) : 0;
 		if (rc)
 			return rc;
@@ -52,7 +55,8 @@ static int read_batches(struct bg_call *call, bg_batch_handler *handle, void *co
 	return 0;
 }
 
-int bg_call_each_batch(struct bg_call *call, int first, bg_batch_handler *handle, void *context, struct bg_error *err)
+int bg_call_each_batch(struct bg_call *call, int first, bg_batch_handler *handle, void *context,
+		       struct bg_error *err)
 {
 	bg_autobuffer struct bg_buffer lines = {0};
 
@@ -62,8 +66,10 @@ int bg_call_each_batch(struct bg_call *call, int first, bg_batch_handler *handle
 		const char *key = call->operands[i];
 
 		if (!*key || strchr(key, '\n'))
-			return bg_fail(err, -EINVAL, "'%s': a key is one line of text", bg_quote_string(key).text);
+			return bg_fail(err, -EINVAL, "'%s': a key is one line of text",
+				       bg_quote_string(key).text);
 		bg_buffer_printf(&lines, "%s\n", key);
 	}
-	return lines.failed ? bg_fail_memory(err) : handle(call, lines.data, lines.length, 0, context, err);
+	return lines.failed ? bg_fail_memory(err)
+			    : handle(call, lines.data, lines.length, 0, context, err);
 }

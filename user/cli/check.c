@@ -9,9 +9,17 @@ struct tally {
 	size_t matched, errors;
 };
 
-static int check_batch(struct bg_call *call, const char *lines, size_t length, bg_unused size_t first_line, void *context, struct bg_error *err)
+static int check_batch(struct bg_call *call, const char *lines, size_t length,
+		       bg_unused size_t first_line, void *context, struct bg_error *err)
 {
-	bg_api_scoped struct bg_api_call request = {"POST", "/v1/check", NULL, NULL, lines, length, .as_text = !call->json, .receive = bg_api_to_stdout};
+	bg_api_scoped struct bg_api_call request = {"POST",
+						    "/v1/check",
+						    NULL,
+						    NULL,
+						    lines,
+						    length,
+						    .as_text = !call->json,
+						    .receive = bg_api_to_stdout};
 	struct tally *tally = context;
 	int rc = bg_api_send(&request, err);
 
@@ -26,7 +34,9 @@ static int check(struct bg_call *call, struct bg_error *err)
 	int rc = bg_call_each_batch(call, 0, check_batch, &tally, err);
 
 	if (!rc && tally.errors)
-		rc = bg_fail(err, -EINVAL, "%s could not be read; the verdict 'error' gives the cause", bg_format_amount(tally.errors, "key").text);
+		rc = bg_fail(err, -EINVAL,
+			     "%s could not be read; the verdict 'error' gives the cause",
+			     bg_format_amount(tally.errors, "key").text);
 	return rc ?: tally.matched ? 0 : BG_EXIT_NO_MATCH;
 }
 
@@ -37,8 +47,9 @@ static void print_why(const json_t *result)
 	json_t *match;
 	size_t i;
 
-	printf("%s: %s in version %lld%s%s\n", bg_json_string(result, "key"), bg_json_string(result, "verdict"),
-	       bg_json_integer(result, "version"), bg_json_bool(result, "paused") ? ", while dropping is paused" : "",
+	printf("%s: %s in version %lld%s%s\n", bg_json_string(result, "key"),
+	       bg_json_string(result, "verdict"), bg_json_integer(result, "version"),
+	       bg_json_bool(result, "paused") ? ", while dropping is paused" : "",
 	       json_array_size(matches) ? "" : "; nothing matches");
 	if (json_array_size(matches))
 		bg_table_row(&table, "LIST\tACTION\tRULE\tNOTES");
@@ -48,13 +59,20 @@ static void print_why(const json_t *result)
 		if (bg_json_bool(match, "wins"))
 			bg_buffer_puts(&notes, "; wins");
 		if (json_object_get(match, "reason"))
-			bg_buffer_printf(&notes, "; %s%s", bg_json_bool(match, "applies") ? "" : "left out: ", bg_json_string(match, "reason"));
+			bg_buffer_printf(&notes, "; %s%s",
+					 bg_json_bool(match, "applies") ? "" : "left out: ",
+					 bg_json_string(match, "reason"));
 		if (strcmp(bg_json_string(match, "direction"), "both") != 0)
-			bg_buffer_printf(&notes, "; only conversations %s it", bg_json_string(match, "direction"));
+			bg_buffer_printf(&notes, "; only conversations %s it",
+					 bg_json_string(match, "direction"));
 		if (json_object_get(match, "seconds_left"))
-			bg_buffer_printf(&notes, "; ends in %s", bg_format_duration(1000 * bg_json_integer(match, "seconds_left")).text);
-		bg_table_row(&table, "%s\t%s\t%s\t%s", bg_json_string(match, "list"), bg_json_string(match, "action"),
-			     bg_json_string(match, "rule"), notes.length ? bg_buffer_string(&notes) + 2 : "-");
+			bg_buffer_printf(
+				&notes, "; ends in %s",
+				bg_format_duration(1000 * bg_json_integer(match, "seconds_left"))
+					.text);
+		bg_table_row(&table, "%s\t%s\t%s\t%s", bg_json_string(match, "list"),
+			     bg_json_string(match, "action"), bg_json_string(match, "rule"),
+			     notes.length ? bg_buffer_string(&notes) + 2 : "-");
 	}
 	bg_table_print(&table);
 }

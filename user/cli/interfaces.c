@@ -13,8 +13,11 @@
 
 static struct bg_quoted packets(const json_t *interface, const char *verdict)
 {
-	return bg_format_count(bg_json_integer(json_object_get(json_object_get(interface, "ingress"), verdict), "packets") +
-			       bg_json_integer(json_object_get(json_object_get(interface, "egress"), verdict), "packets"));
+	return bg_format_count(
+		bg_json_integer(json_object_get(json_object_get(interface, "ingress"), verdict),
+				"packets") +
+		bg_json_integer(json_object_get(json_object_get(interface, "egress"), verdict),
+				"packets"));
 }
 
 void bg_print_interfaces(const json_t *interfaces, size_t most)
@@ -26,9 +29,11 @@ void bg_print_interfaces(const json_t *interfaces, size_t most)
 	for (size_t i = 0; i < count && i < most; i++) {
 		const json_t *each = json_array_get(interfaces, i);
 
-		bg_table_row(&table, "%s\t%s\t%s\t%s\t%s\t%s%s", bg_json_string(each, "name"), bg_json_string(each, "mode"),
-			     packets(each, "pass").text, packets(each, "drop").text, packets(each, "flag").text,
-			     bg_json_string(each, "reason"), bg_json_bool(each, "dispatcher") ? "; through the dispatcher" : "");
+		bg_table_row(&table, "%s\t%s\t%s\t%s\t%s\t%s%s", bg_json_string(each, "name"),
+			     bg_json_string(each, "mode"), packets(each, "pass").text,
+			     packets(each, "drop").text, packets(each, "flag").text,
+			     bg_json_string(each, "reason"),
+			     bg_json_bool(each, "dispatcher") ? "; through the dispatcher" : "");
 	}
 	bg_table_print(&table);
 	if (count > most)
@@ -41,12 +46,14 @@ static void print_attached(const json_t *result)
 	size_t i;
 
 	json_array_foreach(json_object_get(result, "interfaces"), i, each) {
-		const char *name = bg_json_string(each, "name"), *reason = bg_json_string(each, "reason");
+		const char *name = bg_json_string(each, "name"),
+			   *reason = bg_json_string(each, "reason");
 
 		if (json_object_get(each, "problem"))
 			printf("%s: %s\n", name, bg_json_string(each, "problem"));
 		else if (bg_json_bool(each, "attached"))
-			printf("%s: attached in %s mode (%s)\n", name, bg_json_string(each, "mode"), reason);
+			printf("%s: attached in %s mode (%s)\n", name, bg_json_string(each, "mode"),
+			       reason);
 		else
 			printf("%s: %s\n", name, reason);
 	}
@@ -55,7 +62,8 @@ static void print_attached(const json_t *result)
 static int attach(struct bg_call *call, struct bg_error *err)
 {
 	bg_call_note_ssh(call);
-	return bg_api_print(call, "PUT", "/v1/interfaces/*", call->operands[0], print_attached, err);
+	return bg_api_print(call, "PUT", "/v1/interfaces/*", call->operands[0], print_attached,
+			    err);
 }
 
 /* The daemon's program does it, which keeps libbpf out of this one. */
@@ -88,7 +96,8 @@ static int detach_without_daemon(const char *pattern, json_t **result, struct bg
 static int detach(struct bg_call *call, struct bg_error *err)
 {
 	const char *name = call->count ? call->operands[0] : NULL;
-	bg_api_scoped struct bg_api_call request = {"DELETE", name ? "/v1/interfaces/*" : "/v1/interfaces", name, .impatient = true};
+	bg_api_scoped struct bg_api_call request = {
+		"DELETE", name ? "/v1/interfaces/*" : "/v1/interfaces", name, .impatient = true};
 	json_t *each;
 	size_t i;
 	int rc;
@@ -112,7 +121,9 @@ static int detach(struct bg_call *call, struct bg_error *err)
 }
 
 const struct bg_command bg_interface_commands[] = {
-	{"attach", "IFACE", "filter an interface, or a pattern such as 'ppp*'", 1, 1, "mode force", attach},
-	{"detach", "IFACE|--all", "stop filtering it; works with the daemon down", 0, 1, "all", detach},
+	{"attach", "IFACE", "filter an interface, or a pattern such as 'ppp*'", 1, 1, "mode force",
+	 attach},
+	{"detach", "IFACE|--all", "stop filtering it; works with the daemon down", 0, 1, "all",
+	 detach},
 	{0},
 };

@@ -13,7 +13,8 @@ void bg_print_lists(const json_t *lists, size_t most)
 	bg_table_row(&table, "LIST\tACTION\tRULES\tPACKETS\tCHANGED\tDIGEST\tOPTIONS");
 	for (size_t i = 0; i < count && i < most; i++) {
 		const json_t *list = json_array_get(lists, i);
-		const char *direction = bg_json_string(list, "direction"), *origin = bg_json_string(list, "origin");
+		const char *direction = bg_json_string(list, "direction"),
+			   *origin = bg_json_string(list, "origin");
 		bg_autobuffer struct bg_buffer options = {0};
 
 		if (strcmp(direction, "both") != 0)
@@ -22,12 +23,16 @@ void bg_print_lists(const json_t *lists, size_t most)
 		bg_buffer_puts(&options, bg_json_bool(list, "as_is") ? " as-is" : "");
 		if (strcmp(origin, "local") != 0)
 			bg_buffer_printf(&options, " %s", origin);
-		bg_table_row(&table, "%s\t%s\t%s\t%s\t%s\t%.8s\t%s", bg_json_string(list, "name"), bg_json_string(list, "action"),
-			     bg_format_count(bg_json_integer(list, "rules")).text,
-			     bg_format_count(bg_json_integer(json_object_get(list, "drop"), "packets") +
-					     bg_json_integer(json_object_get(list, "flag"), "packets")).text,
-			     bg_format_age(bg_json_integer(list, "changed_at")).text, bg_json_string(list, "digest"),
-			     options.length ? bg_buffer_string(&options) + 1 : "-");
+		bg_table_row(
+			&table, "%s\t%s\t%s\t%s\t%s\t%.8s\t%s", bg_json_string(list, "name"),
+			bg_json_string(list, "action"),
+			bg_format_count(bg_json_integer(list, "rules")).text,
+			bg_format_count(bg_json_integer(json_object_get(list, "drop"), "packets") +
+					bg_json_integer(json_object_get(list, "flag"), "packets"))
+				.text,
+			bg_format_age(bg_json_integer(list, "changed_at")).text,
+			bg_json_string(list, "digest"),
+			options.length ? bg_buffer_string(&options) + 1 : "-");
 	}
 	bg_table_print(&table);
 	if (count > most)

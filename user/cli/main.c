@@ -6,13 +6,8 @@
 #include "cli/command.h"
 
 static const struct bg_command *const tables[] = {
-	bg_status_commands,
-	bg_interface_commands,
-	bg_push_commands,
-	bg_list_commands,
-	bg_version_commands,
-	bg_ban_commands,
-	bg_check_commands,
+	bg_status_commands,  bg_interface_commands, bg_push_commands,  bg_list_commands,
+	bg_version_commands, bg_ban_commands,       bg_check_commands,
 };
 
 static const struct known_option {
@@ -24,7 +19,8 @@ static const struct known_option {
 	{"no-as-is", NULL, "leave them out again"},
 	{"column", "NAME|N", "the CSV column that holds the rules"},
 	{"confirm", "TIME", "roll back unless 'bloomgate confirm' follows in time"},
-	{"direction", "both|from|to", "stop conversations that a listed address starts, or is sent"},
+	{"direction", "both|from|to",
+	 "stop conversations that a listed address starts, or is sent"},
 	{"dry-run", NULL, "show what would change, and change nothing"},
 	{"every", "TIME|off", "download the URL again this often"},
 	{"force", NULL, "go ahead where a safety check would refuse"},
@@ -43,7 +39,8 @@ static const struct known_option {
 
 static bool takes(const struct bg_command *command, const char *option)
 {
-	return bg_words_include(command->options ?: "", option) || bg_words_include("json help", option);
+	return bg_words_include(command->options ?: "", option) ||
+	       bg_words_include("json help", option);
 }
 
 static void print_overview(void)
@@ -51,16 +48,20 @@ static void print_overview(void)
 	puts("usage: bloomgate [COMMAND] [OPTION]...\n");
 	for (size_t i = 0; i < bg_count_of(tables); i++)
 		for (const struct bg_command *command = tables[i]; command->name; command++)
-			printf("  %s %-*s %s\n", command->name, 28 - (int)strlen(command->name), command->operands, command->summary);
+			printf("  %s %-*s %s\n", command->name, 28 - (int)strlen(command->name),
+			       command->operands, command->summary);
 	puts("\n'bloomgate COMMAND --help' lists its options. --json works with all of them.");
 }
 
 static void print_help(const struct bg_command *command)
 {
-	printf("usage: bloomgate %s [OPTION]... %s\n%s\n\n", command->name, command->operands, command->summary);
-	for (const struct known_option *option = known_options; option < known_options + bg_count_of(known_options); option++)
+	printf("usage: bloomgate %s [OPTION]... %s\n%s\n\n", command->name, command->operands,
+	       command->summary);
+	for (const struct known_option *option = known_options;
+	     option < known_options + bg_count_of(known_options); option++)
 		if (takes(command, option->name))
-			printf("  --%s %-*s %s\n", option->name, 28 - (int)strlen(option->name), option->value ?: "", option->help);
+			printf("  --%s %-*s %s\n", option->name, 28 - (int)strlen(option->name),
+			       option->value ?: "", option->help);
 }
 
 static const struct bg_command *find_command(char **words, int count, int *used)
@@ -96,7 +97,8 @@ static int read_options(int argc, char **argv, json_t *options, json_t *given, s
 	int found, index;
 
 	for (size_t i = 0; i < bg_count_of(known_options); i++)
-		table[i + 1] = (struct option){known_options[i].name, known_options[i].value != NULL, NULL, 256 + i};
+		table[i + 1] = (struct option){known_options[i].name,
+					       known_options[i].value != NULL, NULL, 256 + i};
 	while ((found = getopt_long(argc, argv, ":hV", table, &index)) != -1) {
 		const char *name = found == 'h' ? "help" : found >= 256 ? table[index].name : NULL;
 
@@ -105,9 +107,14 @@ static int read_options(int argc, char **argv, json_t *options, json_t *given, s
 		if (found == ':')
 			return bg_fail(err, -EINVAL, "%s needs a value", argv[optind - 1]);
 		if (!name && optopt && optopt < 256)
-			return bg_fail(err, -EINVAL, "there is no option -%c; put '--' before a key that starts with '-'", optopt);
+			return bg_fail(
+				err, -EINVAL,
+				"there is no option -%c; put '--' before a key that starts with '-'",
+				optopt);
 		if (!name)
-			return bg_fail(err, -EINVAL, "there is no option %s: see 'bloomgate --help'", bg_quote(argv[optind - 1], strcspn(argv[optind - 1], "=")).text);
+			return bg_fail(
+				err, -EINVAL, "there is no option %s: see 'bloomgate --help'",
+				bg_quote(argv[optind - 1], strcspn(argv[optind - 1], "=")).text);
 		if (store_option(options, name, optarg, err))
 			return -EINVAL;
 		json_object_set_new(given, name, json_true());
@@ -120,7 +127,8 @@ static int run(int argc, char **argv, json_t *options, struct bg_error *err)
 	bg_autojson json_t *given = json_object();
 	int rc = read_options(argc, argv, options, given, err), used = 0;
 	bool help = bg_json_bool(options, "help");
-	struct bg_call call = {argv + optind, argc - optind, options, bg_json_bool(options, "json")};
+	struct bg_call call = {argv + optind, argc - optind, options,
+			       bg_json_bool(options, "json")};
 	const struct bg_command *command;
 	const char *name;
 	json_t *value;
@@ -132,20 +140,26 @@ static int run(int argc, char **argv, json_t *options, struct bg_error *err)
 		call.operands++;
 		call.count--;
 	}
-	command = call.count ? find_command(call.operands, call.count, &used) : help ? NULL : bg_status_commands;
+	command = call.count ? find_command(call.operands, call.count, &used)
+		  : help     ? NULL
+			     : bg_status_commands;
 	if (help) {
 		command ? print_help(command) : print_overview();
 		return 0;
 	}
 	if (!command)
-		return bg_fail(err, -EINVAL, "there is no command '%s': see 'bloomgate --help'", call.operands[0]);
+		return bg_fail(err, -EINVAL, "there is no command '%s': see 'bloomgate --help'",
+			       call.operands[0]);
 	json_object_foreach(given, name, value)
 		if (!takes(command, name))
-			return bg_fail(err, -EINVAL, "%s has no option --%s: see 'bloomgate %s --help'", command->name, name, command->name);
+			return bg_fail(err, -EINVAL,
+				       "%s has no option --%s: see 'bloomgate %s --help'",
+				       command->name, name, command->name);
 	call.operands += used;
 	call.count -= used;
 	if (call.count < command->least || call.count > command->most)
-		return bg_fail(err, -EINVAL, "usage: bloomgate %s %s", command->name, command->operands);
+		return bg_fail(err, -EINVAL, "usage: bloomgate %s %s", command->name,
+			       command->operands);
 	json_object_del(options, "json");
 	return command->run(&call, err);
 }

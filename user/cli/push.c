@@ -33,7 +33,8 @@ static int load_header(struct bg_call *call, struct bg_error *err)
 	if (rc)
 		return rc;
 	line = bg_span_trim(bg_span_of(bg_buffer_string(&text)));
-	if (json_object_set_new(call->options, "header", json_stringn(line.at, bg_span_length(line))))
+	if (json_object_set_new(call->options, "header",
+				json_stringn(line.at, bg_span_length(line))))
 		return bg_fail(err, -EINVAL, "--header: the file is not UTF-8 text");
 	return 0;
 }
@@ -43,7 +44,8 @@ static int open_source(struct bg_call *call, struct bg_feed *feed, struct bg_err
 	const char *source = call->operands[1];
 	struct stat status;
 
-	if (bg_span_starts(bg_span_of(source), "http://") || bg_span_starts(bg_span_of(source), "https://")) {
+	if (bg_span_starts(bg_span_of(source), "http://") ||
+	    bg_span_starts(bg_span_of(source), "https://")) {
 		feed->url = source;
 		feed->label = call->operands[0];
 		if (json_object_set_new(call->options, "url", json_string(source)))
@@ -85,13 +87,15 @@ static int read_source(struct bg_call *call, int segment_fd, json_t **report, st
 	bg_close(&feed.fd);
 	if (!rc && feed.url) {
 		json_object_set(call->options, "etag", json_object_get(*report, "etag"));
-		json_object_set(call->options, "last_modified", json_object_get(*report, "last_modified"));
+		json_object_set(call->options, "last_modified",
+				json_object_get(*report, "last_modified"));
 	}
 	return rc;
 }
 
 /* Options go in the body, where a secret header is not part of any URL. */
-static int enforce(struct bg_call *call, const struct bg_incoming *incoming, json_t *result, struct bg_error *err)
+static int enforce(struct bg_call *call, const struct bg_incoming *incoming, json_t *result,
+		   struct bg_error *err)
 {
 	bg_api_scoped struct bg_api_call request = {"POST", "/v1/lists/*", call->operands[0]};
 	bg_autobuffer struct bg_buffer body = {0};
@@ -121,15 +125,19 @@ static int push(struct bg_call *call, struct bg_error *err)
 		return segment_fd;
 	rc = read_source(call, segment_fd, &result, err) ?: enforce(call, &incoming, result, err);
 	if (rc && result)
-		json_object_update_new(result, json_pack("{sosb}", "error", bg_json_text(err->message), "changed", false));
+		json_object_update_new(
+			result,
+			json_pack("{sosb}", "error", bg_json_text(err->message), "changed", false));
 	if (call->json && result)
 		bg_print_json(result);
 	else if (result)
 		bg_print_push(call->operands[0], result, rc ? stderr : stdout);
 	if (!rc && !call->json)
 		bg_print_change(result);
-	if (!rc && option(call, "confirm") && bg_json_bool(result, "changed") && !bg_json_bool(result, "dry_run"))
-		fprintf(stderr, "run 'bloomgate confirm' within %s, or the list rolls back\n", option(call, "confirm"));
+	if (!rc && option(call, "confirm") && bg_json_bool(result, "changed") &&
+	    !bg_json_bool(result, "dry_run"))
+		fprintf(stderr, "run 'bloomgate confirm' within %s, or the list rolls back\n",
+			option(call, "confirm"));
 	return rc;
 }
 
@@ -149,7 +157,8 @@ static int confirm(struct bg_call *call, struct bg_error *err)
 
 const struct bg_command bg_push_commands[] = {
 	{"push", "NAME FILE|URL|-", "create or replace a list", 2, 2,
-	 "action direction silent no-silent as-is no-as-is every format column header proxy dry-run confirm force", push},
+	 "action direction silent no-silent as-is no-as-is every format column header proxy dry-run confirm force",
+	 push},
 	{"confirm", "", "keep what was pushed with --confirm", 0, 0, NULL, confirm},
 	{0},
 };

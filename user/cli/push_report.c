@@ -5,8 +5,12 @@
 static void print_taken(const char *name, const json_t *result, FILE *out)
 {
 	static const char *const kinds[][2] = {
-		{"addresses", "address/addresses"}, {"prefixes", "prefix/prefixes"}, {"ranges", "range"},
-		{"domains", "domain"}, {"urls", "URL"}, {"exceptions", "exception"},
+		{"addresses", "address/addresses"},
+		{"prefixes", "prefix/prefixes"},
+		{"ranges", "range"},
+		{"domains", "domain"},
+		{"urls", "URL"},
+		{"exceptions", "exception"},
 	};
 	const json_t *taken = json_object_get(result, "taken");
 	bool any = false;
@@ -17,7 +21,8 @@ static void print_taken(const char *name, const json_t *result, FILE *out)
 		if (count && !any)
 			fprintf(out, "%s: took ", name);
 		if (count)
-			fprintf(out, "%s%s", any ? ", " : "", bg_format_amount(count, kinds[i][1]).text);
+			fprintf(out, "%s%s", any ? ", " : "",
+				bg_format_amount(count, kinds[i][1]).text);
 		any |= count;
 	}
 	if (any)
@@ -30,11 +35,14 @@ static void print_skipped(const json_t *result, FILE *out)
 	size_t i, j;
 
 	json_array_foreach(json_object_get(result, "skipped"), i, group) {
-		fprintf(out, "skipped %s: %s\n", bg_format_count(bg_json_integer(group, "count")).text, bg_json_string(group, "reason"));
+		fprintf(out, "skipped %s: %s\n",
+			bg_format_count(bg_json_integer(group, "count")).text,
+			bg_json_string(group, "reason"));
 		json_array_foreach(json_object_get(group, "examples"), j, example) {
 			const char *cause = bg_json_string(example, "cause");
 
-			fprintf(out, "  line %lld: '%s'%s%s\n", bg_json_integer(example, "line"), bg_json_string(example, "text"), *cause ? ": " : "", cause);
+			fprintf(out, "  line %lld: '%s'%s%s\n", bg_json_integer(example, "line"),
+				bg_json_string(example, "text"), *cause ? ": " : "", cause);
 		}
 	}
 }
@@ -47,16 +55,19 @@ static void print_left_out(const json_t *result, FILE *out)
 	size_t i;
 
 	json_array_foreach(shown, i, loss) {
-		const char *part = bg_json_string(loss, "part"), *rule = bg_json_string(loss, "rule");
+		const char *part = bg_json_string(loss, "part"),
+			   *rule = bg_json_string(loss, "rule");
 		bool whole = !strcmp(part, rule);
 
-		fprintf(out, "left out %s%s%s: %s\n", part, whole ? "" : " of rule ", whole ? "" : rule, bg_json_string(loss, "reason"));
+		fprintf(out, "left out %s%s%s: %s\n", part, whole ? "" : " of rule ",
+			whole ? "" : rule, bg_json_string(loss, "reason"));
 	}
 	if (more > 0)
 		fprintf(out, "left out %lld more\n", more);
 }
 
-static void print_examples(const json_t *result, const char *kind, const char *key, char sign, FILE *out)
+static void print_examples(const json_t *result, const char *kind, const char *key, char sign,
+			   FILE *out)
 {
 	const json_t *examples = json_object_get(result, key);
 	long long more = bg_json_integer(result, kind) - json_array_size(examples);
@@ -74,8 +85,10 @@ void bg_print_push(const char *name, const json_t *result, FILE *out)
 	print_left_out(result, out);
 	if (!json_object_get(result, "rules"))
 		return;
-	fprintf(out, "%s to %s: %s added, %s removed\n", bg_format_amount(bg_json_integer(result, "rules"), "rule").text,
-		bg_json_string(result, "action"), bg_format_count(bg_json_integer(result, "added")).text,
+	fprintf(out, "%s to %s: %s added, %s removed\n",
+		bg_format_amount(bg_json_integer(result, "rules"), "rule").text,
+		bg_json_string(result, "action"),
+		bg_format_count(bg_json_integer(result, "added")).text,
 		bg_format_count(bg_json_integer(result, "removed")).text);
 	if (bg_json_bool(result, "dry_run")) {
 		print_examples(result, "removed", "removed_examples", '-', out);

@@ -32,10 +32,12 @@ void bg_table_print(struct bg_table *table)
 	int widths[COLUMNS_MAX] = {0};
 
 	for (int printing = 0; printing < 2; printing++)
-		for (struct bg_span rows = bg_span_of(bg_buffer_string(&table->cells)); !bg_span_is_empty(rows);) {
+		for (struct bg_span rows = bg_span_of(bg_buffer_string(&table->cells));
+		     !bg_span_is_empty(rows);) {
 			struct bg_span row = bg_span_cut(&rows, '\n');
 
-			for (int column = 0; column < COLUMNS_MAX && !bg_span_is_empty(row); column++) {
+			for (int column = 0; column < COLUMNS_MAX && !bg_span_is_empty(row);
+			     column++) {
 				struct bg_span cell = bg_span_cut(&row, '\t');
 				int length = bg_span_length(cell);
 
@@ -57,7 +59,8 @@ struct bg_quoted bg_format_count(long long count)
 	if (count < 1000)
 		snprintf(out.text, sizeof(out.text), "%lld", count);
 	else
-		snprintf(out.text, sizeof(out.text), "%.40s,%03lld", bg_format_count(count / 1000).text, count % 1000);
+		snprintf(out.text, sizeof(out.text), "%.40s,%03lld",
+			 bg_format_count(count / 1000).text, count % 1000);
 	return out;
 }
 
@@ -67,9 +70,11 @@ struct bg_quoted bg_format_amount(long long count, const char *noun)
 	struct bg_quoted out;
 
 	if (count != 1 && *slash)
-		snprintf(out.text, sizeof(out.text), "%.40s %.80s", bg_format_count(count).text, slash + 1);
+		snprintf(out.text, sizeof(out.text), "%.40s %.80s", bg_format_count(count).text,
+			 slash + 1);
 	else
-		snprintf(out.text, sizeof(out.text), "%.40s %.*s%s", bg_format_count(count).text, (int)(slash - noun), noun, count == 1 ? "" : "s");
+		snprintf(out.text, sizeof(out.text), "%.40s %.*s%s", bg_format_count(count).text,
+			 (int)(slash - noun), noun, count == 1 ? "" : "s");
 	return out;
 }
 
@@ -89,13 +94,16 @@ struct bg_quoted bg_format_age(long long then)
 {
 	struct bg_quoted out;
 
-	snprintf(out.text, sizeof(out.text), "%.40s ago", bg_format_duration(1000 * (time(NULL) - then)).text);
+	snprintf(out.text, sizeof(out.text), "%.40s ago",
+		 bg_format_duration(1000 * (time(NULL) - then)).text);
 	return out;
 }
 
 void bg_print_change(const json_t *result)
 {
-	const char *what = bg_json_bool(result, "dry_run") ? "dry run: still version" : bg_json_bool(result, "changed") ? "now version" : "no change: still version";
+	const char *what = bg_json_bool(result, "dry_run")   ? "dry run: still version"
+			   : bg_json_bool(result, "changed") ? "now version"
+							     : "no change: still version";
 
 	printf("%s %lld\n", what, bg_json_integer(result, "version"));
 }

@@ -30,15 +30,18 @@ void bg_call_note_ssh(struct bg_call *call)
 		while (!bg_span_is_empty(rest)) {
 			struct bg_span variable = bg_span_cut(&rest, '\0'), client;
 
-			if (!bg_span_take(&variable, "ssh_connection=") && !bg_span_take(&variable, "ssh_client="))
+			if (!bg_span_take(&variable, "ssh_connection=") &&
+			    !bg_span_take(&variable, "ssh_client="))
 				continue;
 			client = bg_span_word(&variable);
 			if (!bg_span_find(client, '.') && !bg_span_find(client, ':'))
 				continue;
-			json_object_set_new(call->options, "ssh", json_stringn(client.at, bg_span_length(client)));
+			json_object_set_new(call->options, "ssh",
+					    json_stringn(client.at, bg_span_length(client)));
 			return;
 		}
-		if (!read_process_file(pid, "status", &text) || !(parent = strstr(bg_buffer_string(&text), "\nPPid:")))
+		if (!read_process_file(pid, "status", &text) ||
+		    !(parent = strstr(bg_buffer_string(&text), "\nPPid:")))
 			return;
 		pid = strtol(parent + strlen("\nPPid:"), NULL, 10);
 	}

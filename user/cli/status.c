@@ -19,12 +19,17 @@ static void print_filters(const json_t *filters)
 		const json_t *filter = json_array_get(filters, i);
 		char observed[32] = "-";
 
-		if (bg_json_integer(filter, "negatives") || bg_json_integer(filter, "false_positives"))
-			snprintf(observed, sizeof(observed), "%.3g%%", 100 * bg_json_number(filter, "observed_rate"));
-		bg_table_row(&table, "%s\t%s\t%s\t%lld\t%.2f\t%.3g%%\t%.3g%%\t%s", bg_json_string(filter, "name"),
+		if (bg_json_integer(filter, "negatives") ||
+		    bg_json_integer(filter, "false_positives"))
+			snprintf(observed, sizeof(observed), "%.3g%%",
+				 100 * bg_json_number(filter, "observed_rate"));
+		bg_table_row(&table, "%s\t%s\t%s\t%lld\t%.2f\t%.3g%%\t%.3g%%\t%s",
+			     bg_json_string(filter, "name"),
 			     bg_format_count(bg_json_integer(filter, "keys")).text,
-			     bg_format_bytes(bg_json_number(filter, "bits") / 8).text, bg_json_integer(filter, "hashes"),
-			     bg_json_number(filter, "fill_ratio"), 100 * bg_json_number(filter, "target_rate"),
+			     bg_format_bytes(bg_json_number(filter, "bits") / 8).text,
+			     bg_json_integer(filter, "hashes"),
+			     bg_json_number(filter, "fill_ratio"),
+			     100 * bg_json_number(filter, "target_rate"),
 			     100 * bg_json_number(filter, "predicted_rate"), observed);
 	}
 	bg_table_print(&table);
@@ -34,8 +39,10 @@ static void print_filters(const json_t *filters)
 
 static void print_status(const json_t *status)
 {
-	const json_t *bans = json_object_get(status, "bans"), *attention = json_object_get(status, "attention");
-	const json_t *lists = json_object_get(status, "lists"), *filters = json_object_get(status, "filters");
+	const json_t *bans = json_object_get(status, "bans"),
+		     *attention = json_object_get(status, "attention");
+	const json_t *lists = json_object_get(status, "lists"),
+		     *filters = json_object_get(status, "filters");
 	const json_t *interfaces = json_object_get(status, "interfaces");
 
 	printf("version %lld", bg_json_integer(status, "version"));
@@ -48,7 +55,8 @@ static void print_status(const json_t *status)
 	for (size_t i = 0; i < json_array_size(attention) && i < ROWS_SHOWN; i++)
 		printf("attention: %s\n", json_string_value(json_array_get(attention, i)));
 	if (json_array_size(attention) > ROWS_SHOWN)
-		printf("attention: and %zu more: see 'bloomgate status --json'\n", json_array_size(attention) - ROWS_SHOWN);
+		printf("attention: and %zu more: see 'bloomgate status --json'\n",
+		       json_array_size(attention) - ROWS_SHOWN);
 	if (json_array_size(interfaces) && puts("") >= 0)
 		bg_print_interfaces(interfaces, ROWS_SHOWN);
 	if (json_array_size(lists) && puts("") >= 0)
@@ -81,12 +89,14 @@ static int verify(struct bg_call *call, struct bg_error *err)
 	if (call->json)
 		bg_print_json(request.result);
 	else if (!rc)
-		printf("ok: the kernel holds version %lld as it is stored\n", bg_json_integer(request.result, "version"));
+		printf("ok: the kernel holds version %lld as it is stored\n",
+		       bg_json_integer(request.result, "version"));
 	return rc ? BG_EXIT_ERROR : 0;
 }
 
 const struct bg_command bg_status_commands[] = {
-	{"status", "", "interfaces, lists, filter health and what needs attention", 0, 0, NULL, status},
+	{"status", "", "interfaces, lists, filter health and what needs attention", 0, 0, NULL,
+	 status},
 	{"metrics", "", "print the Prometheus metrics", 0, 0, NULL, metrics},
 	{"verify", "", "compare the kernel's copy with the store", 0, 0, NULL, verify},
 	{0},

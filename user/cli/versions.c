@@ -19,9 +19,12 @@ static void print_versions(const json_t *result)
 		char when[32];
 
 		strftime(when, sizeof(when), "%F %T", localtime_r(&made, &(struct tm){0}));
-		bg_table_row(&table, "%lld\t%s\t%lld\t%s\t%s%s", bg_json_integer(version, "version"), when,
-			     bg_json_integer(version, "lists"), bg_format_count(bg_json_integer(version, "rules")).text,
-			     bg_json_string(version, "summary"), bg_json_bool(version, "current") ? " (in force)" : "");
+		bg_table_row(&table, "%lld\t%s\t%lld\t%s\t%s%s",
+			     bg_json_integer(version, "version"), when,
+			     bg_json_integer(version, "lists"),
+			     bg_format_count(bg_json_integer(version, "rules")).text,
+			     bg_json_string(version, "summary"),
+			     bg_json_bool(version, "current") ? " (in force)" : "");
 	}
 	bg_table_print(&table);
 }
@@ -64,6 +67,7 @@ static int rollback(struct bg_call *call, struct bg_error *err)
 const struct bg_command bg_version_commands[] = {
 	{"versions", "", "show the history", 0, 0, NULL, versions},
 	{"diff", "[A [B]]", "what changed from version A to B, or to now", 0, 2, NULL, diff},
-	{"rollback", "[VERSION]", "go back to that version, or undo the last change", 0, 1, "list force", rollback},
+	{"rollback", "[VERSION]", "go back to that version, or undo the last change", 0, 1,
+	 "list force", rollback},
 	{0},
 };

@@ -101,7 +101,8 @@ bool bg_rule_loses(const struct bg_rule *rule, struct bg_range part, struct bg_s
 {
 	if (!bg_rule_is_address(rule)) {
 		*loss = (struct bg_loss){BG_LOSS_PUBLIC_SUFFIX};
-		return rule->kind == BG_RULE_DOMAIN && bg_is_public_suffix(rule->text, rule->length);
+		return rule->kind == BG_RULE_DOMAIN &&
+		       bg_is_public_suffix(rule->text, rule->length);
 	}
 	for (size_t at = 0; rule->range.first != rule->range.last &&
 			    bg_range_next_loss(rule->kind, rule->range, subnets, &at, loss);)

@@ -15,14 +15,16 @@ static void reply_to_edit(int rc, const struct bg_error *err, json_t *result, vo
 	if (rc) {
 		bg_reply_error(request, rc, err, NULL);
 	} else if (first) {
-		bg_error_set(&refusal, "'%s': %s", bg_json_string(first, "key"), bg_json_string(first, "error"));
+		bg_error_set(&refusal, "'%s': %s", bg_json_string(first, "key"),
+			     bg_json_string(first, "error"));
 		bg_reply_error(request, -EINVAL, &refusal, json_incref(result));
 	} else {
 		bg_reply_json(request, json_incref(result));
 	}
 }
 
-static int read_edit(struct bg_hold_edit *edit, const struct bg_request *request, struct bg_error *err)
+static int read_edit(struct bg_hold_edit *edit, const struct bg_request *request,
+		     struct bg_error *err)
 {
 	const char *owner = bg_option_string(request, "owner");
 	int64_t ttl = 0;
@@ -46,12 +48,14 @@ static int note_owned(const struct bg_hold *hold, void *context, struct bg_error
 	struct owned_keys *owned = context;
 	const struct bg_hold_edit *edit = owned->edit;
 
-	if (hold->kind == edit->kind && (!strcmp(hold->owner, edit->owner) || (edit->force && !edit->owner[0])))
+	if (hold->kind == edit->kind &&
+	    (!strcmp(hold->owner, edit->owner) || (edit->force && !edit->owner[0])))
 		bg_buffer_printf(&owned->lines, "%s\n", hold->key);
 	return owned->lines.failed ? bg_fail_memory(err) : 0;
 }
 
-static int edit_holds(struct bg_request *request, enum bg_hold_kind kind, bool remove, struct bg_error *err)
+static int edit_holds(struct bg_request *request, enum bg_hold_kind kind, bool remove,
+		      struct bg_error *err)
 {
 	struct bg_hold_edit edit = {kind, remove};
 	struct owned_keys owned = {&edit};
@@ -61,7 +65,8 @@ static int edit_holds(struct bg_request *request, enum bg_hold_kind kind, bool r
 	int rc = read_edit(&edit, request, err) ?: bg_option_switch(request, "all", &all, err) ?: bg_request_body(request, &lines, &length, err);
 
 	if (!rc && all) {
-		rc = bg_catalog_holds_after(request->daemon->catalog, NULL, -1, note_owned, &owned, err);
+		rc = bg_catalog_holds_after(request->daemon->catalog, NULL, -1, note_owned, &owned,
+					    err);
 		lines = bg_buffer_string(&owned.lines);
 		length = owned.lines.length;
 	}
@@ -107,7 +112,8 @@ static int write_hold(const struct bg_hold *hold, void *context, bg_unused struc
 	struct listing *listing = context;
 	const char *kind = hold->kind == BG_HOLD_BAN ? "ban" : "allow";
 	const char *only = bg_option_string(listing->stream.request, "owner");
-	long long seconds = hold->until == BG_HOLD_FOREVER ? 0 : (hold->until - listing->now + 999) / 1000;
+	long long seconds =
+		hold->until == BG_HOLD_FOREVER ? 0 : (hold->until - listing->now + 999) / 1000;
 	struct bg_buffer *out = listing->out;
 
 	if (++listing->rows == PAGE_ROWS) {
@@ -119,14 +125,16 @@ static int write_hold(const struct bg_hold *hold, void *context, bg_unused struc
 		return 0;
 	if (listing->as_text) {
 		bg_buffer_printf(out, "%s\t%s\t%s\t%s\n", hold->key, kind,
-				 seconds ? bg_format_duration(1000 * seconds).text : "forever", hold->owner[0] ? hold->owner : "-");
+				 seconds ? bg_format_duration(1000 * seconds).text : "forever",
+				 hold->owner[0] ? hold->owner : "-");
 		return 0;
 	}
 	bg_buffer_puts(out, listing->written++ ? ",{\"key\":" : "{\"key\":");
 	bg_json_append_text(out, hold->key, strlen(hold->key));
 	bg_buffer_printf(out, ",\"kind\":\"%s\",\"owner\":", kind);
 	bg_json_append_text(out, hold->owner, strlen(hold->owner));
-	bg_buffer_printf(out, seconds ? ",\"seconds_left\":%lld}" : ",\"seconds_left\":null}", seconds);
+	bg_buffer_printf(out, seconds ? ",\"seconds_left\":%lld}" : ",\"seconds_left\":null}",
+			 seconds);
 	return 0;
 }
 
@@ -141,7 +149,8 @@ static enum bg_stream_step write_page(struct bg_stream *stream, struct bg_buffer
 	listing->out = out;
 	listing->rows = 0;
 	listing->now = bg_steady_ms();
-	if (bg_catalog_holds_after(stream->request->daemon->catalog, &after, PAGE_ROWS, write_hold, listing, &err))
+	if (bg_catalog_holds_after(stream->request->daemon->catalog, &after, PAGE_ROWS, write_hold,
+				   listing, &err))
 		return BG_STREAM_FAILED;
 	if (listing->rows == PAGE_ROWS)
 		return BG_STREAM_MORE;
@@ -161,7 +170,8 @@ static int list_holds(struct bg_request *request, struct bg_error *err)
 	if (!listing)
 		return bg_fail_memory(err);
 	*listing = (struct listing){{write_page, free_listing}, bg_request_wants_text(request)};
-	return bg_reply_stream(request, listing->as_text ? BG_TEXT_TYPE : BG_JSON_TYPE, &listing->stream);
+	return bg_reply_stream(request, listing->as_text ? BG_TEXT_TYPE : BG_JSON_TYPE,
+			       &listing->stream);
 }
 
 static const struct bg_route routes[] = {

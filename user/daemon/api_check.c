@@ -39,7 +39,8 @@ static int answer_key(struct bg_judge *judge, struct answer *answer, struct bg_r
 	if (!ruling)
 		return verdict;
 	list = bg_judge_list(judge, bg_ruling_list(ruling));
-	answer->list = list ? list->name : bg_list_name(&judge->daemon->live.version, bg_ruling_list(ruling));
+	answer->list = list ? list->name
+			    : bg_list_name(&judge->daemon->live.version, bg_ruling_list(ruling));
 	if (bg_judge_rule(judge, key, ruling, &rule)) {
 		bg_rule_format(&rule, answer->rule_text);
 		answer->rule = answer->rule_text;
@@ -126,19 +127,26 @@ static bool explain_match(const struct bg_match *match, void *context)
 	uint32_t id = bg_ruling_list(match->ruling);
 	const struct bg_list *list = bg_judge_list(&explanation->judge, id);
 	const char *name = bg_list_name(&explanation->judge.daemon->live.version, id);
-	const char *reason = id == BG_LIST_PROTECTION ? bg_protection_reason(match->rule->kind, match->rule->range) : match->void_because;
+	const char *reason = id == BG_LIST_PROTECTION
+				     ? bg_protection_reason(match->rule->kind, match->rule->range)
+				     : match->void_because;
 	char text[BG_RULE_TEXT_MAX];
 	json_t *entry;
 	bool wins;
 
 	bg_rule_format(match->rule, text);
-	wins = answer->list && answer->rule && !strcmp(answer->list, name) && !strcmp(answer->rule, text);
-	entry = json_pack("{sssssssssbsbss*}", "list", name, "rule", text, "action",
-			  match->rule->exception ? "exception" : bg_action_names[bg_ruling_action(match->ruling)],
-			  "direction", bg_direction_names[list && bg_rule_is_address(match->rule) ? list->direction : 0],
-			  "applies", !match->void_because, "wins", wins, "reason", reason);
+	wins = answer->list && answer->rule && !strcmp(answer->list, name) &&
+	       !strcmp(answer->rule, text);
+	entry = json_pack(
+		"{sssssssssbsbss*}", "list", name, "rule", text, "action",
+		match->rule->exception ? "exception"
+				       : bg_action_names[bg_ruling_action(match->ruling)],
+		"direction",
+		bg_direction_names[list && bg_rule_is_address(match->rule) ? list->direction : 0],
+		"applies", !match->void_because, "wins", wins, "reason", reason);
 	if (match->until && match->until != BG_FOREVER)
-		json_object_set_new(entry, "seconds_left", json_integer((match->until - bg_boot_ms() + 999) / 1000));
+		json_object_set_new(entry, "seconds_left",
+				    json_integer((match->until - bg_boot_ms() + 999) / 1000));
 	json_array_append_new(explanation->matches, entry);
 	return true;
 }
@@ -152,14 +160,18 @@ static int why(struct bg_request *request, struct bg_error *err)
 
 	bg_judge_init(&explanation.judge, request->daemon);
 	if (answer_key(&explanation.judge, &answer, &key) < 0)
-		return bg_fail(err, -EINVAL, "'%s': %s", bg_quote(answer.key.at, bg_span_length(answer.key)).text, answer.rule);
+		return bg_fail(err, -EINVAL, "'%s': %s",
+			       bg_quote(answer.key.at, bg_span_length(answer.key)).text,
+			       answer.rule);
 	explanation.matches = json_array();
 	bg_judge_matches(&explanation.judge, &key, explain_match, &explanation, &segment_reads);
 	bg_rule_format(&key, text);
-	return bg_reply_json(request, json_pack("{sossss?ss?sIsbso}", "key", bg_json_text(text), "verdict", answer.verdict, "list",
-						answer.list, "rule", answer.rule, "version",
-						(json_int_t)request->daemon->live.version.number, "paused",
-						explanation.judge.paused, "matches", explanation.matches));
+	return bg_reply_json(request,
+			     json_pack("{sossss?ss?sIsbso}", "key", bg_json_text(text), "verdict",
+				       answer.verdict, "list", answer.list, "rule", answer.rule,
+				       "version", (json_int_t)request->daemon->live.version.number,
+				       "paused", explanation.judge.paused, "matches",
+				       explanation.matches));
 }
 
 static void describe(bg_unused struct bg_daemon *daemon, json_t *status)
@@ -167,18 +179,28 @@ static void describe(bg_unused struct bg_daemon *daemon, json_t *status)
 	struct bg_gate_counts counts = {segment_reads.skipped, segment_reads.wasted};
 
 	json_object_set_new(status, "segment_reads",
-			    json_pack("{sIsIsIsf}", "skipped", (json_int_t)segment_reads.skipped, "found",
-				      (json_int_t)segment_reads.found, "wasted", (json_int_t)segment_reads.wasted,
-				      "observed_rate", bg_observed_rate(counts)));
+			    json_pack("{sIsIsIsf}", "skipped", (json_int_t)segment_reads.skipped,
+				      "found", (json_int_t)segment_reads.found, "wasted",
+				      (json_int_t)segment_reads.wasted, "observed_rate",
+				      bg_observed_rate(counts)));
 }
 
-static void measure(bg_unused struct bg_daemon *daemon, const json_t *status, struct bg_metrics *metrics)
+static void measure(bg_unused struct bg_daemon *daemon, const json_t *status,
+		    struct bg_metrics *metrics)
 {
 	static const struct bg_metric_member members[] = {
-		{"skipped", {"segment_reads_skipped_total", BG_COUNTER, "Searches of a segment that its filter made needless."}},
-		{"found", {"segment_reads_found_total", BG_COUNTER, "Searches of a segment that found the key."}},
-		{"wasted", {"segment_reads_wasted_total", BG_COUNTER, "Searches of a segment after a false positive."}},
-		{"observed_rate", {"segment_observed_false_positive_rate", BG_GAUGE, "FP/(FP+TN) of the segments' filters."}},
+		{"skipped",
+		 {"segment_reads_skipped_total", BG_COUNTER,
+		  "Searches of a segment that its filter made needless."}},
+		{"found",
+		 {"segment_reads_found_total", BG_COUNTER,
+		  "Searches of a segment that found the key."}},
+		{"wasted",
+		 {"segment_reads_wasted_total", BG_COUNTER,
+		  "Searches of a segment after a false positive."}},
+		{"observed_rate",
+		 {"segment_observed_false_positive_rate", BG_GAUGE,
+		  "FP/(FP+TN) of the segments' filters."}},
 		{0},
 	};
 

@@ -12,10 +12,13 @@ static json_t *describe_list(struct bg_daemon *daemon, const struct bg_list *lis
 	json_t *entry = bg_list_json(list);
 	struct bg_list_counters counters;
 
-	bg_datapath_sum(daemon->live.datapath, "bg_list_counts", list->id, &counters, sizeof(counters));
+	bg_datapath_sum(daemon->live.datapath, "bg_list_counts", list->id, &counters,
+			sizeof(counters));
 	json_object_set_new(entry, "drop", bg_traffic_json(counters.dropped));
 	json_object_set_new(entry, "flag", bg_traffic_json(counters.flagged));
-	json_object_set_new(entry, "damaged", json_boolean(!segment || strcmp(segment->digest.hex, list->digest.hex) != 0));
+	json_object_set_new(
+		entry, "damaged",
+		json_boolean(!segment || strcmp(segment->digest.hex, list->digest.hex) != 0));
 	bg_subscriptions_describe(daemon, list, entry);
 	return entry;
 }
@@ -33,7 +36,9 @@ static int get_lists(struct bg_request *request, bg_unused struct bg_error *err)
 {
 	struct bg_daemon *daemon = request->daemon;
 
-	return bg_reply_json(request, json_pack("{sIso}", "version", (json_int_t)daemon->live.version.number, "lists", describe_lists(daemon)));
+	return bg_reply_json(request,
+			     json_pack("{sIso}", "version", (json_int_t)daemon->live.version.number,
+				       "lists", describe_lists(daemon)));
 }
 
 struct showing {
@@ -88,23 +93,29 @@ static int show_list(struct bg_request *request, struct bg_error *err)
 	struct bg_list *list = bg_version_find(&request->daemon->live.version, request->name);
 	bool as_text = bg_request_wants_text(request);
 	struct showing *showing;
-	int rc = list ? bg_list_open(list, err) : bg_fail(err, -ENOENT, "there is no list '%s'", bg_quote_string(request->name).text);
+	int rc = list ? bg_list_open(list, err)
+		      : bg_fail(err, -ENOENT, "there is no list '%s'",
+				bg_quote_string(request->name).text);
 
 	if (rc)
 		return rc;
 	showing = malloc(sizeof(*showing));
 	if (!showing)
 		return bg_fail_memory(err);
-	*showing = (struct showing){{write_rules, free_showing}, bg_segment_hold(list->segment), 0,
+	*showing = (struct showing){{write_rules, free_showing},
+				    bg_segment_hold(list->segment),
+				    0,
 				    as_text ? NULL : describe_list(request->daemon, list)};
 	return bg_reply_stream(request, as_text ? BG_TEXT_TYPE : BG_JSON_TYPE, &showing->stream);
 }
 
 static int remove_list(struct bg_request *request, struct bg_error *err)
 {
-	bg_scoped(bg_change_release) struct bg_change *change = bg_change_new(request->daemon, "remove %s", request->name);
+	bg_scoped(bg_change_release) struct bg_change *change =
+		bg_change_new(request->daemon, "remove %s", request->name);
 	struct bg_update *update = change ? bg_change_add(change, request->name) : NULL;
-	int rc = update ? bg_lockout_from_request(&change->lockout, request, err) : bg_fail_memory(err);
+	int rc = update ? bg_lockout_from_request(&change->lockout, request, err)
+			: bg_fail_memory(err);
 
 	if (rc)
 		return rc;
@@ -122,28 +133,39 @@ static void describe(struct bg_daemon *daemon, json_t *status)
 
 	json_array_foreach(all, i, entry)
 		if (bg_json_bool(entry, "damaged"))
-			bg_status_attention(status, "the stored rules of list '%s' are damaged: push it again, or remove it", bg_json_string(entry, "name"));
+			bg_status_attention(
+				status,
+				"the stored rules of list '%s' are damaged: push it again, or remove it",
+				bg_json_string(entry, "name"));
 	json_object_set_new(status, "lists", all);
 }
 
 static void measure_traffic(struct bg_metrics *metrics, const char *name, const json_t *entry)
 {
 	static const struct bg_metric_member members[] = {
-		{"packets", {"list_packets_total", BG_COUNTER, "Packets that a list dropped or flagged."}},
-		{"bytes", {"list_bytes_total", BG_COUNTER, "Bytes that a list dropped or flagged."}},
+		{"packets",
+		 {"list_packets_total", BG_COUNTER, "Packets that a list dropped or flagged."}},
+		{"bytes",
+		 {"list_bytes_total", BG_COUNTER, "Bytes that a list dropped or flagged."}},
 		{0},
 	};
 
 	for (int verdict = BG_FLAG; verdict <= BG_DROP; verdict++)
-		bg_measure_members(metrics, members, json_object_get(entry, bg_action_names[verdict]), "list", name, "verdict", bg_action_names[verdict]);
+		bg_measure_members(metrics, members,
+				   json_object_get(entry, bg_action_names[verdict]), "list", name,
+				   "verdict", bg_action_names[verdict]);
 }
 
-static void measure(bg_unused struct bg_daemon *daemon, const json_t *status, struct bg_metrics *metrics)
+static void measure(bg_unused struct bg_daemon *daemon, const json_t *status,
+		    struct bg_metrics *metrics)
 {
 	static const struct bg_metric_member members[] = {
 		{"rules", {"list_rules", BG_GAUGE, "Rules in the list."}},
-		{"changed_at", {"list_changed_timestamp_seconds", BG_GAUGE, "When the list's rules last changed."}},
-		{"damaged", {"list_damaged", BG_GAUGE, "1 if the list's stored rules cannot be read."}},
+		{"changed_at",
+		 {"list_changed_timestamp_seconds", BG_GAUGE,
+		  "When the list's rules last changed."}},
+		{"damaged",
+		 {"list_damaged", BG_GAUGE, "1 if the list's stored rules cannot be read."}},
 		{0},
 	};
 	json_t *entry;

@@ -41,7 +41,8 @@ static void free_push(struct push **owner)
 	free(push);
 }
 
-static int read_switch(const struct bg_request *request, const char *key, int *option, struct bg_error *err)
+static int read_switch(const struct bg_request *request, const char *key, int *option,
+		       struct bg_error *err)
 {
 	bool on = false;
 	int rc = bg_option_switch(request, key, &on, err);
@@ -51,7 +52,8 @@ static int read_switch(const struct bg_request *request, const char *key, int *o
 	return rc;
 }
 
-static int read_list_options(const struct bg_request *request, struct bg_list_options *options, struct bg_error *err)
+static int read_list_options(const struct bg_request *request, struct bg_list_options *options,
+			     struct bg_error *err)
 {
 	int action = BG_KEEP;
 	int rc = bg_option_choice(request, "action", bg_action_names + BG_FLAG, &action, err)
@@ -65,18 +67,24 @@ static int read_list_options(const struct bg_request *request, struct bg_list_op
 
 static int read_source(const struct bg_request *request, json_t *source, struct bg_error *err)
 {
-	static const char *const keys[] = {"url", "format", "column", "header", "proxy", "etag", "last_modified"};
+	static const char *const keys[] = {"url",   "format", "column",       "header",
+					   "proxy", "etag",   "last_modified"};
 	const char *every = bg_option_string(request, "every");
 	int64_t period = 0;
-	int rc = every && !strcmp(every, "off") ? 0 : bg_option_duration(request, "every", &period, err);
+	int rc = every && !strcmp(every, "off")
+			 ? 0
+			 : bg_option_duration(request, "every", &period, err);
 
 	if (!rc && period && period < SHORTEST_PERIOD_MS)
 		rc = bg_fail(err, -EINVAL, "every: it must be at least 1s");
 	if (!rc && period && !bg_option_string(request, "url"))
-		rc = bg_fail(err, -EINVAL, "every: only a URL can be subscribed to; declare a file in the configuration instead");
+		rc = bg_fail(
+			err, -EINVAL,
+			"every: only a URL can be subscribed to; declare a file in the configuration instead");
 	for (size_t i = 0; i < bg_count_of(keys); i++)
 		if (bg_option_string(request, keys[i]))
-			json_object_set(source, keys[i], json_object_get(request->options, keys[i]));
+			json_object_set(source, keys[i],
+					json_object_get(request->options, keys[i]));
 	if (json_object_get(request->options, "every"))
 		json_object_set_new(source, "every", json_integer(period));
 	return rc;
@@ -99,7 +107,8 @@ static int begin(struct push **made, struct bg_request *request, struct bg_error
 
 	if (!push)
 		return bg_fail_memory(err);
-	*push = (struct push){request, bg_change_new(request->daemon, "push %s", request->name), .feed.fd = -1, .segment_fd = -1};
+	*push = (struct push){request, bg_change_new(request->daemon, "push %s", request->name),
+			      .feed.fd = -1, .segment_fd = -1};
 	change = push->change;
 	update = change ? bg_change_add(change, request->name) : NULL;
 	if (!update)
@@ -148,7 +157,9 @@ static int start_reader(struct push **owner, struct bg_error *err)
 	push->feed.header = bg_option_string(request, "header");
 	push->feed.proxy = bg_option_string(request, "proxy");
 	push->segment_fd = bg_incoming_create(&push->change->updates.items[0].incoming, err);
-	rc = push->segment_fd < 0 ? push->segment_fd : bg_work_start(request->daemon->loop, read_feed, submit_feed, push, err);
+	rc = push->segment_fd < 0
+		     ? push->segment_fd
+		     : bg_work_start(request->daemon->loop, read_feed, submit_feed, push, err);
 	if (!rc)
 		*owner = NULL;
 	return rc;

@@ -22,11 +22,17 @@ static int list_versions(struct bg_request *request, struct bg_error *err)
 		rc = bg_catalog_load_version(daemon->catalog, numbers.items[i], &version, err);
 		bg_array_each(list, &version.lists)
 			rules += list->rules;
-		json_array_append_new(all, json_pack("{sIsIsosIsIsb}", "version", (json_int_t)version.number, "created_at",
-						     (json_int_t)version.created_at, "summary", bg_json_text(version.summary),
-						     "lists", (json_int_t)version.lists.count, "rules", rules, "current", !i));
+		json_array_append_new(all, json_pack("{sIsIsosIsIsb}", "version",
+						     (json_int_t)version.number, "created_at",
+						     (json_int_t)version.created_at, "summary",
+						     bg_json_text(version.summary), "lists",
+						     (json_int_t)version.lists.count, "rules",
+						     rules, "current", !i));
 	}
-	return rc ?: bg_reply_json(request, json_pack("{sIsO}", "version", (json_int_t)daemon->live.version.number, "versions", all));
+	return rc
+		       ?: bg_reply_json(request, json_pack("{sIsO}", "version",
+							   (json_int_t)daemon->live.version.number,
+							   "versions", all));
 }
 
 struct difference {
@@ -57,8 +63,11 @@ static bool next_changed_list(struct difference *difference)
 		int order;
 
 		for (int side = 0; side < 2; side++)
-			lists[side] = difference->positions[side] < difference->sides[side].lists.count
-					      ? &difference->sides[side].lists.items[difference->positions[side]] : NULL;
+			lists[side] =
+				difference->positions[side] < difference->sides[side].lists.count
+					? &difference->sides[side]
+						   .lists.items[difference->positions[side]]
+					: NULL;
 		if (!lists[0] && !lists[1])
 			return false;
 		order = lists[0] && lists[1] ? strcmp(lists[0]->name, lists[1]->name) : 0;
@@ -67,7 +76,8 @@ static bool next_changed_list(struct difference *difference)
 		for (int side = 0; side < 2; side++)
 			difference->positions[side] += lists[side] != NULL;
 	} while (bg_list_equals(lists[0], lists[1]));
-	difference->rules = (struct bg_segment_diff){lists[0] ? lists[0]->segment : NULL, lists[1] ? lists[1]->segment : NULL};
+	difference->rules = (struct bg_segment_diff){lists[0] ? lists[0]->segment : NULL,
+						     lists[1] ? lists[1]->segment : NULL};
 	difference->rules_written = 0;
 	return true;
 }
@@ -75,13 +85,16 @@ static bool next_changed_list(struct difference *difference)
 static void write_options(struct bg_buffer *out, const char *mark, const struct bg_list *list)
 {
 	if (list)
-		bg_buffer_printf(out, "%s %s: %s, %s%s%s, %" PRIu64 " rules\n", mark, list->name, bg_action_names[list->action],
-				 bg_direction_names[list->direction], list->silent ? ", silent" : "", list->as_is ? ", as is" : "", list->rules);
+		bg_buffer_printf(out, "%s %s: %s, %s%s%s, %" PRIu64 " rules\n", mark, list->name,
+				 bg_action_names[list->action], bg_direction_names[list->direction],
+				 list->silent ? ", silent" : "", list->as_is ? ", as is" : "",
+				 list->rules);
 }
 
 static void write_list_header(struct difference *difference, struct bg_buffer *out)
 {
-	const struct bg_list *before = difference->lists[0], *after = difference->lists[1], *either = before ?: after;
+	const struct bg_list *before = difference->lists[0], *after = difference->lists[1],
+			     *either = before ?: after;
 	bg_autojson json_t *header = NULL;
 
 	if (difference->as_text) {
@@ -89,7 +102,9 @@ static void write_list_header(struct difference *difference, struct bg_buffer *o
 		write_options(out, "# now", after);
 		return;
 	}
-	header = json_pack("{ss?so?so?}", "name", either ? either->name : NULL, "before", before ? bg_list_json(before) : NULL, "after", after ? bg_list_json(after) : NULL);
+	header = json_pack("{ss?so?so?}", "name", either ? either->name : NULL, "before",
+			   before ? bg_list_json(before) : NULL, "after",
+			   after ? bg_list_json(after) : NULL);
 	bg_buffer_puts(out, difference->lists_written++ ? "," : "");
 	bg_json_append(out, header);
 	/* The object stays open for its changes. */
@@ -97,7 +112,8 @@ static void write_list_header(struct difference *difference, struct bg_buffer *o
 	bg_buffer_puts(out, ",\"changes\":[");
 }
 
-static void write_change(struct difference *difference, int sign, const struct bg_rule *rule, struct bg_buffer *out)
+static void write_change(struct difference *difference, int sign, const struct bg_rule *rule,
+			 struct bg_buffer *out)
 {
 	char text[1 + BG_RULE_TEXT_MAX] = {sign > 0 ? '+' : '-'};
 	size_t length = 1 + bg_rule_format(rule, text + 1);
@@ -119,7 +135,8 @@ static enum bg_stream_step write_difference(struct bg_stream *stream, struct bg_
 	struct bg_rule rule;
 
 	if (!difference->started && as_json)
-		bg_buffer_printf(out, "{\"from\":%" PRIu64 ",\"to\":%" PRIu64 ",\"lists\":[", difference->sides[0].number, difference->sides[1].number);
+		bg_buffer_printf(out, "{\"from\":%" PRIu64 ",\"to\":%" PRIu64 ",\"lists\":[",
+				 difference->sides[0].number, difference->sides[1].number);
 	difference->started = true;
 	if (!difference->lists[0] && !difference->lists[1]) {
 		if (!next_changed_list(difference)) {
@@ -128,7 +145,8 @@ static enum bg_stream_step write_difference(struct bg_stream *stream, struct bg_
 		}
 		write_list_header(difference, out);
 	}
-	if ((rules->before && !bg_segment_is_intact(rules->before)) || (rules->after && !bg_segment_is_intact(rules->after)))
+	if ((rules->before && !bg_segment_is_intact(rules->before)) ||
+	    (rules->after && !bg_segment_is_intact(rules->after)))
 		return BG_STREAM_FAILED;
 	for (int sign; (sign = bg_segment_diff_next(rules, &rule));) {
 		write_change(difference, sign, &rule, out);
@@ -141,7 +159,8 @@ static enum bg_stream_step write_difference(struct bg_stream *stream, struct bg_
 }
 
 /* Opens the segments of the lists that differ. One that is in force is open already. */
-static int open_changed(struct bg_daemon *daemon, struct bg_version *version, const struct bg_version *other, struct bg_error *err)
+static int open_changed(struct bg_daemon *daemon, struct bg_version *version,
+			const struct bg_version *other, struct bg_error *err)
 {
 	bg_array_each(list, &version->lists) {
 		const struct bg_list *live = bg_version_find(&daemon->live.version, list->name);
@@ -173,7 +192,8 @@ static int diff(struct bg_request *request, struct bg_error *err)
 		     ?: open_changed(daemon, &difference->sides[0], &difference->sides[1], err)
 		     ?: open_changed(daemon, &difference->sides[1], &difference->sides[0], err);
 	if (!rc)
-		return bg_reply_stream(request, difference->as_text ? BG_TEXT_TYPE : BG_JSON_TYPE, &difference->stream);
+		return bg_reply_stream(request, difference->as_text ? BG_TEXT_TYPE : BG_JSON_TYPE,
+				       &difference->stream);
 	free_difference(&difference->stream);
 	return rc;
 }
@@ -189,21 +209,26 @@ static int plan_rollback(struct bg_change *change, struct bg_error *err)
 	if (!rc && list && list->origin == BG_ORIGIN_FLEET)
 		rc = bg_fail(err, -EPERM, "list '%s' belongs to the fleet: use --fleet", name);
 	if (!rc && name && (!list || number == NO_VERSION))
-		rc = bg_rollback_find_previous(daemon, name, number == NO_VERSION ? &number : &previous, err);
+		rc = bg_rollback_find_previous(daemon, name,
+					       number == NO_VERSION ? &number : &previous, err);
 	if (!rc && number == NO_VERSION && !daemon->live.version.number)
 		rc = bg_fail(err, -ENOENT, "there is no earlier version");
 	if (rc)
 		return rc;
 	if (number == NO_VERSION)
 		number = daemon->live.version.number - 1;
-	snprintf(change->summary, sizeof(change->summary), "roll back %.80s%sto version %" PRIu64, name ?: "", name ? " " : "", number);
-	return name ? bg_rollback_list(change, name, number, err) : bg_rollback_all(change, number, err);
+	snprintf(change->summary, sizeof(change->summary), "roll back %.80s%sto version %" PRIu64,
+		 name ?: "", name ? " " : "", number);
+	return name ? bg_rollback_list(change, name, number, err)
+		    : bg_rollback_all(change, number, err);
 }
 
 static int rollback(struct bg_request *request, struct bg_error *err)
 {
-	bg_scoped(bg_change_release) struct bg_change *change = bg_change_new(request->daemon, "roll back");
-	int rc = change ? bg_lockout_from_request(&change->lockout, request, err) : bg_fail_memory(err);
+	bg_scoped(bg_change_release) struct bg_change *change =
+		bg_change_new(request->daemon, "roll back");
+	int rc = change ? bg_lockout_from_request(&change->lockout, request, err)
+			: bg_fail_memory(err);
 
 	if (rc)
 		return rc;

@@ -85,11 +85,14 @@ static int prune_history(struct bg_daemon *daemon, struct bg_error *err)
 static int write_catalog(struct bg_change *change, struct bg_error *err)
 {
 	struct bg_daemon *daemon = change->daemon;
-	int rc = change->changed ? bg_catalog_add_version(daemon->catalog, &change->next.version, err) : 0;
+	int rc = change->changed
+			 ? bg_catalog_add_version(daemon->catalog, &change->next.version, err)
+			 : 0;
 
 	bg_array_each(update, &change->updates)
 		if (!rc && !update->rc)
-			rc = bg_confirm_record(change, update, err) ?: bg_subscriptions_record(daemon, update, err);
+			rc = bg_confirm_record(change, update, err)
+				     ?: bg_subscriptions_record(daemon, update, err);
 	if (!rc && change->record)
 		rc = change->record(change, err);
 	return rc ?: change->changed ? prune_history(daemon, err) : 0;
@@ -100,7 +103,8 @@ static void clear_new_counters(const struct bg_daemon *daemon, const struct bg_v
 {
 	bg_array_each(list, &next->lists)
 		if (!bg_version_find(&daemon->live.version, list->name))
-			bg_datapath_clear(daemon->live.datapath, "bg_list_counts", list->id, sizeof(struct bg_list_counters));
+			bg_datapath_clear(daemon->live.datapath, "bg_list_counts", list->id,
+					  sizeof(struct bg_list_counters));
 }
 
 static int commit(struct bg_change *change, struct bg_error *err)
@@ -109,7 +113,9 @@ static int commit(struct bg_change *change, struct bg_error *err)
 	int rc = 0;
 
 	if (change->updates.count || change->record)
-		rc = bg_catalog_end(daemon->catalog, bg_catalog_begin(daemon->catalog, err) ?: write_catalog(change, err), err);
+		rc = bg_catalog_end(
+			daemon->catalog,
+			bg_catalog_begin(daemon->catalog, err) ?: write_catalog(change, err), err);
 	if (rc || !change->next.image.data)
 		return rc;
 	clear_new_counters(daemon, &change->next.version);
@@ -166,7 +172,8 @@ static void finish(void *context)
 		change->done(change);
 	else if (change->rc)
 		bg_log("%s: %s", change->summary, change->err.message);
-	if (event_base_once(daemon->loop, -1, EV_TIMEOUT, tidy_up, change, &(struct timeval){.tv_usec = 1}))
+	if (event_base_once(daemon->loop, -1, EV_TIMEOUT, tidy_up, change,
+			    &(struct timeval){.tv_usec = 1}))
 		tidy_up(-1, 0, change);
 }
 
@@ -216,7 +223,9 @@ static int begin_rebuild(bg_unused struct bg_change *change, bg_unused struct bg
 
 void bg_changes_rebuild(struct bg_daemon *daemon)
 {
-	struct bg_change *change = rebuild_is_waiting || !next_turn ? NULL : bg_change_new(daemon, "rebuilding the image");
+	struct bg_change *change = rebuild_is_waiting || !next_turn
+					   ? NULL
+					   : bg_change_new(daemon, "rebuilding the image");
 
 	if (!change)
 		return;
@@ -252,4 +261,5 @@ static void tick(struct bg_daemon *daemon)
 	bg_changes_rebuild_if_outdated(daemon);
 }
 
-const struct bg_module bg_changes_module = {.start = start, .reload = bg_changes_rebuild_if_outdated, .tick = tick};
+const struct bg_module bg_changes_module = {
+	.start = start, .reload = bg_changes_rebuild_if_outdated, .tick = tick};

@@ -36,7 +36,8 @@ struct bg_update {
 	bool force;
 	/* Part of a rollback. */
 	bool restores;
-	/* The daemon's own doing, such as a refresh, and no sign that the operator is still there. */
+	/* The daemon's own doing, such as a refresh, and no sign that the operator is still there.
+	 */
 	bool automatic;
 	/* Owned. Where the rules came from, for subscriptions.h. NULL leaves that as it is. */
 	json_t *source;

@@ -13,25 +13,31 @@ static void close_segment(struct bg_segment **segment)
 	bg_segment_close(*segment);
 }
 
-static int check_origin(const struct bg_update *update, const struct bg_list *old, struct bg_error *err)
+static int check_origin(const struct bg_update *update, const struct bg_list *old,
+			struct bg_error *err)
 {
 	if (!old || update->restores || old->origin == update->origin ||
 	    (old->origin == BG_ORIGIN_LOCAL && update->origin == BG_ORIGIN_CONFIG))
 		return 0;
 	if (old->origin == BG_ORIGIN_CONFIG)
-		return bg_fail(err, -EPERM, "list '%s' is declared in the configuration file: edit it there", old->name);
+		return bg_fail(err, -EPERM,
+			       "list '%s' is declared in the configuration file: edit it there",
+			       old->name);
 	return bg_fail(err, -EPERM, "list '%s' belongs to the %s", old->name,
 		       old->origin == BG_ORIGIN_FLEET ? "fleet: use --fleet" : "host");
 }
 
-static int open_rules(struct bg_update *update, struct bg_list *old, struct bg_segment **segment, struct bg_error *err)
+static int open_rules(struct bg_update *update, struct bg_list *old, struct bg_segment **segment,
+		      struct bg_error *err)
 {
 	struct bg_error ignored;
 	int rc = 0;
 
 	if (update->incoming.name[0])
-		rc = bg_incoming_open(&update->incoming, update->digest.hex[0] ? &update->digest : NULL, segment, err);
-	else if (update->digest.hex[0] && (!old || strcmp(update->digest.hex, old->digest.hex) != 0))
+		rc = bg_incoming_open(&update->incoming,
+				      update->digest.hex[0] ? &update->digest : NULL, segment, err);
+	else if (update->digest.hex[0] &&
+		 (!old || strcmp(update->digest.hex, old->digest.hex) != 0))
 		rc = bg_shelf_open(&update->digest, segment, err);
 	else if (!old)
 		rc = bg_fail(err, -ENOENT, "there is no list '%s'", update->name);
@@ -49,13 +55,16 @@ static int open_rules(struct bg_update *update, struct bg_list *old, struct bg_s
 	return 0;
 }
 
-static int check_size(const struct bg_update *update, const struct bg_list *old, uint64_t rules, struct bg_error *err)
+static int check_size(const struct bg_update *update, const struct bg_list *old, uint64_t rules,
+		      struct bg_error *err)
 {
 	if (!rules)
 		return bg_fail(err, -EINVAL, "list '%s' has no valid rule", update->name);
-	if (old && old->rules > SMALL_LIST && 2 * rules < old->rules && !update->force && !update->restores)
+	if (old && old->rules > SMALL_LIST && 2 * rules < old->rules && !update->force &&
+	    !update->restores)
 		return bg_fail(err, -EPERM,
-			       "list '%s' would shrink from %" PRIu64 " rules to %" PRIu64 ", so it stays as it is; --force accepts that",
+			       "list '%s' would shrink from %" PRIu64 " rules to %" PRIu64
+			       ", so it stays as it is; --force accepts that",
 			       old->name, old->rules, rules);
 	return 0;
 }
@@ -84,7 +93,8 @@ static int choose(int option, int kept)
 static struct bg_list updated_list(const struct bg_change *change, const struct bg_update *update,
 				   const struct bg_list *old, struct bg_segment *segment)
 {
-	struct bg_list list = old ? *old : (struct bg_list){.id = free_id(change), .action = BG_DROP};
+	struct bg_list list =
+		old ? *old : (struct bg_list){.id = free_id(change), .action = BG_DROP};
 
 	bg_copy_string(list.name, update->name);
 	if (strcmp(list.digest.hex, segment->digest.hex) != 0)
@@ -100,7 +110,8 @@ static struct bg_list updated_list(const struct bg_change *change, const struct 
 	return list;
 }
 
-static int put_list(struct bg_change *change, struct bg_update *update, struct bg_list *old, struct bg_error *err)
+static int put_list(struct bg_change *change, struct bg_update *update, struct bg_list *old,
+		    struct bg_error *err)
 {
 	bg_scoped(close_segment) struct bg_segment *segment = NULL;
 	struct bg_version *version = &change->next.version;
@@ -111,9 +122,11 @@ static int put_list(struct bg_change *change, struct bg_update *update, struct b
 	if (rc)
 		return rc;
 	if (!old && version->lists.count == BG_LISTS_MAX)
-		return bg_fail(err, -E2BIG, "there are %d lists already, which is the limit", BG_LISTS_MAX);
+		return bg_fail(err, -E2BIG, "there are %d lists already, which is the limit",
+			       BG_LISTS_MAX);
 	list = updated_list(change, update, old, segment);
-	update->report = bg_review_list(&list, old && !bg_list_open(old, &ignored) ? old->segment : NULL, &change->next);
+	update->report = bg_review_list(
+		&list, old && !bg_list_open(old, &ignored) ? old->segment : NULL, &change->next);
 	rc = check_size(update, old, list.rules, err);
 	if (rc)
 		return rc;
@@ -127,7 +140,8 @@ static int put_list(struct bg_change *change, struct bg_update *update, struct b
 	return 0;
 }
 
-static int apply_update(struct bg_change *change, struct bg_update *update, bool *repairs, struct bg_error *err)
+static int apply_update(struct bg_change *change, struct bg_update *update, bool *repairs,
+			struct bg_error *err)
 {
 	struct bg_list *old = bg_version_find(&change->next.version, update->name);
 	struct bg_error ignored;
@@ -138,7 +152,8 @@ static int apply_update(struct bg_change *change, struct bg_update *update, bool
 		update->replaced = old->digest;
 	if (rc)
 		return rc;
-	if (!old && (update->remove || (update->automatic && update->origin == BG_ORIGIN_LOCAL && !update->restores)))
+	if (!old && (update->remove ||
+		     (update->automatic && update->origin == BG_ORIGIN_LOCAL && !update->restores)))
 		return bg_fail(err, -ENOENT, "there is no list '%s'", update->name);
 	if (update->remove) {
 		bg_version_remove(&change->next.version, old);
@@ -169,7 +184,9 @@ static int keep_segments(struct bg_change *change, struct bg_error *err)
 {
 	bg_array_each(update, &change->updates) {
 		const struct bg_list *list = bg_version_find(&change->next.version, update->name);
-		int rc = update->rc || !list || !update->incoming.name[0] ? 0 : bg_incoming_keep(&update->incoming, list->segment, err);
+		int rc = update->rc || !list || !update->incoming.name[0]
+				 ? 0
+				 : bg_incoming_keep(&update->incoming, list->segment, err);
 
 		if (rc)
 			return rc;

@@ -26,11 +26,13 @@ int64_t bg_steady_to_boot(int64_t steady)
 static int save(struct bg_daemon *daemon, struct bg_error *err)
 {
 	json_int_t now = bg_steady_ms(), ahead_of_wall = now - bg_wall_ms();
-	bg_autojson json_t *record = json_pack("{sssIsIsI}", "boot", boot_id, "ahead_of_boot", (json_int_t)ahead_of_boot,
-					       "ahead_of_wall", ahead_of_wall, "saved_at", now);
+	bg_autojson json_t *record =
+		json_pack("{sssIsIsI}", "boot", boot_id, "ahead_of_boot", (json_int_t)ahead_of_boot,
+			  "ahead_of_wall", ahead_of_wall, "saved_at", now);
 
 	saved_ahead_of_wall = ahead_of_wall;
-	return record ? bg_catalog_put(daemon->catalog, "daemon", "clock", record, err) : bg_fail_memory(err);
+	return record ? bg_catalog_put(daemon->catalog, "daemon", "clock", record, err)
+		      : bg_fail_memory(err);
 }
 
 static int start(struct bg_daemon *daemon, struct bg_error *err)
@@ -49,7 +51,9 @@ static int start(struct bg_daemon *daemon, struct bg_error *err)
 		return 0;
 	}
 	/* A host without a clock battery boots in the past. */
-	ahead_of_boot = MAX(bg_wall_ms() + saved_ahead_of_wall, bg_json_integer(record, "saved_at")) - bg_boot_ms();
+	ahead_of_boot =
+		MAX(bg_wall_ms() + saved_ahead_of_wall, bg_json_integer(record, "saved_at")) -
+		bg_boot_ms();
 	/* A full disk must not keep the lists from being enforced. */
 	if (save(daemon, err))
 		bg_log("%s", err->message);

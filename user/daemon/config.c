@@ -63,16 +63,20 @@ int bg_parse_choice(const char *const names[], const char *text, int *index, str
 		return 0;
 	for (size_t i = 0; names[i]; i++)
 		bg_buffer_printf(&all, "%s%s", !i ? "" : names[i + 1] ? ", " : " or ", names[i]);
-	return bg_fail(err, -EINVAL, "'%s' is not %s", bg_quote_string(text).text, bg_buffer_string(&all));
+	return bg_fail(err, -EINVAL, "'%s' is not %s", bg_quote_string(text).text,
+		       bg_buffer_string(&all));
 }
 
 int bg_parse_switch(const char *text, bool *on, struct bg_error *err)
 {
-	static const char *const names[] = {"no", "yes", "false", "true", "off", "on", "0", "1", NULL};
+	static const char *const names[] = {"no", "yes", "false", "true", "off",
+					    "on", "0",   "1",     NULL};
 	int index = bg_name_index(names, text);
 
 	*on = index % 2;
-	return index < 0 ? bg_fail(err, -EINVAL, "'%s' is not yes or no", bg_quote_string(text).text) : 0;
+	return index < 0
+		       ? bg_fail(err, -EINVAL, "'%s' is not yes or no", bg_quote_string(text).text)
+		       : 0;
 }
 
 int bg_check_interface_pattern(const char *pattern, struct bg_error *err)
@@ -83,24 +87,27 @@ int bg_check_interface_pattern(const char *pattern, struct bg_error *err)
 		length++;
 	if (length && !pattern[length] && length < (strpbrk(pattern, "*?[") ? 64 : IF_NAMESIZE))
 		return 0;
-	return bg_fail(err, -EINVAL,
-		       "'%s' is not an interface name of up to 15 characters, or a pattern such as 'ppp*'",
-		       bg_quote_string(pattern).text);
+	return bg_fail(
+		err, -EINVAL,
+		"'%s' is not an interface name of up to 15 characters, or a pattern such as 'ppp*'",
+		bg_quote_string(pattern).text);
 }
 
 int bg_check_listen_address(const char *text, struct bg_error *err)
 {
 	struct sockaddr_in6 address = {0};
 
-	if (!strcmp(text, "off") ||
-	    (!evutil_parse_sockaddr_port(text, (struct sockaddr *)&address, &(int){sizeof(address)}) &&
-	     address.sin6_port))
+	if (!strcmp(text, "off") || (!evutil_parse_sockaddr_port(text, (struct sockaddr *)&address,
+								 &(int){sizeof(address)}) &&
+				     address.sin6_port))
 		return 0;
-	return bg_fail(err, -EINVAL, "'%s' is not 'off' or an address and port such as 127.0.0.1:9827",
+	return bg_fail(err, -EINVAL,
+		       "'%s' is not 'off' or an address and port such as 127.0.0.1:9827",
 		       bg_quote_string(text).text);
 }
 
-static int parse_number(const struct setting *setting, const char *text, json_t **value, struct bg_error *err)
+static int parse_number(const struct setting *setting, const char *text, json_t **value,
+			struct bg_error *err)
 {
 	char *end;
 	double number = strtod(text, &end);
@@ -121,12 +128,14 @@ static int check_prefix(const char *text, struct bg_error *err)
 	struct bg_rule rule;
 	int rc = bg_rule_parse(&rule, text, strlen(text), err);
 
-	if (!rc && (!bg_rule_is_address(&rule) || bg_range_prefix_length(rule.kind, rule.range) < 0))
+	if (!rc &&
+	    (!bg_rule_is_address(&rule) || bg_range_prefix_length(rule.kind, rule.range) < 0))
 		rc = bg_fail(err, -EINVAL, "not an address or prefix");
 	return rc ? bg_fail_in(err, rc, "'%s'", bg_quote_string(text).text) : 0;
 }
 
-static int parse_value(const struct setting *setting, const char *text, json_t **value, struct bg_error *err)
+static int parse_value(const struct setting *setting, const char *text, json_t **value,
+		       struct bg_error *err)
 {
 	int64_t milliseconds = 0;
 	bool on = false;
@@ -142,7 +151,8 @@ static int parse_value(const struct setting *setting, const char *text, json_t *
 	case DURATION:
 		rc = bg_parse_duration(text, &milliseconds, err);
 		if (!rc && milliseconds < setting->least)
-			rc = bg_fail(err, -EINVAL, "it must be at least %s", bg_format_duration(setting->least).text);
+			rc = bg_fail(err, -EINVAL, "it must be at least %s",
+				     bg_format_duration(setting->least).text);
 		*value = json_integer(milliseconds);
 		return rc;
 	case CHOICE:
@@ -164,7 +174,8 @@ static int parse_value(const struct setting *setting, const char *text, json_t *
 static const struct setting *find_setting(const char *section, const char *key)
 {
 	for (size_t i = 0; i < bg_count_of(settings); i++)
-		if (!strcasecmp(settings[i].section, section) && (!key || !strcasecmp(settings[i].key, key)))
+		if (!strcasecmp(settings[i].section, section) &&
+		    (!key || !strcasecmp(settings[i].key, key)))
 			return &settings[i];
 	return NULL;
 }
@@ -176,7 +187,8 @@ static json_t *child(json_t *parent, const char *key, json_t *(*make)(void))
 	return json_object_get(parent, key);
 }
 
-static int store(json_t *values, const struct setting *setting, const char *text, struct bg_error *err)
+static int store(json_t *values, const struct setting *setting, const char *text,
+		 struct bg_error *err)
 {
 	bg_autojson json_t *value = NULL;
 	int rc = parse_value(setting, text, &value, err);
@@ -193,7 +205,8 @@ static int store(json_t *values, const struct setting *setting, const char *text
 }
 
 /* A repeating setting may also list its values on one line. */
-static int take_setting(void *context, bg_unused const char *section, const char *key, const char *raw)
+static int take_setting(void *context, bg_unused const char *section, const char *key,
+			const char *raw)
 {
 	struct reader *reader = context;
 	const struct setting *setting = find_setting(reader->section, key);
@@ -206,7 +219,8 @@ static int take_setting(void *context, bg_unused const char *section, const char
 	else if (!reader->values)
 		reader->rc = bg_fail(reader->err, -EINVAL, "it comes before any [section]");
 	else if (!setting)
-		reader->rc = bg_fail(reader->err, -EINVAL, "[%s] has no such setting", reader->section);
+		reader->rc =
+			bg_fail(reader->err, -EINVAL, "[%s] has no such setting", reader->section);
 	else if (!setting->repeats)
 		reader->rc = store(reader->values, setting, text, reader->err);
 	else
@@ -221,11 +235,13 @@ static int open_section(struct reader *reader, struct bg_span header)
 {
 	struct bg_span kind = bg_span_word(&header), label = bg_span_unquote(header);
 	struct bg_quoted name = bg_quote(label.at, bg_span_length(label));
-	const struct setting *setting = find_setting(bg_quote(kind.at, bg_span_length(kind)).text, NULL);
+	const struct setting *setting =
+		find_setting(bg_quote(kind.at, bg_span_length(kind)).text, NULL);
 	int rc = 0;
 
 	if (!setting)
-		return bg_fail(reader->err, -EINVAL, "there is no section [%s]", bg_quote(kind.at, bg_span_length(kind)).text);
+		return bg_fail(reader->err, -EINVAL, "there is no section [%s]",
+			       bg_quote(kind.at, bg_span_length(kind)).text);
 	bg_copy_string(reader->section, setting->section);
 	reader->values = child(reader->config, setting->section, json_object);
 	if (!strcmp(setting->section, "list"))
@@ -233,9 +249,12 @@ static int open_section(struct reader *reader, struct bg_span header)
 	else if (!strcmp(setting->section, "interface"))
 		rc = bg_check_interface_pattern(name.text, reader->err);
 	else
-		return *name.text ? bg_fail(reader->err, -EINVAL, "[%s] takes no name", setting->section) : 0;
+		return *name.text ? bg_fail(reader->err, -EINVAL, "[%s] takes no name",
+					    setting->section)
+				  : 0;
 	if (!rc && json_object_get(reader->values, name.text))
-		rc = bg_fail(reader->err, -EINVAL, "[%s %s] is declared twice", setting->section, name.text);
+		rc = bg_fail(reader->err, -EINVAL, "[%s %s] is declared twice", setting->section,
+			     name.text);
 	reader->values = child(reader->values, name.text, json_object);
 	return rc;
 }
@@ -251,14 +270,17 @@ static char *next_line(char *out, int size, void *context)
 	line = bg_span_trim(bg_span_cut(&reader->rest, '\n'));
 	reader->line++;
 	if (bg_span_length(line) + 2 > (size_t)size) {
-		reader->rc = bg_fail(reader->err, -EINVAL, "the line is longer than %d bytes", size - 2);
+		reader->rc =
+			bg_fail(reader->err, -EINVAL, "the line is longer than %d bytes", size - 2);
 	} else if (bg_span_find(line, '\0')) {
-		reader->rc = bg_fail(reader->err, -EINVAL, "it holds a NUL byte: save the file as UTF-8");
+		reader->rc = bg_fail(reader->err, -EINVAL,
+				     "it holds a NUL byte: save the file as UTF-8");
 	} else if (bg_span_take(&line, "[")) {
 		const char *close = memrchr(line.at, ']', bg_span_length(line));
 
-		reader->rc = close ? open_section(reader, bg_span_trim((struct bg_span){line.at, close}))
-				   : bg_fail(reader->err, -EINVAL, "a section header ends with ']'");
+		reader->rc =
+			close ? open_section(reader, bg_span_trim((struct bg_span){line.at, close}))
+			      : bg_fail(reader->err, -EINVAL, "a section header ends with ']'");
 		line.at = line.end;
 	}
 	snprintf(out, size, "%.*s", (int)bg_span_length(line), line.at);
@@ -267,17 +289,20 @@ static char *next_line(char *out, int size, void *context)
 
 static int complete(json_t *config, struct bg_error *err)
 {
-	for (const struct setting *setting = settings; setting < settings + bg_count_of(settings); setting++) {
+	for (const struct setting *setting = settings; setting < settings + bg_count_of(settings);
+	     setting++) {
 		json_t *section = bg_config_section(config, setting->section), *values;
 		const char *name;
 		int rc;
 
 		if (setting->fallback && !json_object_get(section, setting->key) &&
-		    (rc = store(child(config, setting->section, json_object), setting, setting->fallback, err)))
+		    (rc = store(child(config, setting->section, json_object), setting,
+				setting->fallback, err)))
 			return rc;
 		json_object_foreach(setting->required ? section : NULL, name, values)
 			if (json_is_object(values) && !json_object_get(values, setting->key))
-				return bg_fail(err, -EINVAL, "[%s %s] needs a '%s'", setting->section, name, setting->key);
+				return bg_fail(err, -EINVAL, "[%s %s] needs a '%s'",
+					       setting->section, name, setting->key);
 	}
 	return 0;
 }

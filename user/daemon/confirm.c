@@ -25,19 +25,27 @@ static json_t *load_pending(struct bg_daemon *daemon)
 }
 
 /* A second unconfirmed push moves the deadline, and still goes back to the last confirmed state. */
-int bg_confirm_record(const struct bg_change *change, const struct bg_update *update, struct bg_error *err)
+int bg_confirm_record(const struct bg_change *change, const struct bg_update *update,
+		      struct bg_error *err)
 {
 	struct bg_catalog *catalog = change->daemon->catalog;
 	bg_autojson json_t *record = NULL, *source = NULL;
 	int rc;
 
 	if (!change->confirm_ms)
-		return update->automatic ? 0 : bg_catalog_put(catalog, PENDING, update->name, NULL, err);
-	rc = bg_catalog_get(catalog, PENDING, update->name, &record, err) ?: bg_catalog_get(catalog, BG_SOURCES, update->name, &source, err);
+		return update->automatic
+			       ? 0
+			       : bg_catalog_put(catalog, PENDING, update->name, NULL, err);
+	rc = bg_catalog_get(catalog, PENDING, update->name, &record, err)
+		     ?: bg_catalog_get(catalog, BG_SOURCES, update->name, &source, err);
 	if (rc || (!record && !update->changed))
 		return rc;
-	record = record ?: json_pack("{sIsO*}", "version", (json_int_t)change->daemon->live.version.number, "source", source);
-	if (json_object_set_new(record, "deadline", json_integer(bg_steady_ms() + change->confirm_ms)))
+	record = record
+			 ?: json_pack("{sIsO*}", "version",
+				      (json_int_t)change->daemon->live.version.number, "source",
+				      source);
+	if (json_object_set_new(record, "deadline",
+				json_integer(bg_steady_ms() + change->confirm_ms)))
 		return bg_fail_memory(err);
 	return bg_catalog_put(catalog, PENDING, update->name, record, err);
 }
@@ -67,12 +75,14 @@ static int plan_revert(struct bg_change *change, struct bg_error *err)
 	void *next;
 	int rc = 0;
 
-	json_object_foreach_safe(pending, next, name, record) {
+	json_object_foreach_safe(pending, next, name, record)
+	{
 		if (!is_overdue(record)) {
 			json_object_del(pending, name);
 			continue;
 		}
-		snprintf(change->summary, sizeof(change->summary), "roll back %s, which was not confirmed", name);
+		snprintf(change->summary, sizeof(change->summary),
+			 "roll back %s, which was not confirmed", name);
 		rc = rc ?: bg_rollback_list(change, name, bg_json_integer(record, "version"), err);
 	}
 	return rc;
@@ -107,7 +117,8 @@ static void tick(struct bg_daemon *daemon)
 	json_t *record;
 
 	json_object_foreach(pending, name, record) {
-		if (reverting || !is_overdue(record) || !(change = bg_change_new(daemon, "roll back")))
+		if (reverting || !is_overdue(record) ||
+		    !(change = bg_change_new(daemon, "roll back")))
 			continue;
 		change->plan = plan_revert;
 		change->record = record_revert;
@@ -137,8 +148,11 @@ static int confirm(struct bg_request *request, struct bg_error *err)
 			rc = bg_catalog_put(catalog, PENDING, name, NULL, err);
 		}
 	if (!rc && !json_array_size(names))
-		rc = bg_fail(err, -ENOENT, "no push is waiting to be confirmed: see 'bloomgate versions' for one that ran out of time");
-	return bg_catalog_end(catalog, rc, err) ?: bg_reply_json(request, json_pack("{sO}", "confirmed", names));
+		rc = bg_fail(
+			err, -ENOENT,
+			"no push is waiting to be confirmed: see 'bloomgate versions' for one that ran out of time");
+	return bg_catalog_end(catalog, rc, err)
+		       ?: bg_reply_json(request, json_pack("{sO}", "confirmed", names));
 }
 
 static void describe(struct bg_daemon *daemon, json_t *status)
@@ -148,8 +162,13 @@ static void describe(struct bg_daemon *daemon, json_t *status)
 	json_t *record;
 
 	json_object_foreach(pending, name, record)
-		bg_status_attention(status, "list '%s' rolls back in %s unless you run 'bloomgate confirm'", name,
-				    bg_format_duration(MAX(bg_json_integer(record, "deadline") - bg_steady_ms(), 0) / 1000 * 1000).text);
+		bg_status_attention(
+			status, "list '%s' rolls back in %s unless you run 'bloomgate confirm'",
+			name,
+			bg_format_duration(
+				MAX(bg_json_integer(record, "deadline") - bg_steady_ms(), 0) /
+				1000 * 1000)
+				.text);
 }
 
 static const struct bg_route routes[] = {
@@ -157,4 +176,5 @@ static const struct bg_route routes[] = {
 	{0},
 };
 
-const struct bg_module bg_confirm_module = {routes, .start = start, .tick = tick, .describe = describe};
+const struct bg_module bg_confirm_module = {routes, .start = start, .tick = tick,
+					    .describe = describe};

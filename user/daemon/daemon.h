@@ -52,11 +52,11 @@ struct bg_module {
 /* Ended by NULL. */
 extern const struct bg_module *const bg_modules[];
 
-#define bg_modules_call(hook, ...)                                                 \
-	do {                                                                       \
+#define bg_modules_call(hook, ...)                                              \
+	do {                                                                    \
 		for (const struct bg_module *const *at = bg_modules; *at; at++) \
-			if ((*at)->hook)                                           \
-				(*at)->hook(__VA_ARGS__);                          \
+			if ((*at)->hook)                                        \
+				(*at)->hook(__VA_ARGS__);                       \
 	} while (0)
 
 static inline struct bg_control *bg_daemon_control(const struct bg_daemon *daemon)

@@ -37,7 +37,8 @@ static struct bg_gate_counts kernel_counts(const struct bg_daemon *daemon, enum 
 
 static struct bg_gate_counts since(struct bg_gate_counts now, struct bg_gate_counts then)
 {
-	return (struct bg_gate_counts){now.negatives - then.negatives, now.false_positives - then.false_positives,
+	return (struct bg_gate_counts){now.negatives - then.negatives,
+				       now.false_positives - then.false_positives,
 				       now.hits - then.hits};
 }
 
@@ -62,7 +63,8 @@ static void reseed(struct bg_daemon *daemon, enum bg_gate_id id, double observed
 
 	bg_log("the %s gate says maybe to %.1f%% of clean keys, not %.2g%%: rebuilding it with a new seed",
 	       gate_names[id], 100 * observed, 100 * predicted);
-	pause_seconds = calm || !pause_seconds ? FIRST_PAUSE_SECONDS : MIN(2 * pause_seconds, LONGEST_PAUSE_SECONDS);
+	pause_seconds = calm || !pause_seconds ? FIRST_PAUSE_SECONDS
+					       : MIN(2 * pause_seconds, LONGEST_PAUSE_SECONDS);
 	seconds_since_reseed = 0;
 	reseeds++;
 	bg_changes_rebuild(daemon);
@@ -94,31 +96,44 @@ static void describe(struct bg_daemon *daemon, json_t *status)
 
 	for (int id = 0; id < BG_GATES; id++) {
 		const struct bg_gate *gate = &bg_live_image(&daemon->live)->gates[id];
-		struct bg_filter_report report = {gate_names[id], 64ULL * gate->words, gate->keys, gate->hashes,
-						  daemon->live.target_rate, bg_image_gate_health(gate)};
+		struct bg_filter_report report = {
+			gate_names[id], 64ULL * gate->words,      gate->keys,
+			gate->hashes,   daemon->live.target_rate, bg_image_gate_health(gate)};
 
 		if (!gate->words)
 			continue;
 		report.counts = since(kernel_counts(daemon, id), at_install[id]);
 		bg_status_add_filter(status, &report);
-		if (bg_rate_has_drifted(report.counts, MAX(report.health.predicted_rate, report.target_rate)))
-			bg_status_attention(status, "the %s gate has drifted to a false-positive rate of %.1f%%; verdicts are still exact",
-					    report.name, 100 * bg_observed_rate(report.counts));
+		if (bg_rate_has_drifted(report.counts,
+					MAX(report.health.predicted_rate, report.target_rate)))
+			bg_status_attention(
+				status,
+				"the %s gate has drifted to a false-positive rate of %.1f%%; verdicts are still exact",
+				report.name, 100 * bg_observed_rate(report.counts));
 	}
 	bg_datapath_sum(daemon->live.datapath, "bg_stats", 0, &stats, sizeof(stats));
 	json_object_set_new(status, "unreadable_headers", json_integer(stats.unreadable_headers));
 	json_object_set_new(status, "reseeds", json_integer(reseeds));
 }
 
-static void measure(bg_unused struct bg_daemon *daemon, const json_t *status, struct bg_metrics *metrics)
+static void measure(bg_unused struct bg_daemon *daemon, const json_t *status,
+		    struct bg_metrics *metrics)
 {
 	static const struct bg_metric_member members[] = {
-		{"reseeds", {"filter_reseeds_total", BG_COUNTER, "Rebuilds because a gate's observed rate drifted."}},
-		{"unreadable_headers", {"unreadable_packets_total", BG_COUNTER, "Packets that passed because their IP header could not be read."}},
+		{"reseeds",
+		 {"filter_reseeds_total", BG_COUNTER,
+		  "Rebuilds because a gate's observed rate drifted."}},
+		{"unreadable_headers",
+		 {"unreadable_packets_total", BG_COUNTER,
+		  "Packets that passed because their IP header could not be read."}},
 		{0},
 	};
 
 	bg_measure_members(metrics, members, status);
 }
 
-const struct bg_module bg_gates_module = {.start = start, .installed = installed, .tick = tick, .describe = describe, .measure = measure};
+const struct bg_module bg_gates_module = {.start = start,
+					  .installed = installed,
+					  .tick = tick,
+					  .describe = describe,
+					  .measure = measure};

@@ -27,7 +27,8 @@ static struct event *sweep_again;
 
 struct bg_overlay_key bg_hold_key(const struct bg_daemon *daemon, const struct bg_rule *rule)
 {
-	return bg_rule_is_address(rule) ? bg_prefix_key(rule->kind, rule->range) : bg_name_overlay_key(daemon->secret, rule);
+	return bg_rule_is_address(rule) ? bg_prefix_key(rule->kind, rule->range)
+					: bg_name_overlay_key(daemon->secret, rule);
 }
 
 uint64_t bg_hold_until(int64_t until)
@@ -35,8 +36,8 @@ uint64_t bg_hold_until(int64_t until)
 	return until == BG_HOLD_FOREVER ? BG_FOREVER : (uint64_t)bg_steady_to_boot(until);
 }
 
-int bg_hold_enforce(struct bg_daemon *daemon, enum bg_hold_kind kind, const struct bg_overlay_key *key,
-		    int64_t until, struct bg_error *err)
+int bg_hold_enforce(struct bg_daemon *daemon, enum bg_hold_kind kind,
+		    const struct bg_overlay_key *key, int64_t until, struct bg_error *err)
 {
 	struct bg_overlay *overlay = bg_hold_overlay(daemon, kind);
 
@@ -45,7 +46,8 @@ int bg_hold_enforce(struct bg_daemon *daemon, enum bg_hold_kind kind, const stru
 	return bg_overlay_set(overlay, key, bg_hold_mark(kind), bg_hold_until(until), err);
 }
 
-int bg_hold_parse(const struct bg_daemon *daemon, const struct bg_hold *hold, struct bg_overlay_key *key, struct bg_error *err)
+int bg_hold_parse(const struct bg_daemon *daemon, const struct bg_hold *hold,
+		  struct bg_overlay_key *key, struct bg_error *err)
 {
 	struct bg_rule rule;
 	int rc = bg_rule_parse(&rule, hold->key, strlen(hold->key), err);
@@ -53,7 +55,8 @@ int bg_hold_parse(const struct bg_daemon *daemon, const struct bg_hold *hold, st
 	if (!rc && bg_rule_is_address(&rule) && bg_range_prefix_length(rule.kind, rule.range) < 0)
 		rc = bg_fail(err, -EINVAL, "it is no prefix");
 	if (rc)
-		return bg_fail_in(err, -EBADMSG, "the catalog's entry for '%s' is damaged", bg_quote_string(hold->key).text);
+		return bg_fail_in(err, -EBADMSG, "the catalog's entry for '%s' is damaged",
+				  bg_quote_string(hold->key).text);
 	*key = bg_hold_key(daemon, &rule);
 	return 0;
 }
@@ -62,7 +65,8 @@ static int load_hold(const struct bg_hold *hold, void *daemon, struct bg_error *
 {
 	struct bg_overlay_key key;
 
-	return bg_hold_parse(daemon, hold, &key, err) ?: bg_hold_enforce(daemon, hold->kind, &key, hold->until, err);
+	return bg_hold_parse(daemon, hold, &key, err)
+		       ?: bg_hold_enforce(daemon, hold->kind, &key, hold->until, err);
 }
 
 static int note_ended(const struct bg_hold *hold, void *context, struct bg_error *err)
@@ -70,7 +74,9 @@ static int note_ended(const struct bg_hold *hold, void *context, struct bg_error
 	struct ended_hold ended = {hold->kind};
 	struct sweep *sweep = context;
 
-	return bg_hold_parse(sweep->daemon, hold, &ended.key, err) ?: bg_array_push(&sweep->ended, ended) ? 0 : bg_fail_memory(err);
+	return bg_hold_parse(sweep->daemon, hold, &ended.key, err)
+		       ?: bg_array_push(&sweep->ended, ended) ? 0
+							      : bg_fail_memory(err);
 }
 
 /* The kernel already ignores them. This frees their room, a little at a time. */
@@ -79,7 +85,8 @@ static void sweep_ended(struct bg_daemon *daemon)
 	static bool failing;
 	struct sweep sweep = {daemon};
 	struct bg_error err;
-	int rc = bg_catalog_expire_holds(daemon->catalog, bg_steady_ms(), EXPIRED_PER_TURN, note_ended, &sweep, &err);
+	int rc = bg_catalog_expire_holds(daemon->catalog, bg_steady_ms(), EXPIRED_PER_TURN,
+					 note_ended, &sweep, &err);
 	uint64_t now = bg_boot_ms();
 
 	for (size_t i = 0; !rc && i < sweep.ended.count; i++) {
@@ -119,22 +126,28 @@ static int start(struct bg_daemon *daemon, struct bg_error *err)
 static void describe(struct bg_daemon *daemon, json_t *status)
 {
 	struct bg_overlay_info bans = bg_overlay_info(daemon->overlays[BG_OVERLAY_BANS]);
-	struct bg_filter_report report = {"bans", 64ULL * bans.gate.words, bans.entries, bans.gate.hashes, daemon->live.target_rate, bans.health};
+	struct bg_filter_report report = {"bans",           64ULL * bans.gate.words,  bans.entries,
+					  bans.gate.hashes, daemon->live.target_rate, bans.health};
 	struct bg_list_counters counters;
 	struct bg_stats stats;
 
 	bg_datapath_sum(daemon->live.datapath, "bg_stats", 0, &stats, sizeof(stats));
-	bg_datapath_sum(daemon->live.datapath, "bg_list_counts", BG_LIST_BANS, &counters, sizeof(counters));
+	bg_datapath_sum(daemon->live.datapath, "bg_list_counts", BG_LIST_BANS, &counters,
+			sizeof(counters));
 	report.counts = stats.ban_gate;
 	if (bans.entries)
 		bg_status_add_filter(status, &report);
-	json_object_set_new(status, "bans",
-			    json_pack("{sIsIsoso}", "bans", (json_int_t)bans.entries, "allows",
-				      (json_int_t)bg_overlay_count(daemon->overlays[BG_OVERLAY_EXEMPTIONS], BG_MARK_ALLOW), "drop",
-				      bg_traffic_json(counters.dropped), "flag", bg_traffic_json(counters.flagged)));
+	json_object_set_new(
+		status, "bans",
+		json_pack("{sIsIsoso}", "bans", (json_int_t)bans.entries, "allows",
+			  (json_int_t)bg_overlay_count(daemon->overlays[BG_OVERLAY_EXEMPTIONS],
+						       BG_MARK_ALLOW),
+			  "drop", bg_traffic_json(counters.dropped), "flag",
+			  bg_traffic_json(counters.flagged)));
 }
 
-static void measure(bg_unused struct bg_daemon *daemon, const json_t *status, struct bg_metrics *metrics)
+static void measure(bg_unused struct bg_daemon *daemon, const json_t *status,
+		    struct bg_metrics *metrics)
 {
 	static const struct bg_metric_member members[] = {
 		{"bans", {"bans", BG_GAUGE, "Keys that are banned."}},
@@ -145,4 +158,5 @@ static void measure(bg_unused struct bg_daemon *daemon, const json_t *status, st
 	bg_measure_members(metrics, members, json_object_get(status, "bans"));
 }
 
-const struct bg_module bg_holds_module = {.start = start, .tick = sweep_ended, .describe = describe, .measure = measure};
+const struct bg_module bg_holds_module = {
+	.start = start, .tick = sweep_ended, .describe = describe, .measure = measure};

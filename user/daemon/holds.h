@@ -37,7 +37,8 @@ static inline enum bg_mark bg_hold_mark(enum bg_hold_kind kind)
 	return kind == BG_HOLD_BAN ? BG_MARK_BAN : BG_MARK_ALLOW;
 }
 
-static inline struct bg_overlay *bg_hold_overlay(const struct bg_daemon *daemon, enum bg_hold_kind kind)
+static inline struct bg_overlay *bg_hold_overlay(const struct bg_daemon *daemon,
+						 enum bg_hold_kind kind)
 {
 	return daemon->overlays[kind == BG_HOLD_BAN ? BG_OVERLAY_BANS : BG_OVERLAY_EXEMPTIONS];
 }
@@ -45,8 +46,8 @@ static inline struct bg_overlay *bg_hold_overlay(const struct bg_daemon *daemon,
 /* The overlay's form of a hold's end. */
 uint64_t bg_hold_until(int64_t until);
 /* Adds the hold to the overlay, where a later end wins. */
-int bg_hold_enforce(struct bg_daemon *daemon, enum bg_hold_kind kind, const struct bg_overlay_key *key,
-		    int64_t until, struct bg_error *err);
+int bg_hold_enforce(struct bg_daemon *daemon, enum bg_hold_kind kind,
+		    const struct bg_overlay_key *key, int64_t until, struct bg_error *err);
 /* The overlay's key for a hold in the catalog. */
 int bg_hold_parse(const struct bg_daemon *daemon, const struct bg_hold *hold,
 		  struct bg_overlay_key *key, struct bg_error *err);

@@ -49,13 +49,15 @@ static void free_batch(struct batch *batch)
 static void refuse(struct batch *batch, size_t line, struct bg_span key, const struct bg_error *err)
 {
 	if (batch->failed++ < MESSAGES_MAX)
-		json_array_append_new(batch->errors, json_pack("{sIssso}", "line", (json_int_t)line, "key",
-							       bg_quote(key.at, bg_span_length(key)).text, "error", bg_json_text(err->message)));
+		json_array_append_new(batch->errors,
+				      json_pack("{sIssso}", "line", (json_int_t)line, "key",
+						bg_quote(key.at, bg_span_length(key)).text, "error",
+						bg_json_text(err->message)));
 }
 
-#define add_note(batch, ...)                                                           \
-	do {                                                                           \
-		if (json_array_size((batch)->notes) < MESSAGES_MAX)                    \
+#define add_note(batch, ...)                                                              \
+	do {                                                                              \
+		if (json_array_size((batch)->notes) < MESSAGES_MAX)                       \
 			json_array_append_new((batch)->notes, json_sprintf(__VA_ARGS__)); \
 	} while (0)
 
@@ -71,11 +73,14 @@ static struct bg_error explain(struct batch *batch, const struct bg_rule *key, b
 	if (found)
 		bg_rule_format(&rule, text);
 	if (id == BG_LIST_PROTECTION)
-		bg_error_set(&words, "the protection of %s (%s)", text, (found ? bg_protection_reason(rule.kind, rule.range) : NULL) ?: "needed here");
+		bg_error_set(&words, "the protection of %s (%s)", text,
+			     (found ? bg_protection_reason(rule.kind, rule.range) : NULL)
+				     ?: "needed here");
 	else if (id < BG_LIST_FIRST)
 		bg_error_set(&words, "the %s of %s", id == BG_LIST_BANS ? "ban" : "allow", text);
 	else
-		bg_error_set(&words, "rule %s of list '%s'", text, bg_list_name(&batch->daemon->live.version, id));
+		bg_error_set(&words, "rule %s of list '%s'", text,
+			     bg_list_name(&batch->daemon->live.version, id));
 	return words;
 }
 
@@ -85,21 +90,25 @@ static int check_ban(struct batch *batch, const struct bg_rule *rule, struct bg_
 	struct bg_loss loss;
 
 	if (bg_ruling_action(ruling) == BG_ALLOW)
-		return bg_fail(err, -EPERM, "a ban would be overridden by %s", explain(batch, rule, ruling).message);
+		return bg_fail(err, -EPERM, "a ban would be overridden by %s",
+			       explain(batch, rule, ruling).message);
 	if (!batch->edit.force && bg_rule_loses(rule, rule->range, (struct bg_subnets){0}, &loss) &&
 	    loss.reason != BG_LOSS_PRIVATE_BLOCK)
-		return bg_fail(err, -EPERM, "it is %s; --force bans it anyway", bg_loss_reason_text(loss.reason));
+		return bg_fail(err, -EPERM, "it is %s; --force bans it anyway",
+			       bg_loss_reason_text(loss.reason));
 	return 0;
 }
 
-static int check_key(struct batch *batch, struct bg_span text, struct bg_rule *rule, struct bg_error *err)
+static int check_key(struct batch *batch, struct bg_span text, struct bg_rule *rule,
+		     struct bg_error *err)
 {
 	const struct bg_hold_edit *edit = &batch->edit;
 	bool bans = edit->kind == BG_HOLD_BAN && !edit->remove;
 	int rc = bg_rule_parse(rule, text.at, bg_span_length(text), err);
 
 	if (!rc && bg_rule_is_address(rule) && bg_range_prefix_length(rule->kind, rule->range) < 0)
-		rc = bg_fail(err, -EINVAL, "a range that is no prefix belongs in a list: see 'bloomgate push'");
+		rc = bg_fail(err, -EINVAL,
+			     "a range that is no prefix belongs in a list: see 'bloomgate push'");
 	if (!rc && bans)
 		rc = check_ban(batch, rule, err);
 	if (!rc && (bans || (edit->kind == BG_HOLD_ALLOW && edit->remove)))
@@ -109,7 +118,8 @@ static int check_key(struct batch *batch, struct bg_span text, struct bg_rule *r
 
 static int compare_items(const void *a, const void *b, void *texts)
 {
-	return strcmp((char *)texts + ((const struct item *)a)->text, (char *)texts + ((const struct item *)b)->text);
+	return strcmp((char *)texts + ((const struct item *)a)->text,
+		      (char *)texts + ((const struct item *)b)->text);
 }
 
 static int read_keys(struct batch *batch, struct bg_span lines, struct bg_error *err)
@@ -126,14 +136,17 @@ static int read_keys(struct batch *batch, struct bg_span lines, struct bg_error 
 			refuse(batch, line, text, err);
 			continue;
 		}
-		if (!canonical || !bg_array_push(&batch->items, (struct item){bg_hold_key(batch->daemon, &rule), batch->texts.length, line}))
+		if (!canonical ||
+		    !bg_array_push(&batch->items, (struct item){bg_hold_key(batch->daemon, &rule),
+								batch->texts.length, line}))
 			return bg_fail_memory(err);
 		batch->texts.length += bg_rule_format(&rule, canonical) + 1;
 		batch->has_names |= !bg_rule_is_address(&rule);
 	}
 	/* The catalog takes keys several times faster in its own order. */
 	if (batch->items.count)
-		qsort_r(batch->items.items, batch->items.count, sizeof(struct item), compare_items, batch->texts.data);
+		qsort_r(batch->items.items, batch->items.count, sizeof(struct item), compare_items,
+			batch->texts.data);
 	return 0;
 }
 
@@ -153,7 +166,8 @@ static int note_holder(const struct bg_hold *hold, void *context, bg_unused stru
 	return 0;
 }
 
-static int remove_hold(struct batch *batch, struct item *item, struct bg_hold hold, struct bg_error *err)
+static int remove_hold(struct batch *batch, struct item *item, struct bg_hold hold,
+		       struct bg_error *err)
 {
 	const char *held = hold.kind == BG_HOLD_BAN ? "banned" : "allowed";
 	struct holders holders = {item};
@@ -162,12 +176,17 @@ static int remove_hold(struct batch *batch, struct item *item, struct bg_hold ho
 	if (batch->edit.force && !hold.owner[0])
 		hold.owner = NULL;
 	removed = bg_catalog_remove_hold(batch->daemon->catalog, &hold, err);
-	rc = removed < 0 ? removed : bg_catalog_holds_on(batch->daemon->catalog, &hold, note_holder, &holders, err);
+	rc = removed < 0 ? removed
+			 : bg_catalog_holds_on(batch->daemon->catalog, &hold, note_holder, &holders,
+					       err);
 	if (rc)
 		return rc;
 	batch->applied += removed > 0;
 	if (item->left_until && !removed && !batch->edit.owner[0]) {
-		bg_error_set(err, "it is %s by owner '%s': name that --owner, or end every hold with --force", held, holders.owner);
+		bg_error_set(
+			err,
+			"it is %s by owner '%s': name that --owner, or end every hold with --force",
+			held, holders.owner);
 		refuse(batch, item->line, bg_span_of(hold.key), err);
 	} else if (item->left_until && holders.owner[0]) {
 		add_note(batch, "%s is still %s by owner '%s'", hold.key, held, holders.owner);
@@ -184,8 +203,10 @@ static int write_catalog(struct batch *batch, struct bg_error *err)
 	const struct bg_hold_edit *edit = &batch->edit;
 
 	bg_array_each(item, &batch->items) {
-		struct bg_hold hold = {edit->kind, batch->texts.data + item->text, edit->owner, edit->until};
-		int rc = edit->remove ? remove_hold(batch, item, hold, err) : bg_catalog_add_hold(batch->daemon->catalog, &hold, err);
+		struct bg_hold hold = {edit->kind, batch->texts.data + item->text, edit->owner,
+				       edit->until};
+		int rc = edit->remove ? remove_hold(batch, item, hold, err)
+				      : bg_catalog_add_hold(batch->daemon->catalog, &hold, err);
 
 		if (rc)
 			return rc;
@@ -200,11 +221,14 @@ static int write_overlay(struct batch *batch, struct bg_error *err)
 	struct bg_overlay *overlay = bg_hold_overlay(batch->daemon, edit->kind);
 	int rc = 0;
 
-	for (struct item *item = batch->items.items; !rc && item < batch->items.items + batch->items.count; item++) {
+	for (struct item *item = batch->items.items;
+	     !rc && item < batch->items.items + batch->items.count; item++) {
 		if (!edit->remove)
-			rc = bg_hold_enforce(batch->daemon, edit->kind, &item->key, edit->until, err);
+			rc = bg_hold_enforce(batch->daemon, edit->kind, &item->key, edit->until,
+					     err);
 		else if (item->left_until)
-			rc = bg_overlay_set(overlay, &item->key, bg_hold_mark(edit->kind), bg_hold_until(item->left_until), err);
+			rc = bg_overlay_set(overlay, &item->key, bg_hold_mark(edit->kind),
+					    bg_hold_until(item->left_until), err);
 		else
 			bg_overlay_unset(overlay, &item->key, bg_hold_mark(edit->kind));
 	}
@@ -224,7 +248,8 @@ static void note_still_blocked(struct batch *batch)
 			continue;
 		ruling = bg_judge_key(&batch->judge, &rule);
 		if (bg_ruling_action(ruling) == BG_DROP)
-			add_note(batch, "%s is still blocked by %s", text, explain(batch, &rule, ruling).message);
+			add_note(batch, "%s is still blocked by %s", text,
+				 explain(batch, &rule, ruling).message);
 	}
 }
 
@@ -242,7 +267,8 @@ static int apply(struct batch *batch, struct bg_span lines, struct bg_error *err
 
 	if (rc || !batch->items.count)
 		return rc;
-	if (batch->has_names && edit->kind == BG_HOLD_BAN && !edit->remove && !names_stay_on(batch->daemon))
+	if (batch->has_names && edit->kind == BG_HOLD_BAN && !edit->remove &&
+	    !names_stay_on(batch->daemon))
 		return NEEDS_NAMES;
 	rc = (edit->remove ? 0 : bg_overlay_reserve(bg_hold_overlay(batch->daemon, edit->kind), batch->items.count, err))
 		     ?: bg_catalog_end(catalog, bg_catalog_begin(catalog, err) ?: write_catalog(batch, err), err)
@@ -253,17 +279,19 @@ static int apply(struct batch *batch, struct bg_span lines, struct bg_error *err
 }
 
 /* False, having done nothing, if the name parsers are needed first. */
-static bool try_edit(struct bg_daemon *daemon, const struct bg_hold_edit *edit, struct bg_span lines, bg_holds_done *done, void *context)
+static bool try_edit(struct bg_daemon *daemon, const struct bg_hold_edit *edit,
+		     struct bg_span lines, bg_holds_done *done, void *context)
 {
-	bg_scoped(free_batch) struct batch batch = {daemon, *edit, .errors = json_array(), .notes = json_array()};
+	bg_scoped(free_batch) struct batch batch = {daemon, *edit, .errors = json_array(),
+						    .notes = json_array()};
 	bg_autojson json_t *result = NULL;
 	struct bg_error err;
 	int rc = apply(&batch, lines, &err);
 
 	if (rc == NEEDS_NAMES)
 		return false;
-	result = json_pack("{sIsIsOsO}", "applied", (json_int_t)(rc ? 0 : batch.applied), "failed", (json_int_t)batch.failed,
-			   "errors", batch.errors, "notes", batch.notes);
+	result = json_pack("{sIsIsOsO}", "applied", (json_int_t)(rc ? 0 : batch.applied), "failed",
+			   (json_int_t)batch.failed, "errors", batch.errors, "notes", batch.notes);
 	done(rc, &err, result, context);
 	return true;
 }
@@ -271,7 +299,8 @@ static bool try_edit(struct bg_daemon *daemon, const struct bg_hold_edit *edit, 
 static void resume_edit(struct bg_change *change)
 {
 	struct deferred *deferred = change->context;
-	struct bg_span lines = {deferred->lines.data, deferred->lines.data + deferred->lines.length};
+	struct bg_span lines = {deferred->lines.data,
+				deferred->lines.data + deferred->lines.length};
 
 	deferred_count--;
 	if (!try_edit(change->daemon, &deferred->edit, lines, deferred->done, deferred->context))
@@ -280,14 +309,16 @@ static void resume_edit(struct bg_change *change)
 	free(deferred);
 }
 
-void bg_holds_submit(struct bg_daemon *daemon, const struct bg_hold_edit *edit, const char *lines, size_t length, bg_holds_done *done, void *context)
+void bg_holds_submit(struct bg_daemon *daemon, const struct bg_hold_edit *edit, const char *lines,
+		     size_t length, bg_holds_done *done, void *context)
 {
 	bg_scoped(bg_change_release) struct bg_change *change = NULL;
 	bg_autofree struct deferred *deferred = NULL;
 	bg_autobuffer struct bg_buffer copy = {0};
 	struct bg_error err;
 
-	if (!deferred_count && try_edit(daemon, edit, (struct bg_span){lines, lines + length}, done, context))
+	if (!deferred_count &&
+	    try_edit(daemon, edit, (struct bg_span){lines, lines + length}, done, context))
 		return;
 	change = bg_change_new(daemon, "loading the name parsers");
 	deferred = malloc(sizeof(*deferred));

@@ -42,7 +42,8 @@ static int start(struct bg_daemon *daemon, struct bg_error *err)
 	if (rc)
 		return rc;
 	route_timer = evtimer_new(daemon->loop, read_routes, daemon);
-	readable = event_new(daemon->loop, mnl_socket_get_fd(watch), EV_READ | EV_PERSIST, read_news, daemon);
+	readable = event_new(daemon->loop, mnl_socket_get_fd(watch), EV_READ | EV_PERSIST,
+			     read_news, daemon);
 	if (!route_timer || !readable || event_add(readable, NULL))
 		return bg_fail_memory(err);
 	/* Anything may have changed while the image was being built. */

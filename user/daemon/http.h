@@ -54,7 +54,8 @@ bool bg_request_in_group(const struct bg_request *request, const char *group);
 
 /* Each leaves its result alone when the option is absent. */
 const char *bg_option_string(const struct bg_request *request, const char *key);
-int bg_option_switch(const struct bg_request *request, const char *key, bool *on, struct bg_error *err);
+int bg_option_switch(const struct bg_request *request, const char *key, bool *on,
+		     struct bg_error *err);
 int bg_option_duration(const struct bg_request *request, const char *key, int64_t *milliseconds,
 		       struct bg_error *err);
 int bg_option_number(const struct bg_request *request, const char *key, uint64_t *number,
@@ -63,7 +64,8 @@ int bg_option_choice(const struct bg_request *request, const char *key, const ch
 		     int *index, struct bg_error *err);
 
 /* The body in one piece, valid until the reply. */
-int bg_request_body(struct bg_request *request, const char **bytes, size_t *length, struct bg_error *err);
+int bg_request_body(struct bg_request *request, const char **bytes, size_t *length,
+		    struct bg_error *err);
 /* Whether the client sent "Accept: text/plain", for results that come as lines or as JSON. */
 bool bg_request_wants_text(const struct bg_request *request);
 

@@ -35,14 +35,16 @@ static void free_bytes(const void *bytes, bg_unused size_t length, bg_unused voi
 
 static bool hand_over(struct evbuffer *to, struct bg_buffer *from)
 {
-	if (from->failed || (from->length && evbuffer_add_reference(to, from->data, from->length, free_bytes, NULL)))
+	if (from->failed || (from->length && evbuffer_add_reference(to, from->data, from->length,
+								    free_bytes, NULL)))
 		return false;
 	if (from->length)
 		*from = (struct bg_buffer){0};
 	return true;
 }
 
-static int reply(struct bg_request *request, int status, const char *content_type, struct bg_buffer *body)
+static int reply(struct bg_request *request, int status, const char *content_type,
+		 struct bg_buffer *body)
 {
 	struct evhttp_request *http = request->http;
 
@@ -185,7 +187,8 @@ int bg_reply_stream(struct bg_request *request, const char *content_type, struct
 	add_header(request, "Content-Type", content_type);
 	evhttp_send_reply_start(request->http, HTTP_OK, NULL);
 	/* A pager may stop reading for as long as it likes. */
-	bufferevent_set_timeouts(evhttp_connection_get_bufferevent(request->client->connection), NULL, NULL);
+	bufferevent_set_timeouts(evhttp_connection_get_bufferevent(request->client->connection),
+				 NULL, NULL);
 	bg_stream_wake(stream);
 	return 0;
 }

@@ -38,12 +38,15 @@ bool bg_request_may_read(const struct bg_request *request)
 	return bg_request_is_root(request) || bg_request_in_group(request, "bloomgate");
 }
 
-static int check_access(const struct bg_request *request, enum bg_access access, struct bg_error *err)
+static int check_access(const struct bg_request *request, enum bg_access access,
+			struct bg_error *err)
 {
 	if (access == BG_ACCESS_ROOT && !bg_request_is_root(request))
 		return bg_fail(err, -EACCES, "permission denied: only root may do that");
 	if (access == BG_ACCESS_READ && !bg_request_may_read(request))
-		return bg_fail(err, -EACCES, "permission denied: only root and the bloomgate group may read that");
+		return bg_fail(
+			err, -EACCES,
+			"permission denied: only root and the bloomgate group may read that");
 	return 0;
 }
 
@@ -67,12 +70,14 @@ static bool path_matches(const char *pattern, const char *path, struct bg_reques
 	return true;
 }
 
-static const struct bg_route *find_route(struct bg_request *request, const char *path, bool *path_exists)
+static const struct bg_route *find_route(struct bg_request *request, const char *path,
+					 bool *path_exists)
 {
 	enum evhttp_cmd_type method = evhttp_request_get_command(request->http);
 
 	for (const struct bg_module *const *module = bg_modules; *module; module++)
-		for (const struct bg_route *route = (*module)->routes; route && route->path; route++) {
+		for (const struct bg_route *route = (*module)->routes; route && route->path;
+		     route++) {
 			if ((!request->client->is_local && route->access != BG_ACCESS_PUBLIC) ||
 			    !path_matches(route->path, path, request))
 				continue;
@@ -118,7 +123,8 @@ static int check_options(json_t *options, const char *allowed, struct bg_error *
 
 	json_object_foreach(options, key, value)
 		if (!bg_words_include(allowed ?: "", key))
-			return bg_fail(err, -EINVAL, "there is no option '%s' here", bg_quote_string(key).text);
+			return bg_fail(err, -EINVAL, "there is no option '%s' here",
+				       bg_quote_string(key).text);
 	return 0;
 }
 
@@ -130,7 +136,8 @@ static int dispatch(struct bg_request *request, struct bg_error *err)
 	const struct bg_route *route = find_route(request, path, &path_exists);
 
 	if (!route && path_exists)
-		return bg_fail(err, -EOPNOTSUPP, "%s does not take that method", bg_quote_string(path).text);
+		return bg_fail(err, -EOPNOTSUPP, "%s does not take that method",
+			       bg_quote_string(path).text);
 	if (!route)
 		return bg_fail(err, -ENOENT, "there is nothing at %s", bg_quote_string(path).text);
 	if (route->access == BG_ACCESS_PUBLIC)
@@ -142,7 +149,8 @@ static int dispatch(struct bg_request *request, struct bg_error *err)
 		       ?: route->handle(request, err);
 }
 
-void bg_route_request(struct bg_daemon *daemon, struct bg_client *client, struct evhttp_request *http)
+void bg_route_request(struct bg_daemon *daemon, struct bg_client *client,
+		      struct evhttp_request *http)
 {
 	struct bg_request *request = malloc(sizeof(*request));
 	struct bg_error err;
@@ -159,7 +167,8 @@ void bg_route_request(struct bg_daemon *daemon, struct bg_client *client, struct
 		bg_reply_error(request, rc, &err, NULL);
 }
 
-int bg_request_body(struct bg_request *request, const char **bytes, size_t *length, struct bg_error *err)
+int bg_request_body(struct bg_request *request, const char **bytes, size_t *length,
+		    struct bg_error *err)
 {
 	struct evbuffer *body = evhttp_request_get_input_buffer(request->http);
 
@@ -170,7 +179,8 @@ int bg_request_body(struct bg_request *request, const char **bytes, size_t *leng
 
 bool bg_request_wants_text(const struct bg_request *request)
 {
-	const char *accept = evhttp_find_header(evhttp_request_get_input_headers(request->http), "Accept");
+	const char *accept =
+		evhttp_find_header(evhttp_request_get_input_headers(request->http), "Accept");
 
 	return accept && !strncmp(accept, "text/plain", 10);
 }
@@ -185,7 +195,9 @@ static char *option_text(const struct bg_request *request, const char *key)
 {
 	const json_t *value = json_object_get(request->options, key);
 
-	return json_is_string(value) ? strdup(json_string_value(value)) : value ? json_dumps(value, JSON_ENCODE_ANY) : NULL;
+	return json_is_string(value) ? strdup(json_string_value(value))
+	       : value               ? json_dumps(value, JSON_ENCODE_ANY)
+				     : NULL;
 }
 
 static int in_option(int rc, const char *key, struct bg_error *err)
@@ -193,35 +205,40 @@ static int in_option(int rc, const char *key, struct bg_error *err)
 	return rc ? bg_fail_in(err, rc, "%s", key) : 0;
 }
 
-int bg_option_switch(const struct bg_request *request, const char *key, bool *on, struct bg_error *err)
+int bg_option_switch(const struct bg_request *request, const char *key, bool *on,
+		     struct bg_error *err)
 {
 	bg_autofree char *text = option_text(request, key);
 
 	return text ? in_option(bg_parse_switch(text, on, err), key, err) : 0;
 }
 
-int bg_option_duration(const struct bg_request *request, const char *key, int64_t *milliseconds, struct bg_error *err)
+int bg_option_duration(const struct bg_request *request, const char *key, int64_t *milliseconds,
+		       struct bg_error *err)
 {
 	bg_autofree char *text = option_text(request, key);
 
 	return text ? in_option(bg_parse_duration(text, milliseconds, err), key, err) : 0;
 }
 
-int bg_option_choice(const struct bg_request *request, const char *key, const char *const names[], int *index, struct bg_error *err)
+int bg_option_choice(const struct bg_request *request, const char *key, const char *const names[],
+		     int *index, struct bg_error *err)
 {
 	bg_autofree char *text = option_text(request, key);
 
 	return text ? in_option(bg_parse_choice(names, text, index, err), key, err) : 0;
 }
 
-int bg_option_number(const struct bg_request *request, const char *key, uint64_t *number, struct bg_error *err)
+int bg_option_number(const struct bg_request *request, const char *key, uint64_t *number,
+		     struct bg_error *err)
 {
 	bg_autofree char *text = option_text(request, key);
 
 	if (!text)
 		return 0;
 	if (!*text || strlen(text) > 18 || text[strspn(text, "0123456789")])
-		return bg_fail(err, -EINVAL, "%s: '%s' is not a whole number", key, bg_quote_string(text).text);
+		return bg_fail(err, -EINVAL, "%s: '%s' is not a whole number", key,
+			       bg_quote_string(text).text);
 	*number = strtoull(text, NULL, 10);
 	return 0;
 }

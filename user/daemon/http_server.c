@@ -71,7 +71,8 @@ static void admit(struct evhttp_connection *connection, int fd)
 	LIST_INSERT_HEAD(&clients, client, link);
 	evhttp_connection_set_closecb(connection, forget_client, client);
 	if (client->is_local)
-		evhttp_connection_set_max_body_size(connection, peer.uid ? USER_BODY_BYTES_MAX : ROOT_BODY_BYTES_MAX);
+		evhttp_connection_set_max_body_size(connection, peer.uid ? USER_BODY_BYTES_MAX
+									 : ROOT_BODY_BYTES_MAX);
 }
 
 static void meet_client(bg_unused int fd, bg_unused short events, void *channel)
@@ -106,10 +107,12 @@ static void serve(struct evhttp_request *http, bg_unused void *context)
 	evhttp_send_error(http, HTTP_SERVUNAVAIL, NULL);
 }
 
-static int listen_on(struct evhttp *server, const void *address, int size, const char *name, struct bg_error *err)
+static int listen_on(struct evhttp *server, const void *address, int size, const char *name,
+		     struct bg_error *err)
 {
 	struct evconnlistener *listener = evconnlistener_new_bind(
-		served->loop, NULL, NULL, LEV_OPT_CLOSE_ON_EXEC | LEV_OPT_REUSEABLE, SOMAXCONN, address, size);
+		served->loop, NULL, NULL, LEV_OPT_CLOSE_ON_EXEC | LEV_OPT_REUSEABLE, SOMAXCONN,
+		address, size);
 
 	if (!listener || !evhttp_bind_listener(server, listener))
 		return bg_fail_errno(err, "cannot listen on %s", name);
@@ -126,11 +129,14 @@ static int listen_locally(struct evhttp *server, struct bg_error *err)
 	if (rc)
 		return rc;
 	if (strlen(path.text) >= sizeof(address.sun_path))
-		return bg_fail(err, -ENAMETOOLONG, "%s is too long for a socket's name: shorten BLOOMGATE_DIR", path.text);
+		return bg_fail(err, -ENAMETOOLONG,
+			       "%s is too long for a socket's name: shorten BLOOMGATE_DIR",
+			       path.text);
 	memcpy(address.sun_path, path.text, strlen(path.text));
 	unlink(path.text);
 	rc = listen_on(server, &address, sizeof(address), path.text, err);
-	return !rc && chmod(path.text, 0666) ? bg_fail_errno(err, "cannot open up %s", path.text) : rc;
+	return !rc && chmod(path.text, 0666) ? bg_fail_errno(err, "cannot open up %s", path.text)
+					     : rc;
 }
 
 int bg_http_start(struct bg_daemon *daemon, const char *tcp_address, struct bg_error *err)

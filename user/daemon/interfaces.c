@@ -44,7 +44,9 @@ bool bg_interfaces_want(const struct bg_daemon *daemon, const char *name, enum b
 	int index;
 
 	if (pattern)
-		text = json_string_value(json_object_get(json_object_get(declared(daemon), pattern), "mode")) ?: fallback_mode;
+		text = json_string_value(
+			       json_object_get(json_object_get(declared(daemon), pattern), "mode"))
+			       ?: fallback_mode;
 	else
 		text = bg_json_string(remembered, find_pattern(remembered, name) ?: "");
 	index = bg_name_index(bg_mode_names, text);
@@ -57,8 +59,9 @@ bool bg_interfaces_want(const struct bg_daemon *daemon, const char *name, enum b
 static int remember(struct bg_daemon *daemon, json_t *next, struct bg_error *err)
 {
 	int rc = !next ? bg_fail_memory(err)
-		 : json_equal(next, remembered) ? 0
-						: bg_catalog_put(daemon->catalog, "daemon", "interfaces", next, err);
+		 : json_equal(next, remembered)
+			 ? 0
+			 : bg_catalog_put(daemon->catalog, "daemon", "interfaces", next, err);
 
 	json_decref(rc ? next : remembered);
 	if (!rc)
@@ -89,7 +92,8 @@ int bg_interfaces_load(struct bg_daemon *daemon, struct bg_error *err)
 	return 0;
 }
 
-static int forget(struct bg_daemon *daemon, const char *pattern, const bg_links *links, struct bg_error *err)
+static int forget(struct bg_daemon *daemon, const char *pattern, const bg_links *links,
+		  struct bg_error *err)
 {
 	json_t *next = json_copy(remembered), *mode;
 	const char *known;
@@ -103,7 +107,8 @@ static int forget(struct bg_daemon *daemon, const char *pattern, const bg_links 
 	return remember(daemon, next, err);
 }
 
-int bg_interfaces_detach_offline(struct bg_daemon *daemon, const char *pattern, json_t *detached, struct bg_error *err)
+int bg_interfaces_detach_offline(struct bg_daemon *daemon, const char *pattern, json_t *detached,
+				 struct bg_error *err)
 {
 	bg_autoarray bg_links links = {0};
 	int rc = bg_host_links(&links, err);
@@ -130,20 +135,26 @@ static json_t *describe_traffic(const struct bg_daemon *daemon, uint16_t slot, b
 	json_t *traffic = json_object();
 
 	for (int verdict = 0; verdict < BG_VERDICTS; verdict++)
-		json_object_set_new(traffic, bg_action_names[verdict], bg_traffic_json(counters.verdicts[verdict]));
+		json_object_set_new(traffic, bg_action_names[verdict],
+				    bg_traffic_json(counters.verdicts[verdict]));
 	return traffic;
 }
 
-static json_t *describe_attachment(const struct bg_daemon *daemon, const struct bg_attachment *attachment)
+static json_t *describe_attachment(const struct bg_daemon *daemon,
+				   const struct bg_attachment *attachment)
 {
 	char bond[IF_NAMESIZE];
 
 	if (attachment->covered_by)
-		return json_pack("{sosbssso}", "name", bg_json_text(attachment->link.name), "attached", true,
-				 "mode", "bond", "reason",
-				 json_sprintf("filtered by %s", bg_quote_string(if_indextoname(attachment->covered_by, bond) ?: "its bond").text));
-	return json_pack("{sosbsssssbss*soso}", "name", bg_json_text(attachment->link.name), "attached",
-			 attachment->ingress && attachment->egress, "mode",
+		return json_pack(
+			"{sosbssso}", "name", bg_json_text(attachment->link.name), "attached", true,
+			"mode", "bond", "reason",
+			json_sprintf("filtered by %s",
+				     bg_quote_string(if_indextoname(attachment->covered_by, bond)
+							     ?: "its bond")
+					     .text));
+	return json_pack("{sosbsssssbss*soso}", "name", bg_json_text(attachment->link.name),
+			 "attached", attachment->ingress && attachment->egress, "mode",
 			 attachment->ingress ? bg_mode_names[attachment->mode] : "none", "reason",
 			 attachment->reason, "dispatcher", attachment->dispatched, "problem",
 			 attachment->problem[0] ? attachment->problem : NULL, "ingress",
@@ -170,9 +181,12 @@ static json_t *describe_interfaces(const struct bg_daemon *daemon, const char *o
 			json_array_append_new(all, describe_attachment(daemon, attachment));
 	json_object_update(asked, declared(daemon));
 	json_object_foreach(asked, pattern, mode)
-		if (matches(only, pattern) && !has_link(pattern) && strcmp(json_string_value(mode) ?: "", "off") != 0)
-			json_array_append_new(all, json_pack("{sssbssss}", "name", pattern, "attached", false, "mode", "none",
-							     "reason", "waiting for such a link to appear"));
+		if (matches(only, pattern) && !has_link(pattern) &&
+		    strcmp(json_string_value(mode) ?: "", "off") != 0)
+			json_array_append_new(all,
+					      json_pack("{sssbssss}", "name", pattern, "attached",
+							false, "mode", "none", "reason",
+							"waiting for such a link to appear"));
 	return all;
 }
 
@@ -181,7 +195,10 @@ static int check_editable(const struct bg_daemon *daemon, const char *pattern, s
 	const char *declaration = find_pattern(declared(daemon), pattern);
 
 	if (declaration)
-		return bg_fail(err, -EPERM, "[interface %s] is declared in the configuration file: edit it there", declaration);
+		return bg_fail(
+			err, -EPERM,
+			"[interface %s] is declared in the configuration file: edit it there",
+			declaration);
 	return bg_check_interface_pattern(pattern, err);
 }
 
@@ -209,9 +226,12 @@ static int attach(struct bg_request *request, struct bg_error *err)
 	bg_links_sync(daemon, true);
 	bg_array_each(attachment, bg_links_attachments())
 		if (!strcmp(attachment->link.name, request->name) && attachment->problem[0])
-			rc = bg_fail(err, -EBUSY, "cannot attach %s: %s", request->name, attachment->problem);
+			rc = bg_fail(err, -EBUSY, "cannot attach %s: %s", request->name,
+				     attachment->problem);
 	if (!rc)
-		return bg_reply_json(request, json_pack("{so}", "interfaces", describe_interfaces(daemon, request->name)));
+		return bg_reply_json(request,
+				     json_pack("{so}", "interfaces",
+					       describe_interfaces(daemon, request->name)));
 	remember(daemon, bg_move(&before), &ignored);
 	bg_links_sync(daemon, false);
 	return rc;
@@ -249,20 +269,29 @@ static void describe(struct bg_daemon *daemon, json_t *status)
 		const char *name = bg_json_string(each, "name");
 
 		if (json_object_get(each, "problem"))
-			bg_status_attention(status, "%s: %s", name, bg_json_string(each, "problem"));
+			bg_status_attention(status, "%s: %s", name,
+					    bg_json_string(each, "problem"));
 		else if (!bg_json_bool(each, "attached") && !strpbrk(name, "*?["))
-			bg_status_attention(status, "%s is not attached: there is no such link", name);
+			bg_status_attention(status, "%s is not attached: there is no such link",
+					    name);
 	}
 	if (!json_array_size(all) && daemon->live.version.lists.count)
-		bg_status_attention(status, "no interface is attached, so nothing is filtered: see 'bloomgate attach'");
+		bg_status_attention(
+			status,
+			"no interface is attached, so nothing is filtered: see 'bloomgate attach'");
 	json_object_set_new(status, "interfaces", all);
 }
 
-static void measure(bg_unused struct bg_daemon *daemon, const json_t *status, struct bg_metrics *metrics)
+static void measure(bg_unused struct bg_daemon *daemon, const json_t *status,
+		    struct bg_metrics *metrics)
 {
-	static const struct bg_metric attached = {"interface_attached", BG_GAUGE, "1 while the interface is filtered in both directions."};
-	static const struct bg_metric packets = {"packets_total", BG_COUNTER, "Packets by interface, direction and verdict."};
-	static const struct bg_metric bytes = {"bytes_total", BG_COUNTER, "Bytes by interface, direction and verdict."};
+	static const struct bg_metric attached = {
+		"interface_attached", BG_GAUGE,
+		"1 while the interface is filtered in both directions."};
+	static const struct bg_metric packets = {"packets_total", BG_COUNTER,
+						 "Packets by interface, direction and verdict."};
+	static const struct bg_metric bytes = {"bytes_total", BG_COUNTER,
+					       "Bytes by interface, direction and verdict."};
 	static const char *const directions[] = {"ingress", "egress"};
 	json_t *each, *traffic;
 	size_t i;
@@ -271,11 +300,17 @@ static void measure(bg_unused struct bg_daemon *daemon, const json_t *status, st
 		const char *name = bg_json_string(each, "name"), *verdict;
 
 		if (!strpbrk(name, "*?["))
-			bg_measure(metrics, &attached, bg_json_bool(each, "attached"), "interface", name, "mode", bg_json_string(each, "mode"));
+			bg_measure(metrics, &attached, bg_json_bool(each, "attached"), "interface",
+				   name, "mode", bg_json_string(each, "mode"));
 		for (int way = 0; way < 2; way++)
-			json_object_foreach(json_object_get(each, directions[way]), verdict, traffic) {
-				bg_measure(metrics, &packets, bg_json_number(traffic, "packets"), "interface", name, "direction", directions[way], "verdict", verdict);
-				bg_measure(metrics, &bytes, bg_json_number(traffic, "bytes"), "interface", name, "direction", directions[way], "verdict", verdict);
+			json_object_foreach(json_object_get(each, directions[way]), verdict,
+					    traffic) {
+				bg_measure(metrics, &packets, bg_json_number(traffic, "packets"),
+					   "interface", name, "direction", directions[way],
+					   "verdict", verdict);
+				bg_measure(metrics, &bytes, bg_json_number(traffic, "bytes"),
+					   "interface", name, "direction", directions[way],
+					   "verdict", verdict);
 			}
 	}
 }

@@ -18,18 +18,22 @@ const bg_attachments *bg_links_attachments(void)
 	return &attachments;
 }
 
-struct bg_link_counters bg_links_counters(const struct bg_daemon *daemon, uint16_t slot, bool egress)
+struct bg_link_counters bg_links_counters(const struct bg_daemon *daemon, uint16_t slot,
+					  bool egress)
 {
 	struct bg_link_counters counters;
 
-	bg_datapath_sum(daemon->live.datapath, "bg_link_counts", 2 * slot + egress, &counters, sizeof(counters));
+	bg_datapath_sum(daemon->live.datapath, "bg_link_counts", 2 * slot + egress, &counters,
+			sizeof(counters));
 	return counters;
 }
 
-static void add_slot_counts(struct bg_gate_counts *total, const struct bg_daemon *daemon, uint16_t slot, enum bg_family family)
+static void add_slot_counts(struct bg_gate_counts *total, const struct bg_daemon *daemon,
+			    uint16_t slot, enum bg_family family)
 {
 	for (int egress = 0; egress < 2; egress++) {
-		struct bg_gate_counts counts = bg_links_counters(daemon, slot, egress).gates[family];
+		struct bg_gate_counts counts =
+			bg_links_counters(daemon, slot, egress).gates[family];
 
 		total->negatives += counts.negatives;
 		total->false_positives += counts.false_positives;
@@ -81,7 +85,8 @@ static uint16_t claim_slot(struct bg_daemon *daemon, int ifindex)
 	if (slot == BG_LINK_SLOTS)
 		return 0;
 	for (int egress = 0; egress < 2; egress++)
-		bg_datapath_clear(daemon->live.datapath, "bg_link_counts", 2 * slot + egress, sizeof(struct bg_link_counters));
+		bg_datapath_clear(daemon->live.datapath, "bg_link_counts", 2 * slot + egress,
+				  sizeof(struct bg_link_counters));
 	return slot;
 }
 
@@ -95,17 +100,20 @@ static void remove_hooks(const struct bg_daemon *daemon, const struct bg_link *l
 
 static void release(struct bg_daemon *daemon, struct bg_attachment *attachment, bool exists)
 {
-	struct bg_link_entry *entry = bg_link_table_find(bg_daemon_control(daemon), attachment->link.index);
+	struct bg_link_entry *entry =
+		bg_link_table_find(bg_daemon_control(daemon), attachment->link.index);
 
 	if (exists)
 		remove_hooks(daemon, &attachment->link);
 	if (entry)
 		bg_link_table_clear(entry);
-	for (int family = 0; attachment->slot && !attachment->covered_by && family < BG_FAMILIES; family++)
+	for (int family = 0; attachment->slot && !attachment->covered_by && family < BG_FAMILIES;
+	     family++)
 		add_slot_counts(&retired_counts[family], daemon, attachment->slot, family);
 	if (!attachment->covered_by)
 		bg_log("%s: %s", attachment->link.name, exists ? "detached" : "the link is gone");
-	memmove(attachment, attachment + 1, (&attachments.items[--attachments.count] - attachment) * sizeof(*attachment));
+	memmove(attachment, attachment + 1,
+		(&attachments.items[--attachments.count] - attachment) * sizeof(*attachment));
 }
 
 static void attach(struct bg_daemon *daemon, struct bg_attachment *attachment)
@@ -116,29 +124,34 @@ static void attach(struct bg_daemon *daemon, struct bg_attachment *attachment)
 	attachment->stale = false;
 	attachment->slot = bond ? bond->slot : attachment->slot ?: claim_slot(daemon, link->index);
 	if (!bg_link_table_set(bg_daemon_control(daemon),
-			       (struct bg_link_entry){link->index, attachment->slot, link->framing == BG_FRAMING_RAW_IP}))
+			       (struct bg_link_entry){link->index, attachment->slot,
+						      link->framing == BG_FRAMING_RAW_IP}))
 		bg_copy_string(attachment->problem, "too many interfaces are attached");
 	else if (bond)
 		remove_hooks(daemon, link);
 	else
 		bg_hooks_attach(daemon->live.datapath, attachment);
-	attachment->retry_step = attachment->problem[0] ? MIN(2 * attachment->retry_step + 1, RETRY_SECONDS_MAX) : 0;
+	attachment->retry_step =
+		attachment->problem[0] ? MIN(2 * attachment->retry_step + 1, RETRY_SECONDS_MAX) : 0;
 	attachment->retry_in = attachment->retry_step;
 	if (strcmp(attachment->problem, before.problem) != 0 && attachment->problem[0])
 		bg_log("%s: %s", link->name, attachment->problem);
 	if (attachment->ingress && (!before.ingress || before.mode != attachment->mode))
-		bg_log("%s: attached in %s mode (%s)", link->name, bg_mode_names[attachment->mode], attachment->reason);
+		bg_log("%s: attached in %s mode (%s)", link->name, bg_mode_names[attachment->mode],
+		       attachment->reason);
 }
 
 /* A bond's programs see its members' packets, so the members get none of their own. */
-static int covering_bond(const struct bg_daemon *daemon, const bg_links *links, const struct bg_link *link)
+static int covering_bond(const struct bg_daemon *daemon, const bg_links *links,
+			 const struct bg_link *link)
 {
 	const struct bg_link *bond = link->bond ? find_link(links, link->bond) : NULL;
 
 	return bond && bg_interfaces_want(daemon, bond->name, &(enum bg_mode){0}) ? bond->index : 0;
 }
 
-static void sync_link(struct bg_daemon *daemon, const bg_links *links, const struct bg_link *link, bool check_tc)
+static void sync_link(struct bg_daemon *daemon, const bg_links *links, const struct bg_link *link,
+		      bool check_tc)
 {
 	struct bg_attachment *attachment = find(link->index);
 	int bond = covering_bond(daemon, links, link);
@@ -152,7 +165,8 @@ static void sync_link(struct bg_daemon *daemon, const bg_links *links, const str
 	if (!wanted)
 		return;
 	if (!attachment) {
-		if (!bg_array_push(&attachments, (struct bg_attachment){.covered_by = bond, .stale = true}))
+		if (!bg_array_push(&attachments,
+				   (struct bg_attachment){.covered_by = bond, .stale = true}))
 			return;
 		attachment = &attachments.items[attachments.count - 1];
 	}
@@ -188,7 +202,8 @@ int bg_links_check_current(struct bg_error *err)
 {
 	bg_array_each(attachment, &attachments)
 		if (!strcmp(attachment->link.name, outdated_link) && attachment->problem[0])
-			return bg_fail(err, -EIO, "the change is stored, but not yet in force on %s: %s",
+			return bg_fail(err, -EIO,
+				       "the change is stored, but not yet in force on %s: %s",
 				       outdated_link, attachment->problem);
 	return 0;
 }
@@ -221,7 +236,8 @@ static int start(struct bg_daemon *daemon, struct bg_error *err)
 		return rc;
 	attached_datapath = daemon->live.datapath;
 	bg_links_sync(daemon, false);
-	for (struct bg_link_entry *entry = control->links; entry < control->links + BG_LINK_TABLE; entry++) {
+	for (struct bg_link_entry *entry = control->links; entry < control->links + BG_LINK_TABLE;
+	     entry++) {
 		const struct bg_link *link = find_link(&links, entry->ifindex);
 
 		if (!entry->ifindex || find(entry->ifindex))
@@ -246,4 +262,5 @@ static void tick(struct bg_daemon *daemon)
 			attach(daemon, attachment);
 }
 
-const struct bg_module bg_links_module = {.start = start, .reload = reload, .installed = installed, .tick = tick};
+const struct bg_module bg_links_module = {
+	.start = start, .reload = reload, .installed = installed, .tick = tick};

@@ -36,4 +36,5 @@ void bg_links_sync(struct bg_daemon *daemon, bool check_tc);
 int bg_links_check_current(struct bg_error *err);
 /* The gates' counts over all links, including those that are gone. */
 struct bg_gate_counts bg_links_gate_counts(const struct bg_daemon *daemon, enum bg_family family);
-struct bg_link_counters bg_links_counters(const struct bg_daemon *daemon, uint16_t slot, bool egress);
+struct bg_link_counters bg_links_counters(const struct bg_daemon *daemon, uint16_t slot,
+					  bool egress);

@@ -29,7 +29,8 @@ int bg_list_open(struct bg_list *list, struct bg_error *err)
 		return 0;
 	rc = bg_shelf_open(&list->digest, &segment, err);
 	if (rc)
-		return bg_fail_in(err, -EBADMSG, "list '%s' must be pushed again or removed", list->name);
+		return bg_fail_in(err, -EBADMSG, "list '%s' must be pushed again or removed",
+				  list->name);
 	bg_segment_close(list->segment);
 	list->segment = segment;
 	return 0;
@@ -78,8 +79,8 @@ static double filter_setting(const struct bg_daemon *daemon, const char *key)
 	return bg_json_number(bg_config_section(daemon->config, "filter"), key);
 }
 
-int bg_live_plan(struct bg_live *next, const struct bg_daemon *daemon, const struct bg_version *version,
-		 struct bg_error *err)
+int bg_live_plan(struct bg_live *next, const struct bg_daemon *daemon,
+		 const struct bg_version *version, struct bg_error *err)
 {
 	*next = (struct bg_live){
 		.target_rate = filter_setting(daemon, "target_rate"),
@@ -87,7 +88,9 @@ int bg_live_plan(struct bg_live *next, const struct bg_daemon *daemon, const str
 	};
 	bg_random_bytes(&next->seed, sizeof(next->seed));
 	memcpy(next->secret, daemon->secret, sizeof(next->secret));
-	if (!bg_version_copy(&next->version, version) || !bg_array_append(&next->subnets, bg_protection_subnets()) || !bg_array_append(&next->protected, bg_protection_entries()))
+	if (!bg_version_copy(&next->version, version) ||
+	    !bg_array_append(&next->subnets, bg_protection_subnets()) ||
+	    !bg_array_append(&next->protected, bg_protection_entries()))
 		return bg_fail_memory(err);
 	return 0;
 }
@@ -107,14 +110,16 @@ bool bg_live_is_outdated(struct bg_daemon *daemon)
 	keep_lost_subnets(&now, &live->version);
 	for (size_t i = 0; i < now.count && i < live->subnets.count; i++)
 		if (now.items[i].address != live->subnets.items[i].address ||
-		    memcmp(&now.items[i].range, &live->subnets.items[i].range, sizeof(struct bg_range)) != 0)
+		    memcmp(&now.items[i].range, &live->subnets.items[i].range,
+			   sizeof(struct bg_range)) != 0)
 			return true;
 	return now.count != live->subnets.count;
 }
 
 int bg_live_compile(const struct bg_live *live, struct bg_builder *builder, struct bg_error *err)
 {
-	bg_autofree struct bg_compile_list *lists = calloc(live->version.lists.count + 1, sizeof(*lists));
+	bg_autofree struct bg_compile_list *lists =
+		calloc(live->version.lists.count + 1, sizeof(*lists));
 	struct bg_compile_input input = {
 		.lists = lists,
 		.subnets = {live->subnets.items, live->subnets.count},
@@ -129,8 +134,9 @@ int bg_live_compile(const struct bg_live *live, struct bg_builder *builder, stru
 	memcpy(input.secret, live->secret, sizeof(input.secret));
 	bg_array_each(list, &live->version.lists)
 		if (list->segment)
-			lists[input.list_count++] = (struct bg_compile_list){
-				list->segment, bg_list_ruling(list), list->direction, bg_list_is_guarded(list)};
+			lists[input.list_count++] =
+				(struct bg_compile_list){list->segment, bg_list_ruling(list),
+							 list->direction, bg_list_is_guarded(list)};
 	return bg_compile(builder, &input, err);
 }
 
@@ -142,7 +148,8 @@ int bg_live_build(struct bg_live *next, const struct bg_live *current, struct bg
 
 	keep_lost_subnets(&next->subnets, &next->version);
 	rc = bg_live_compile(next, &builder, err)
-		     ?: bg_image_load(&next->image, bg_builder_image(&builder), current->image.size, err);
+		     ?: bg_image_load(&next->image, bg_builder_image(&builder), current->image.size,
+				      err);
 	next->build_seconds = (bg_clock_ns(CLOCK_MONOTONIC) - started) / 1e9;
 	return rc;
 }
@@ -156,7 +163,8 @@ static int make_datapath(struct bg_live *next, const struct bg_datapath *running
 		       ?: bg_datapath_warm(next->datapath, running, err);
 }
 
-int bg_live_fit(struct bg_live *next, const struct bg_live *current, bool has_name_bans, struct bg_error *err)
+int bg_live_fit(struct bg_live *next, const struct bg_live *current, bool has_name_bans,
+		struct bg_error *err)
 {
 	struct bg_features features = {.names = has_name_bans};
 
@@ -164,7 +172,8 @@ int bg_live_fit(struct bg_live *next, const struct bg_live *current, bool has_na
 		const struct bg_rule_set *rules = list->segment ? &list->segment->rules : NULL;
 
 		features.conversations |= list->direction != BG_DIRECTION_BOTH;
-		features.names |= rules && list->action != BG_ALLOW && rules->domains.count + rules->urls.count;
+		features.names |= rules && list->action != BG_ALLOW &&
+				  rules->domains.count + rules->urls.count;
 	}
 	return make_datapath(next, current->datapath, features, err);
 }
@@ -206,14 +215,16 @@ int bg_live_enable_names(struct bg_daemon *daemon, struct bg_error *err)
 }
 
 /* The newest rules of the list that can still be read are better than none. */
-static void open_older_segment(struct bg_daemon *daemon, struct bg_list *list, const bg_version_numbers *numbers)
+static void open_older_segment(struct bg_daemon *daemon, struct bg_list *list,
+			       const bg_version_numbers *numbers)
 {
 	for (size_t i = 1; !list->segment && i < numbers->count; i++) {
 		bg_scoped(bg_version_free) struct bg_version version = {0};
 		const struct bg_list *older;
 		struct bg_error ignored;
 
-		if (!bg_catalog_load_version(daemon->catalog, numbers->items[i], &version, &ignored) &&
+		if (!bg_catalog_load_version(daemon->catalog, numbers->items[i], &version,
+					     &ignored) &&
 		    (older = bg_version_find(&version, list->name)) &&
 		    !bg_shelf_open(&older->digest, &list->segment, &ignored))
 			bg_log("list '%s' falls back on its rules of version %llu", list->name,
@@ -222,7 +233,8 @@ static void open_older_segment(struct bg_daemon *daemon, struct bg_list *list, c
 }
 
 /* Whether every list could be opened. */
-static bool open_segments(struct bg_daemon *daemon, struct bg_version *version, const bg_version_numbers *numbers)
+static bool open_segments(struct bg_daemon *daemon, struct bg_version *version,
+			  const bg_version_numbers *numbers)
 {
 	bool healthy = true;
 
@@ -243,14 +255,17 @@ static bool keep_attached_image(struct bg_live *next, const struct bg_datapath *
 {
 	struct bg_error ignored;
 
-	if (!adopted || bg_array_map_open_slot(&next->image, bg_datapath_map(adopted, "bg_image_slot"), 0, &ignored))
+	if (!adopted ||
+	    bg_array_map_open_slot(&next->image, bg_datapath_map(adopted, "bg_image_slot"), 0,
+				   &ignored))
 		return false;
 	if (bg_live_image(next)->version != next->version.number) {
 		bg_array_map_close(&next->image);
 		return false;
 	}
 	keep_lost_subnets(&next->subnets, &next->version);
-	bg_log("the kernel keeps its own copy of version %llu", (unsigned long long)next->version.number);
+	bg_log("the kernel keeps its own copy of version %llu",
+	       (unsigned long long)next->version.number);
 	return true;
 }
 
@@ -276,10 +291,12 @@ int bg_live_restore(struct bg_daemon *daemon, struct bg_error *err)
 	if (open_segments(daemon, &next.version, &numbers) || !keep_attached_image(&next, adopted))
 		rc = bg_live_build(&next, &daemon->live, err);
 	if (!rc)
-		rc = bg_live_fit(&next, &daemon->live, adopted && bg_datapath_features(adopted).names, err);
+		rc = bg_live_fit(&next, &daemon->live,
+				 adopted && bg_datapath_features(adopted).names, err);
 	if (!rc)
 		exchange(daemon, &next);
 	for (int id = 0; !rc && id < BG_OVERLAYS; id++)
-		rc = bg_overlay_new(&daemon->overlays[id], daemon->live.datapath, id, daemon->live.target_rate, err);
+		rc = bg_overlay_new(&daemon->overlays[id], daemon->live.datapath, id,
+				    daemon->live.target_rate, err);
 	return rc;
 }

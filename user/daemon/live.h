@@ -32,8 +32,8 @@ static inline const struct bg_image *bg_live_image(const struct bg_live *live)
 }
 
 /* On the loop: starts `next` from a version, the configuration and the host as they are now. */
-int bg_live_plan(struct bg_live *next, const struct bg_daemon *daemon, const struct bg_version *version,
-		 struct bg_error *err);
+int bg_live_plan(struct bg_live *next, const struct bg_daemon *daemon,
+		 const struct bg_version *version, struct bg_error *err);
 
 /* The next three may run on any thread. */
 

@@ -33,17 +33,24 @@ struct arguments {
 	bool check_config;
 };
 
-static int parse_arguments(struct bg_daemon *daemon, struct arguments *arguments, int argc, char **argv, struct bg_error *err)
+static int parse_arguments(struct bg_daemon *daemon, struct arguments *arguments, int argc,
+			   char **argv, struct bg_error *err)
 {
 	static const struct option options[] = {
-		{"config", required_argument, NULL, 'c'},  {"interface", required_argument, NULL, 'i'},
-		{"mode", required_argument, NULL, 'm'},	   {"metrics", required_argument, NULL, 'M'},
-		{"check-config", no_argument, NULL, 'C'},  {"detach", required_argument, NULL, 'D'},
-		{"version", no_argument, NULL, 'V'},	   {"help", no_argument, NULL, 'h'}, {0},
+		{"config", required_argument, NULL, 'c'},
+		{"interface", required_argument, NULL, 'i'},
+		{"mode", required_argument, NULL, 'm'},
+		{"metrics", required_argument, NULL, 'M'},
+		{"check-config", no_argument, NULL, 'C'},
+		{"detach", required_argument, NULL, 'D'},
+		{"version", no_argument, NULL, 'V'},
+		{"help", no_argument, NULL, 'h'},
+		{0},
 	};
 	int rc = 0, mode;
 
-	for (int option; !rc && (option = getopt_long(argc, argv, "c:i:Vh", options, NULL)) != -1;) {
+	for (int option;
+	     !rc && (option = getopt_long(argc, argv, "c:i:Vh", options, NULL)) != -1;) {
 		switch (option) {
 		case 'c':
 			daemon->config_path = optarg;
@@ -75,15 +82,18 @@ static int parse_arguments(struct bg_daemon *daemon, struct arguments *arguments
 		}
 	}
 	if (!rc && optind < argc)
-		rc = bg_fail(err, -EINVAL, "'%s' is not an option: see 'bloomgated --help'", argv[optind]);
+		rc = bg_fail(err, -EINVAL, "'%s' is not an option: see 'bloomgated --help'",
+			     argv[optind]);
 	return rc;
 }
 
 /* The lock lasts as long as the process. */
 static int lock_state(struct bg_daemon *daemon, struct bg_error *err)
 {
-	struct bg_path directory = bg_path(BG_PLACE_STATE, "%s", ""), path = bg_path(BG_PLACE_STATE, "lock");
-	int rc = geteuid() ? bg_fail(err, -EPERM, "this needs root") : bg_make_directory(directory.text, 0755, err);
+	struct bg_path directory = bg_path(BG_PLACE_STATE, "%s", ""),
+		       path = bg_path(BG_PLACE_STATE, "lock");
+	int rc = geteuid() ? bg_fail(err, -EPERM, "this needs root")
+			   : bg_make_directory(directory.text, 0755, err);
 	int fd;
 
 	if (rc)
@@ -94,7 +104,8 @@ static int lock_state(struct bg_daemon *daemon, struct bg_error *err)
 	/* A daemon that was just killed may still be on its way out. */
 	for (int tries = 0; fcntl(fd, F_SETLK, &(struct flock){.l_type = F_WRLCK}); tries++) {
 		if (tries == 100)
-			return bg_fail(err, -EBUSY, "another bloomgated is already using %s", directory.text);
+			return bg_fail(err, -EBUSY, "another bloomgated is already using %s",
+				       directory.text);
 		usleep(10000);
 	}
 	daemon->instance = bg_instance_id(directory.text);
@@ -115,9 +126,10 @@ static int open_catalog(struct bg_daemon *daemon, struct bg_error *err)
 		return 0;
 	struct bg_error cause = *err;
 
-	return bg_fail(err, rc,
-		       "%s. What the kernel enforces is untouched. Restore the catalog from a backup, or move it and segments/ away to start empty",
-		       cause.message);
+	return bg_fail(
+		err, rc,
+		"%s. What the kernel enforces is untouched. Restore the catalog from a backup, or move it and segments/ away to start empty",
+		cause.message);
 }
 
 static int detach_offline(struct bg_daemon *daemon, const char *pattern, struct bg_error *err)
@@ -128,9 +140,11 @@ static int detach_offline(struct bg_daemon *daemon, const char *pattern, struct 
 	if (rc)
 		return rc;
 	/* Detaching is the way out of any trouble, so it needs no catalog. */
-	if (bg_catalog_open(&daemon->catalog, bg_path(BG_PLACE_STATE, "catalog.db").text, false, err) == -EBADMSG)
+	if (bg_catalog_open(&daemon->catalog, bg_path(BG_PLACE_STATE, "catalog.db").text, false,
+			    err) == -EBADMSG)
 		bg_log("%s", err->message);
-	rc = bg_interfaces_detach_offline(daemon, pattern, json_object_get(result, "detached"), err);
+	rc = bg_interfaces_detach_offline(daemon, pattern, json_object_get(result, "detached"),
+					  err);
 	bg_catalog_close(daemon->catalog);
 	if (!rc)
 		json_dumpf(result, stdout, JSON_COMPACT);
@@ -195,7 +209,10 @@ static void prepare_process(void)
 
 static int serve(struct bg_daemon *daemon, const struct arguments *arguments, struct bg_error *err)
 {
-	const char *metrics = arguments->metrics ?: json_string_value(json_object_get(bg_config_section(daemon->config, "daemon"), "metrics"));
+	const char *metrics =
+		arguments->metrics
+			?: json_string_value(json_object_get(
+				   bg_config_section(daemon->config, "daemon"), "metrics"));
 	const char *pattern;
 	json_t *mode;
 	int rc;
@@ -229,7 +246,8 @@ int main(int argc, char **argv)
 		rc = detach_offline(&daemon, arguments.detach, &err);
 	else if (!rc)
 		rc = bg_config_read(&daemon.config, daemon.config_path, &err)
-			     ?: arguments.check_config ? 0 : serve(&daemon, &arguments, &err);
+			     ?: arguments.check_config ? 0
+						       : serve(&daemon, &arguments, &err);
 	if (rc)
 		bg_log("%s", err.message);
 	/* Builds may still be running, and nothing they do matters before it is committed. */

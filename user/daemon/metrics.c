@@ -35,7 +35,8 @@ static void append_label_value(struct bg_buffer *out, const char *value)
 	}
 }
 
-void bg_metrics_add(struct bg_metrics *metrics, const struct bg_metric *metric, double value, const char *const labels[])
+void bg_metrics_add(struct bg_metrics *metrics, const struct bg_metric *metric, double value,
+		    const char *const labels[])
 {
 	struct bg_buffer *out = samples_of(metrics, metric);
 
@@ -63,7 +64,8 @@ void bg_metrics_add_members(struct bg_metrics *metrics, const struct bg_metric_m
 		const json_t *value = json_object_get(object, members->key);
 
 		if (json_is_number(value) || json_is_boolean(value))
-			bg_metrics_add(metrics, &members->metric, json_number_value(value) + json_is_true(value), labels);
+			bg_metrics_add(metrics, &members->metric,
+				       json_number_value(value) + json_is_true(value), labels);
 	}
 }
 
@@ -77,8 +79,9 @@ static int get_metrics(struct bg_request *request, bg_unused struct bg_error *er
 	bg_array_each(family, &metrics.families) {
 		const struct bg_metric *metric = family->metric;
 
-		bg_buffer_printf(&out, "# HELP bloomgate_%s %s\n# TYPE bloomgate_%s %s\n", metric->name,
-				 metric->help, metric->name, metric->type == BG_COUNTER ? "counter" : "gauge");
+		bg_buffer_printf(&out, "# HELP bloomgate_%s %s\n# TYPE bloomgate_%s %s\n",
+				 metric->name, metric->help, metric->name,
+				 metric->type == BG_COUNTER ? "counter" : "gauge");
 		bg_buffer_append(&out, family->samples.data, family->samples.length);
 		out.failed |= family->samples.failed;
 		bg_buffer_free(&family->samples);

@@ -32,4 +32,5 @@ void bg_metrics_add_members(struct bg_metrics *metrics, const struct bg_metric_m
 #define bg_measure(metrics, metric, value, ...) \
 	bg_metrics_add(metrics, metric, value, (const char *const[]){"", ##__VA_ARGS__, NULL} + 1)
 #define bg_measure_members(metrics, members, object, ...) \
-	bg_metrics_add_members(metrics, members, object, (const char *const[]){"", ##__VA_ARGS__, NULL} + 1)
+	bg_metrics_add_members(metrics, members, object,  \
+			       (const char *const[]){"", ##__VA_ARGS__, NULL} + 1)

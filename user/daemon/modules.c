@@ -2,25 +2,25 @@
 #include "daemon/daemon.h"
 
 /* The overlay is filled and published before any link is attached. */
-#define MODULES(X)    \
-	X(clock)      \
-	X(protection) \
-	X(holds)      \
-	X(pause)      \
-	X(links)      \
-	X(interfaces) \
-	X(host_watch) \
-	X(changes)    \
-	X(lists)      \
-	X(push)       \
-	X(versions)   \
-	X(confirm)    \
+#define MODULES(X)       \
+	X(clock)         \
+	X(protection)    \
+	X(holds)         \
+	X(pause)         \
+	X(links)         \
+	X(interfaces)    \
+	X(host_watch)    \
+	X(changes)       \
+	X(lists)         \
+	X(push)          \
+	X(versions)      \
+	X(confirm)       \
 	X(subscriptions) \
-	X(bans)       \
-	X(check)      \
-	X(gates)      \
-	X(verify)     \
-	X(status)     \
+	X(bans)          \
+	X(check)         \
+	X(gates)         \
+	X(verify)        \
+	X(status)        \
 	X(metrics)
 
 #define DECLARE(name) extern const struct bg_module bg_##name##_module;

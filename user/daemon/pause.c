@@ -32,8 +32,10 @@ static int set_pause(struct bg_request *request, int64_t milliseconds, struct bg
 	if (bg_catalog_put(daemon->catalog, "daemon", "pause", record, err))
 		bg_log("a restart will not remember this: %s", err->message);
 	tell_kernel(daemon, until);
-	bg_log("%s%s", milliseconds ? "paused for " : "resumed", milliseconds ? bg_format_duration(milliseconds).text : "");
-	return bg_reply_json(request, json_pack("{sI}", "paused_seconds", (json_int_t)(milliseconds + 999) / 1000));
+	bg_log("%s%s", milliseconds ? "paused for " : "resumed",
+	       milliseconds ? bg_format_duration(milliseconds).text : "");
+	return bg_reply_json(request, json_pack("{sI}", "paused_seconds",
+						(json_int_t)(milliseconds + 999) / 1000));
 }
 
 static int pause_dropping(struct bg_request *request, struct bg_error *err)
@@ -76,10 +78,12 @@ static void describe(struct bg_daemon *daemon, json_t *status)
 
 	json_object_set_new(status, "paused_seconds", json_integer(seconds));
 	if (seconds)
-		bg_status_attention(status, "paused: nothing is dropped for another %s", bg_format_duration(1000 * seconds).text);
+		bg_status_attention(status, "paused: nothing is dropped for another %s",
+				    bg_format_duration(1000 * seconds).text);
 }
 
-static void measure(bg_unused struct bg_daemon *daemon, const json_t *status, struct bg_metrics *metrics)
+static void measure(bg_unused struct bg_daemon *daemon, const json_t *status,
+		    struct bg_metrics *metrics)
 {
 	static const struct bg_metric paused = {"paused", BG_GAUGE, "1 while dropping is paused."};
 
@@ -92,4 +96,5 @@ static const struct bg_route routes[] = {
 	{0},
 };
 
-const struct bg_module bg_pause_module = {routes, .start = start, .tick = tick, .describe = describe, .measure = measure};
+const struct bg_module bg_pause_module = {routes, .start = start, .tick = tick,
+					  .describe = describe, .measure = measure};

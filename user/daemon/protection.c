@@ -41,7 +41,8 @@ static int compare(const void *left, const void *right)
 	const struct bg_protected *a = left, *b = right;
 
 	if (a->family != b->family || a->mark != b->mark)
-		return a->family != b->family ? (int)a->family - (int)b->family : (int)a->mark - (int)b->mark;
+		return a->family != b->family ? (int)a->family - (int)b->family
+					      : (int)a->mark - (int)b->mark;
 	if (a->range.first != b->range.first)
 		return a->range.first < b->range.first ? -1 : 1;
 	return (a->range.last > b->range.last) - (a->range.last < b->range.last);
@@ -52,14 +53,17 @@ bool bg_protected_equals(const struct bg_protected *a, const struct bg_protected
 	return !compare(a, b);
 }
 
-static const struct bg_protected *find(const bg_protected_array *array, const struct bg_protected *entry)
+static const struct bg_protected *find(const bg_protected_array *array,
+				       const struct bg_protected *entry)
 {
-	return array->count ? bsearch(entry, array->items, array->count, sizeof(*entry), compare) : NULL;
+	return array->count ? bsearch(entry, array->items, array->count, sizeof(*entry), compare)
+			    : NULL;
 }
 
 const char *bg_protection_reason(enum bg_rule_kind family, struct bg_range range)
 {
-	const struct bg_protected *entry = find(&entries, &(struct bg_protected){family, range, BG_MARK_PROTECTED});
+	const struct bg_protected *entry =
+		find(&entries, &(struct bg_protected){family, range, BG_MARK_PROTECTED});
 
 	return entry ? entry->reason : NULL;
 }
@@ -80,7 +84,8 @@ static bool add_configured(bg_protected_array *all, const json_t *prefixes, enum
 {
 	for (size_t i = 0; i < json_array_size(prefixes); i++)
 		if (!add_text(all, json_string_value(json_array_get(prefixes, i)),
-			      (struct bg_protected){.mark = mark, .reason = "protected by the configuration"}))
+			      (struct bg_protected){.mark = mark,
+						    .reason = "protected by the configuration"}))
 			return false;
 	return true;
 }
@@ -93,20 +98,30 @@ static bool add_address(bg_protected_array *all, enum bg_rule_kind family, bg_u1
 
 static bool gather(bg_protected_array *all, const json_t *config)
 {
-	bool ok = add_configured(all, json_object_get(bg_config_section(config, "protect"), "address"), BG_MARK_PROTECTED) &&
-		  add_configured(all, json_object_get(bg_config_section(config, "names"), "exempt_client"), BG_MARK_NAME_EXEMPT);
+	bool ok = add_configured(all,
+				 json_object_get(bg_config_section(config, "protect"), "address"),
+				 BG_MARK_PROTECTED) &&
+		  add_configured(
+			  all, json_object_get(bg_config_section(config, "names"), "exempt_client"),
+			  BG_MARK_NAME_EXEMPT);
 
 	for (size_t i = 0; i < bg_count_of(standing); i++)
 		ok = ok && add_text(all, standing[i].prefix,
-				    (struct bg_protected){.mark = BG_MARK_PROTECTED, .reason = standing[i].reason});
+				    (struct bg_protected){.mark = BG_MARK_PROTECTED,
+							  .reason = standing[i].reason});
 	bg_array_each(own, &subnets)
-		ok = ok && add_address(all, own->family, own->address, BG_MARK_PROTECTED, "an address of this host") &&
+		ok = ok &&
+		     add_address(all, own->family, own->address, BG_MARK_PROTECTED,
+				 "an address of this host") &&
 		     add_address(all, own->family, own->address, BG_MARK_OWN, NULL) &&
-		     bg_array_push(all, (struct bg_protected){own->family, own->range, BG_MARK_ON_LINK});
+		     bg_array_push(all,
+				   (struct bg_protected){own->family, own->range, BG_MARK_ON_LINK});
 	bg_array_each(each, &gateways)
-		ok = ok && add_address(all, each->family, each->address, BG_MARK_PROTECTED, "a gateway");
+		ok = ok &&
+		     add_address(all, each->family, each->address, BG_MARK_PROTECTED, "a gateway");
 	bg_array_each(each, &resolvers)
-		ok = ok && add_address(all, each->family, each->address, BG_MARK_PROTECTED, "a resolver");
+		ok = ok &&
+		     add_address(all, each->family, each->address, BG_MARK_PROTECTED, "a resolver");
 	if (ok && all->count)
 		qsort(all->items, all->count, sizeof(*all->items), compare);
 	return ok;

@@ -35,13 +35,16 @@ static json_t *range_json(enum bg_rule_kind family, struct bg_range range)
 	return rule_json(&(struct bg_rule){.kind = family, .range = range});
 }
 
-static void note_loss(struct review *review, const struct bg_rule *rule, struct bg_range part, const char *reason)
+static void note_loss(struct review *review, const struct bg_rule *rule, struct bg_range part,
+		      const char *reason)
 {
 	if (review->loss_count++ >= LOSSES_SHOWN)
 		return;
-	json_array_append_new(review->left_out,
-			      json_pack("{sososs}", "rule", rule_json(rule), "part",
-					bg_rule_is_address(rule) ? range_json(rule->kind, part) : rule_json(rule), "reason", reason));
+	json_array_append_new(
+		review->left_out,
+		json_pack("{sososs}", "rule", rule_json(rule), "part",
+			  bg_rule_is_address(rule) ? range_json(rule->kind, part) : rule_json(rule),
+			  "reason", reason));
 }
 
 static void review_ranges(struct review *review, enum bg_family family)
@@ -55,7 +58,8 @@ static void review_ranges(struct review *review, enum bg_family family)
 
 		rule.range = bg_range_at(rules, family, i);
 		review->width[family] += rule.range.last - rule.range.first;
-		while (bg_list_is_guarded(review->list) && bg_range_next_loss(rule.kind, rule.range, review->subnets, &at, &loss)) {
+		while (bg_list_is_guarded(review->list) &&
+		       bg_range_next_loss(rule.kind, rule.range, review->subnets, &at, &loss)) {
 			review->width[family] -= loss.range.last - loss.range.first;
 			note_loss(review, &rule, loss.range, bg_loss_reason_text(loss.reason));
 		}
@@ -85,7 +89,8 @@ static bool note_protected(const struct bg_rule *rule, void *context)
 
 	if (rule->exception)
 		return false;
-	if (bg_list_is_guarded(review->list) && bg_rule_loses(rule, entry->range, review->subnets, &(struct bg_loss){0}))
+	if (bg_list_is_guarded(review->list) &&
+	    bg_rule_loses(rule, entry->range, review->subnets, &(struct bg_loss){0}))
 		return true;
 	note_loss(review, rule, entry->range, entry->reason);
 	return false;
@@ -97,12 +102,14 @@ static void review_protection(struct review *review, const struct bg_live *next)
 		struct bg_rule key = {.kind = entry->family, .range = entry->range};
 
 		review->entry = entry;
-		if (entry->mark == BG_MARK_PROTECTED && (entry == next->protected.items || !bg_protected_equals(entry, entry - 1)))
+		if (entry->mark == BG_MARK_PROTECTED &&
+		    (entry == next->protected.items || !bg_protected_equals(entry, entry - 1)))
 			bg_segment_match(review->list->segment, &key, note_protected, review, NULL);
 	}
 }
 
-static void add_difference(json_t *report, const struct bg_segment *before, const struct bg_segment *after)
+static void add_difference(json_t *report, const struct bg_segment *before,
+			   const struct bg_segment *after)
 {
 	struct bg_segment_diff diff = {before, after};
 	json_t *examples[2] = {json_array(), json_array()};
@@ -113,11 +120,13 @@ static void add_difference(json_t *report, const struct bg_segment *before, cons
 	for (int sign; seen++ < 100 * EXAMPLES && (sign = bg_segment_diff_next(&diff, &rule));)
 		if (json_array_size(examples[sign > 0]) < EXAMPLES)
 			json_array_append_new(examples[sign > 0], rule_json(&rule));
-	json_object_update_new(report, json_pack("{sIsIsoso}", "added", (json_int_t)added, "removed", (json_int_t)removed,
-						 "added_examples", examples[1], "removed_examples", examples[0]));
+	json_object_update_new(report, json_pack("{sIsIsoso}", "added", (json_int_t)added,
+						 "removed", (json_int_t)removed, "added_examples",
+						 examples[1], "removed_examples", examples[0]));
 }
 
-json_t *bg_review_list(const struct bg_list *list, const struct bg_segment *before, const struct bg_live *next)
+json_t *bg_review_list(const struct bg_list *list, const struct bg_segment *before,
+		       const struct bg_live *next)
 {
 	struct review review = {list, {next->subnets.items, next->subnets.count}, json_array()};
 	json_t *report = bg_list_json(list);
@@ -133,8 +142,10 @@ json_t *bg_review_list(const struct bg_list *list, const struct bg_segment *befo
 	add_difference(report, before, list->segment);
 	if (list->action == BG_DROP && list->direction == BG_DIRECTION_BOTH &&
 	    (review.width[BG_IPV4] >= COUNTRY_IPV4 || review.width[BG_IPV6] >= COUNTRY_IPV6))
-		json_object_set_new(report, "hint",
-				    json_string("this list is as wide as a country, and also stops this host's own connections to it; "
-						"--direction from stops only those that it starts"));
+		json_object_set_new(
+			report, "hint",
+			json_string(
+				"this list is as wide as a country, and also stops this host's own connections to it; "
+				"--direction from stops only those that it starts"));
 	return report;
 }

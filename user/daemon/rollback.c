@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "daemon/rollback.h"
 
-static int restore(struct bg_change *change, const struct bg_list *now, const struct bg_list *then, struct bg_error *err)
+static int restore(struct bg_change *change, const struct bg_list *now, const struct bg_list *then,
+		   struct bg_error *err)
 {
 	const struct bg_list *either = now ?: then;
 	struct bg_update *update;
@@ -17,7 +18,8 @@ static int restore(struct bg_change *change, const struct bg_list *now, const st
 	if (then)
 		update->digest = then->digest;
 	if (then && either->origin == BG_ORIGIN_LOCAL)
-		update->options = (struct bg_list_options){then->action, then->direction, then->silent, then->as_is};
+		update->options = (struct bg_list_options){then->action, then->direction,
+							   then->silent, then->as_is};
 	return 0;
 }
 
@@ -35,22 +37,26 @@ int bg_rollback_all(struct bg_change *change, uint64_t number, struct bg_error *
 	return rc;
 }
 
-int bg_rollback_list(struct bg_change *change, const char *name, uint64_t number, struct bg_error *err)
+int bg_rollback_list(struct bg_change *change, const char *name, uint64_t number,
+		     struct bg_error *err)
 {
 	bg_scoped(bg_version_free) struct bg_version then = {0};
 
 	return bg_catalog_load_version(change->daemon->catalog, number, &then, err)
-		       ?: restore(change, bg_version_find(&change->daemon->live.version, name), bg_version_find(&then, name), err);
+		       ?: restore(change, bg_version_find(&change->daemon->live.version, name),
+				  bg_version_find(&then, name), err);
 }
 
-int bg_rollback_find_previous(struct bg_daemon *daemon, const char *name, uint64_t *number, struct bg_error *err)
+int bg_rollback_find_previous(struct bg_daemon *daemon, const char *name, uint64_t *number,
+			      struct bg_error *err)
 {
 	const struct bg_list *now = bg_version_find(&daemon->live.version, name);
 	bg_autoarray bg_version_numbers numbers = {0};
 	int rc = bg_catalog_version_numbers(daemon->catalog, &numbers, err);
 
 	/* The empty version is in reach as long as the first one is. */
-	if (!rc && numbers.count && numbers.items[numbers.count - 1] == 1 && !bg_array_push(&numbers, 0))
+	if (!rc && numbers.count && numbers.items[numbers.count - 1] == 1 &&
+	    !bg_array_push(&numbers, 0))
 		rc = bg_fail_memory(err);
 	for (size_t i = 0; !rc && i < numbers.count; i++) {
 		bg_scoped(bg_version_free) struct bg_version then = {0};
@@ -60,5 +66,7 @@ int bg_rollback_find_previous(struct bg_daemon *daemon, const char *name, uint64
 		if (!rc && !bg_list_equals(now, bg_version_find(&then, name)))
 			return 0;
 	}
-	return rc ?: bg_fail(err, -ENOENT, "the history holds no earlier state of list '%s'", bg_quote_string(name).text);
+	return rc
+		       ?: bg_fail(err, -ENOENT, "the history holds no earlier state of list '%s'",
+				  bg_quote_string(name).text);
 }

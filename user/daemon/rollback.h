@@ -10,7 +10,8 @@
 #include "daemon/change.h"
 
 int bg_rollback_all(struct bg_change *change, uint64_t number, struct bg_error *err);
-int bg_rollback_list(struct bg_change *change, const char *name, uint64_t number, struct bg_error *err);
+int bg_rollback_list(struct bg_change *change, const char *name, uint64_t number,
+		     struct bg_error *err);
 /* The newest version in which the list was not as it is now. */
 int bg_rollback_find_previous(struct bg_daemon *daemon, const char *name, uint64_t *number,
 			      struct bg_error *err);

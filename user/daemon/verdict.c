@@ -43,8 +43,9 @@ struct bg_list *bg_judge_list(struct bg_judge *judge, uint32_t id)
 
 const char *bg_list_name(const struct bg_version *version, uint32_t id)
 {
-	static const char *const built_in[BG_LIST_FIRST] = {
-		[BG_LIST_PROTECTION] = "@protection", [BG_LIST_ALLOWS] = "@allows", [BG_LIST_BANS] = "@bans"};
+	static const char *const built_in[BG_LIST_FIRST] = {[BG_LIST_PROTECTION] = "@protection",
+							    [BG_LIST_ALLOWS] = "@allows",
+							    [BG_LIST_BANS] = "@bans"};
 	const struct bg_list *list;
 
 	if (id < BG_LIST_FIRST)
@@ -55,14 +56,17 @@ const char *bg_list_name(const struct bg_version *version, uint32_t id)
 
 static bool offer_entry(struct search *search, const struct bg_rule *rule)
 {
-	static const enum bg_mark marks[BG_LIST_FIRST] = {
-		[BG_LIST_PROTECTION] = BG_MARK_PROTECTED, [BG_LIST_ALLOWS] = BG_MARK_ALLOW, [BG_LIST_BANS] = BG_MARK_BAN};
+	static const enum bg_mark marks[BG_LIST_FIRST] = {[BG_LIST_PROTECTION] = BG_MARK_PROTECTED,
+							  [BG_LIST_ALLOWS] = BG_MARK_ALLOW,
+							  [BG_LIST_BANS] = BG_MARK_BAN};
 	const struct bg_daemon *daemon = search->judge->daemon;
 	enum bg_mark mark = marks[search->id];
 	struct bg_overlay_key key = bg_hold_key(daemon, rule);
 	struct bg_match match = {rule, bg_marks_ruling(mark)};
 
-	match.until = bg_overlay_until(daemon->overlays[mark == BG_MARK_BAN ? BG_OVERLAY_BANS : BG_OVERLAY_EXEMPTIONS], &key, mark);
+	match.until = bg_overlay_until(
+		daemon->overlays[mark == BG_MARK_BAN ? BG_OVERLAY_BANS : BG_OVERLAY_EXEMPTIONS],
+		&key, mark);
 	if (match.until && match.until > (uint64_t)bg_boot_ms())
 		search->stopped = !search->visit(&match, search->context);
 	return !search->stopped;
@@ -83,21 +87,24 @@ static bool offer_name(enum bg_rule_kind kind, const char *text, size_t length, 
 
 static void search_overlay(struct search *search)
 {
-	enum bg_overlay_id table = search->id == BG_LIST_BANS ? BG_OVERLAY_BANS : BG_OVERLAY_EXEMPTIONS;
+	enum bg_overlay_id table =
+		search->id == BG_LIST_BANS ? BG_OVERLAY_BANS : BG_OVERLAY_EXEMPTIONS;
 	const struct bg_overlay_header *header = &search->judge->tables[table]->header;
 	const struct bg_rule *key = search->key;
 	enum bg_family family = bg_family_of(key->kind);
 	struct bg_rule rule;
 
 	if (!bg_rule_is_address(key)) {
-		if (search->judge->control->hints[table].names && bg_each_url_candidate(key, offer_name, search))
+		if (search->judge->control->hints[table].names &&
+		    bg_each_url_candidate(key, offer_name, search))
 			bg_each_domain_candidate(key, offer_name, search);
 		return;
 	}
 	rule.kind = key->kind;
 	rule.exception = false;
 	for (int length = bg_family_bits(family); length >= 0 && !search->stopped; length--) {
-		if (!memchr(&header->lengths[bg_overlay_length_index(family, 0)], length, header->length_counts[family]))
+		if (!memchr(&header->lengths[bg_overlay_length_index(family, 0)], length,
+			    header->length_counts[family]))
 			continue;
 		rule.range = bg_prefix_range(key->kind, key->range.first, length);
 		if (bg_range_covers(rule.range, key->range))
@@ -123,13 +130,15 @@ static bool offer_rule(const struct bg_rule *rule, void *context)
 	else if (search->excepted)
 		match.void_because = "cancelled by an exception in its list";
 	else if (bg_list_is_guarded(search->list) &&
-		 bg_rule_loses(rule, search->key->range, (struct bg_subnets){subnets->items, subnets->count}, &loss))
+		 bg_rule_loses(rule, search->key->range,
+			       (struct bg_subnets){subnets->items, subnets->count}, &loss))
 		match.void_because = bg_loss_reason_text(loss.reason);
 	search->stopped = !search->visit(&match, search->context);
 	return !search->stopped;
 }
 
-static void search_source(struct search *search, uint32_t id, bool may_be_excepted, struct bg_segment_reads *reads)
+static void search_source(struct search *search, uint32_t id, bool may_be_excepted,
+			  struct bg_segment_reads *reads)
 {
 	const struct bg_segment *segment;
 
@@ -144,7 +153,8 @@ static void search_source(struct search *search, uint32_t id, bool may_be_except
 		return;
 	search->excepted = false;
 	if (may_be_excepted)
-		bg_segment_match(segment, search->key, note_exception, &search->excepted, reads ? &(struct bg_segment_reads){0} : NULL);
+		bg_segment_match(segment, search->key, note_exception, &search->excepted,
+				 reads ? &(struct bg_segment_reads){0} : NULL);
 	bg_segment_match(segment, search->key, offer_rule, search, reads);
 }
 
@@ -169,11 +179,14 @@ static bool copy_rule(const struct bg_match *match, void *rule)
 
 	if (found->exception || match->void_because)
 		return true;
-	memcpy(rule, found, offsetof(struct bg_rule, text) + (bg_rule_is_address(found) ? 0 : found->length + 1));
+	memcpy(rule, found,
+	       offsetof(struct bg_rule, text) +
+		       (bg_rule_is_address(found) ? 0 : found->length + 1));
 	return false;
 }
 
-bool bg_judge_rule(struct bg_judge *judge, const struct bg_rule *key, bg_ruling ruling, struct bg_rule *rule)
+bool bg_judge_rule(struct bg_judge *judge, const struct bg_rule *key, bg_ruling ruling,
+		   struct bg_rule *rule)
 {
 	struct search search = {judge, key, copy_rule, rule};
 	struct bg_rule address;
@@ -189,14 +202,18 @@ static bg_ruling harsher(bg_ruling a, bg_ruling b)
 	return bg_ruling_max(bg_ruling_enforced(a), bg_ruling_enforced(b)) ?: bg_ruling_max(a, b);
 }
 
-BG_INLINE bg_ruling judge_address(const struct bg_judge *judge, enum bg_family family, bg_u128 number, uint32_t marks)
+BG_INLINE bg_ruling judge_address(const struct bg_judge *judge, enum bg_family family,
+				  bg_u128 number, uint32_t marks)
 {
 	struct bg_address address = bg_address_of(number);
 	bg_outcome listed = bg_find_address(judge->image, family, address, NULL);
-	bg_ruling overlay = bg_marks_ruling(marks | bg_overlay_marks(judge->control->hints, judge->tables[BG_OVERLAY_BANS],
-							     judge->tables[BG_OVERLAY_EXEMPTIONS], family, &address, listed | marks, NULL));
+	bg_ruling overlay = bg_marks_ruling(
+		marks | bg_overlay_marks(judge->control->hints, judge->tables[BG_OVERLAY_BANS],
+					 judge->tables[BG_OVERLAY_EXEMPTIONS], family, &address,
+					 listed | marks, NULL));
 
-	return harsher(bg_ruling_max(bg_outcome_from(listed), overlay), bg_ruling_max(bg_outcome_to(listed), overlay));
+	return harsher(bg_ruling_max(bg_outcome_from(listed), overlay),
+		       bg_ruling_max(bg_outcome_to(listed), overlay));
 }
 
 static bool keep_strongest(const struct bg_match *match, void *ruling)
@@ -237,7 +254,8 @@ bg_ruling bg_judge_ban(struct bg_judge *judge, const struct bg_rule *key)
 	search_source(&search, BG_LIST_PROTECTION, false, NULL);
 	search_source(&search, BG_LIST_ALLOWS, false, NULL);
 	bg_array_each(list, &judge->daemon->live.version.lists)
-		if (list->action == BG_ALLOW && (list->direction == BG_DIRECTION_BOTH || !bg_rule_is_address(key)))
+		if (list->action == BG_ALLOW &&
+		    (list->direction == BG_DIRECTION_BOTH || !bg_rule_is_address(key)))
 			search_source(&search, list->id, true, NULL);
 	return ruling;
 }

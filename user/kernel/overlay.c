@@ -219,7 +219,8 @@ static void share_totals(const struct bg_overlay *overlay)
 	store(hints_of(overlay)->names, overlay->names);
 }
 
-static void count_entry(struct bg_overlay *overlay, const struct bg_overlay_key *key, enum bg_mark mark, int change)
+static void count_entry(struct bg_overlay *overlay, const struct bg_overlay_key *key,
+			enum bg_mark mark, int change)
 {
 	overlay->by_mark[mark] += change;
 	if (key->shape == BG_SHAPE_NAME) {

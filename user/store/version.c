@@ -83,8 +83,10 @@ bool bg_list_equals(const struct bg_list *a, const struct bg_list *b)
 
 json_t *bg_list_json(const struct bg_list *list)
 {
-	return json_pack("{sssssssbsbsssIsssI}", "name", list->name, "action", bg_action_names[list->action],
-			 "direction", bg_direction_names[list->direction], "silent", list->silent, "as_is",
-			 list->as_is, "origin", bg_origin_names[list->origin], "rules", (json_int_t)list->rules,
-			 "digest", list->digest.hex, "changed_at", (json_int_t)list->changed_at);
+	return json_pack("{sssssssbsbsssIsssI}", "name", list->name, "action",
+			 bg_action_names[list->action], "direction",
+			 bg_direction_names[list->direction], "silent", list->silent, "as_is",
+			 list->as_is, "origin", bg_origin_names[list->origin], "rules",
+			 (json_int_t)list->rules, "digest", list->digest.hex, "changed_at",
+			 (json_int_t)list->changed_at);
 }
