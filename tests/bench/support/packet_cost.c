@@ -10,6 +10,7 @@
 #include <sys/param.h>
 
 #include "base/scope.h"
+#include "bench/support/quiet_time.h"
 
 /*
  * Contenders take turns, so that all meet the same noise. A turn has many slices, so that each
@@ -180,19 +181,9 @@ static uint64_t counted(const struct driver *driver, const struct rig *rig)
 		.packets;
 }
 
-static int compare_times(const void *a, const void *b)
-{
-	return (*(const int64_t *)a > *(const int64_t *)b) -
-	       (*(const int64_t *)a < *(const int64_t *)b);
-}
-
-/* Noise only adds time. The lowest decile ignores it without resting on one lucky slice. */
 static double cost_of(struct slices *slices)
 {
-	size_t decile = slices->count / 10;
-
-	qsort(slices->nanoseconds, slices->count, sizeof(int64_t), compare_times);
-	return (double)slices->nanoseconds[decile] / DRIVER_SLICE_PACKETS;
+	return (double)quiet_time(slices->nanoseconds, slices->count) / DRIVER_SLICE_PACKETS;
 }
 
 static void take_turn(const struct driver *driver, const struct contender *contender,
