@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 # Installs whichever Debian packages of the named groups are missing.
 #
-#   install-packages.sh build|run|test|kernels|lint|bench ...
+#   install-packages.sh build|run|test|browser|kernels|lint|bench ...
 set -euo pipefail
 
 declare -A groups=(
@@ -11,7 +11,9 @@ declare -A groups=(
 		libcurl4-openssl-dev zlib1g-dev liblzma-dev libzstd-dev libzip-dev libxxhash-dev
 		libunistring-dev libpcap-dev libnats-dev libcap-dev"
 	[run]="iproute2 iputils-ping curl python3"
-	[test]="libcmocka-dev python3-pytest ethtool nftables xdp-tools prometheus"
+	[test]="libcmocka-dev python3-pytest ethtool nftables xdp-tools prometheus
+		bind9-dnsutils dnsmasq-base ngtcp2-client ngtcp2-server openssl"
+	[browser]="chromium"
 	[kernels]="qemu-system-x86 cpio kmod qemu-user gcc-s390x-linux-gnu libc6-dev-s390x-cross"
 	[lint]="clang-format clang-tidy shellcheck flake8"
 	[bench]="ipset iptables nftables dnsmasq-base grepcidr libbloom-dev

@@ -7,7 +7,7 @@
 
 static const struct bg_command *const tables[] = {
 	bg_status_commands,  bg_interface_commands, bg_push_commands,  bg_list_commands,
-	bg_version_commands, bg_ban_commands,       bg_check_commands,
+	bg_version_commands, bg_ban_commands,       bg_check_commands, bg_replay_commands,
 };
 
 static const struct known_option {

@@ -32,6 +32,7 @@ static const struct setting {
 	{"filter", "fill_alarm", NUMBER, "0.7", 0.01, 1},
 	{"protect", "address", PREFIX, .repeats = true},
 	{"names", "exempt_client", PREFIX, .repeats = true},
+	{"quic", "when_down", CHOICE, "drop", .choices = (const char *const[]){"drop", "pass", NULL}},
 	{"interface", "mode", CHOICE, .choices = bg_mode_names},
 	{"list", "source", TEXT, .required = true},
 	{"list", "action", CHOICE, .choices = bg_action_names + BG_FLAG},

@@ -7,6 +7,7 @@
 	X(protection)    \
 	X(holds)         \
 	X(pause)         \
+	X(quic)          \
 	X(links)         \
 	X(interfaces)    \
 	X(host_watch)    \
@@ -20,6 +21,7 @@
 	X(check)         \
 	X(gates)         \
 	X(verify)        \
+	X(replay)        \
 	X(status)        \
 	X(metrics)
 
