@@ -17,7 +17,7 @@
 #include "bench/support/address_traffic.h"
 #include "bench/support/quiet_time.h"
 
-enum { ROUNDS = 8, TURN_BATCHES = 128, BATCH = 256, KEYS = ROUNDS * TURN_BATCHES * BATCH };
+enum { ROUNDS = 128, TURN_BATCHES = 8, BATCH = 128, KEYS = ROUNDS * TURN_BATCHES * BATCH };
 
 /* Nobody serves it, so the receiver only counts it. */
 enum { EXPERIMENTAL_PROTOCOL = 253, FRAME_ROOM = 128, IPV4_CHECKSUM = 10 };

@@ -103,3 +103,13 @@ def packet_row(work, costs, target=None):
     """A row from what packet_costs_print() wrote, in which our program is "bloomgate"."""
     peers = {name: cost for name, cost in costs.items() if name != "bloomgate"}
     return Row(work, costs["bloomgate"], "ns", peers, target)
+
+
+def timed(*command, expect=(0,), **options):
+    """Seconds that a command takes. Its output goes nowhere unless `stdout` says so."""
+    options.setdefault("stdout", subprocess.DEVNULL)
+    start = time.perf_counter()
+    result = subprocess.run(list(map(str, command)), stderr=subprocess.PIPE, **options)
+    elapsed = time.perf_counter() - start
+    assert result.returncode in expect, f"{command} gave {result.returncode}: {result.stderr}"
+    return elapsed

@@ -7,13 +7,14 @@ function rows(bench) takes a harness.Bench and yields harness.Row objects.
 
 import argparse
 import importlib
+import os
 import sys
 import tempfile
 import time
 import traceback
 from pathlib import Path
 
-from harness import Bench, Skipped
+from harness import BUILD, Bench, Skipped
 
 HERE = Path(__file__).resolve().parent
 COLUMNS = ("Work", "bloomgate", "Peers", "Ratio", "Target", "Result")
@@ -48,8 +49,7 @@ def run_suite(name, pattern):
     print(f"\n## {suite.__doc__.splitlines()[0].rstrip('.')}\n")
     print_cells(COLUMNS)
     print_cells(["---"] * len(COLUMNS))
-    # Not /tmp, which may be in memory: a push has to reach a disk.
-    with tempfile.TemporaryDirectory(prefix="bloomgate-bench-", dir="/var/tmp") as scratch:
+    with tempfile.TemporaryDirectory(prefix="bloomgate-bench-") as scratch:
         try:
             for row in suite.rows(Bench(Path(scratch), pattern)):
                 print_row(row)
@@ -68,6 +68,9 @@ def main():
 
     # Suites set up namespaces and daemons with the helpers of the system tests.
     sys.path.append(str(HERE.parent / "system"))
+    os.environ.setdefault("BLOOMGATE_BUILD", str(BUILD))
+    # Not /tmp, which may be in memory: a push has to reach a disk.
+    tempfile.tempdir = "/var/tmp"
     failed = []
     for name in arguments.suites or names:
         start = time.monotonic()
