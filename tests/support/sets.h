@@ -26,9 +26,6 @@ void bg_set_rig_close(struct bg_set_rig *rig);
 void bg_set_rig_open(struct bg_set_rig *rig);
 struct bg_set_info bg_set_rig_info(struct bg_set_rig *rig);
 
-typedef int bg_set_operation(struct bg_set *set, const struct bg_filter_key *keys, size_t count,
-			     bool *results, struct bg_error *err);
-
 /* Runs one batch, and returns how many results were true, or the error. */
 long bg_set_rig_run(struct bg_set_rig *rig, bg_set_operation *operation, uint64_t first,
 		    size_t count);

@@ -165,15 +165,15 @@ static void approximate_sets_grow_and_refuse_what_needs_keys(void **state)
 	bg_set_rig_create(rig, options);
 	for (uint64_t first = 0; first < 20000; first += 1000)
 		assert_in_range(run(rig, bg_set_add, first, 1000), 950, 1000);
-	assert_int_equal(run(rig, bg_set_delete, 0, 1), -ENOTSUP);
-	assert_int_equal(bg_set_rebuild(rig->set, &options, &rig->err), -ENOTSUP);
+	assert_int_equal(run(rig, bg_set_delete, 0, 1), -EPERM);
+	assert_int_equal(bg_set_rebuild(rig->set, &options, &rig->err), -EPERM);
 	bg_set_rig_open(rig);
 	assert_int_equal(run(rig, bg_set_check, 0, 20000), 20000);
 	assert_in_range(run(rig, bg_set_check, BG_ABSENT, 50000), 1, 500);
 
 	options.kind = BG_FILTER_CUCKOO;
 	bg_set_rig_create(rig, options);
-	assert_int_equal(run(rig, bg_set_add, 0, 101), -EDQUOT);
+	assert_int_equal(run(rig, bg_set_add, 0, 101), -EPERM);
 	assert_int_equal(run(rig, bg_set_add, 0, 100), 100);
 }
 

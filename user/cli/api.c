@@ -88,7 +88,7 @@ static int cut_off(struct bg_error *err)
 		       "the daemon closed the connection before it had answered in full");
 }
 
-static int collect(const char *bytes, size_t length, void *buffer, struct bg_error *err)
+int bg_api_to_buffer(const char *bytes, size_t length, void *buffer, struct bg_error *err)
 {
 	bg_buffer_append(buffer, bytes, length);
 	return ((struct bg_buffer *)buffer)->failed ? bg_fail_memory(err) : 0;
@@ -143,7 +143,7 @@ static int read_reply(FILE *in, struct bg_api_call *call, struct bg_error *err)
 		read_count(line, "X-Errors:", &call->errors);
 	}
 	if (status != 200 || !to.receive)
-		to = (struct bg_api_call){.receive = collect, .context = &body};
+		to = (struct bg_api_call){.receive = bg_api_to_buffer, .context = &body};
 	rc = length == SIZE_MAX ? pass_on_chunks(in, &to, err) : pass_on(in, length, &to, err);
 	if (status == 200 && (rc || call->receive))
 		return rc;

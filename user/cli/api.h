@@ -40,6 +40,9 @@ int bg_api_send(struct bg_api_call *call, struct bg_error *err);
 /* A `receive` that writes to standard output. */
 int bg_api_to_stdout(const char *bytes, size_t length, void *context, struct bg_error *err);
 
+/* A `receive` that appends to a struct bg_buffer. */
+int bg_api_to_buffer(const char *bytes, size_t length, void *buffer, struct bg_error *err);
+
 /* Sends the command's options, and prints the result as JSON or with `print`. */
 int bg_api_print(struct bg_call *call, const char *method, const char *path, const char *name,
 		 void (*print)(const json_t *result), struct bg_error *err);

@@ -6,8 +6,9 @@
 #include "cli/command.h"
 
 static const struct bg_command *const tables[] = {
-	bg_status_commands,  bg_interface_commands, bg_push_commands,  bg_list_commands,
-	bg_version_commands, bg_ban_commands,       bg_check_commands, bg_replay_commands,
+	bg_status_commands,  bg_interface_commands, bg_push_commands,    bg_list_commands,
+	bg_version_commands, bg_ban_commands,       bg_check_commands,   bg_replay_commands,
+	bg_size_commands,    bg_set_commands,       bg_set_key_commands,
 };
 
 static const struct known_option {
@@ -15,6 +16,7 @@ static const struct known_option {
 } known_options[] = {
 	{"action", "drop|flag|allow", "what the list does; drop for a new list"},
 	{"all", NULL, "all of them"},
+	{"approximate", NULL, "keep no keys, and answer maybe or no"},
 	{"as-is", NULL, "keep private blocks, connected subnets and over-broad rules"},
 	{"no-as-is", NULL, "leave them out again"},
 	{"column", "NAME|N", "the CSV column that holds the rules"},
@@ -25,11 +27,16 @@ static const struct known_option {
 	{"every", "TIME|off", "download the URL again this often"},
 	{"force", NULL, "go ahead where a safety check would refuse"},
 	{"format", "FORMAT", "the list's syntax, if it is in doubt"},
+	{"group", "GROUP", "let this group use and change the set"},
 	{"header", "'NAME: VALUE'|@FILE", "send this secret header with the download"},
+	{"keys", "N", "size the filter for this many keys, such as 20M"},
+	{"kind", "KIND", "bloom, blocked, counting, scalable or cuckoo"},
 	{"list", "NAME", "only this list"},
 	{"mode", "auto|native|generic|tc", "how to filter incoming packets"},
 	{"owner", "NAME", "who holds it; a key stays while any owner does"},
+	{"print-new", NULL, "print only the keys that were absent"},
 	{"proxy", "URL", "download through this proxy"},
+	{"rate", "P", "the filter's false-positive rate; 0.01 by default"},
 	{"silent", NULL, "drop names without a reset or an NXDOMAIN"},
 	{"no-silent", NULL, "refuse them at once again"},
 	{"ttl", "TIME", "end by itself after, say, 10m or 7d"},

@@ -20,6 +20,7 @@
 	X(bans)          \
 	X(check)         \
 	X(gates)         \
+	X(sets)          \
 	X(verify)        \
 	X(replay)        \
 	X(status)        \

@@ -106,7 +106,7 @@ static int check_room(const struct bg_contents *contents, size_t count, struct b
 	if (options->approximate && options->kind == BG_FILTER_CUCKOO &&
 	    contents->count + count > options->keys)
 		return bg_fail(
-			err, -EDQUOT,
+			err, -EPERM,
 			"it has %" PRIu64 " keys of the %" PRIu64
 			" that it was made for, and no room for %zu more; only an exact or a scalable set grows",
 			contents->count, options->keys, count);
@@ -167,7 +167,7 @@ static int change(struct bg_set *set, const struct bg_filter_key *keys, size_t c
 		return bg_fail_memory(err);
 	if (!present && set->contents->settings.options.approximate)
 		return bg_fail(
-			err, -ENOTSUP,
+			err, -EPERM,
 			"it is approximate, so it cannot tell that a key is in it, and a delete could erase others");
 	result = look_up(set, keys, count, changed, err);
 	if (result)

@@ -70,6 +70,8 @@ int bg_sets_open(struct bg_sets **sets, const char *directory, double fill_alarm
 		 struct bg_error *err);
 /* Every reference must have been released. */
 void bg_sets_close(struct bg_sets *sets);
+/* Folds the journals of approximate sets, so that no digest of a key stays on disk. */
+void bg_sets_forget_digests(struct bg_sets *sets);
 void bg_sets_set_fill_alarm(struct bg_sets *sets, double fill_alarm);
 
 /* -EEXIST when the name is taken. */
@@ -95,6 +97,9 @@ void bg_set_describe(struct bg_set *set, struct bg_set_info *info);
 
 /* Reads the set from disk, unless that is done. All the functions below start with this. */
 int bg_set_load(struct bg_set *set, struct bg_error *err);
+
+typedef int bg_set_operation(struct bg_set *set, const struct bg_filter_key *keys, size_t count,
+			     bool *results, struct bg_error *err);
 
 int bg_set_check(struct bg_set *set, const struct bg_filter_key *keys, size_t count, bool *found,
 		 struct bg_error *err);

@@ -127,18 +127,29 @@ void bg_sets_close(struct bg_sets *sets)
 {
 	if (!sets)
 		return;
-	bg_array_each(set, &sets->all) {
-		struct bg_contents *contents = (*set)->contents;
-		struct bg_error err;
-
-		/* So that no digest of a key stays behind. */
-		if (contents && contents->settings.options.approximate && contents->journal_keys &&
-		    bg_set_result(*set, bg_contents_fold(contents, &err), &err))
-			bg_log("%s", err.message);
+	bg_array_each(set, &sets->all)
 		bg_set_release(*set);
-	}
 	free(sets->all.items);
 	free(sets);
+}
+
+static int fold_journal(struct bg_set *set, struct bg_error *err)
+{
+	bg_holding(set, changing);
+
+	return set->contents && set->contents->journal_keys ? bg_set_fold(set, err) : 0;
+}
+
+void bg_sets_forget_digests(struct bg_sets *sets)
+{
+	struct bg_set_info info;
+	struct bg_error err;
+
+	for (struct bg_set *set = NULL; (set = bg_sets_next(sets, set));) {
+		bg_set_describe(set, &info);
+		if (info.options.approximate && fold_journal(set, &err))
+			bg_log("set '%s': %s", info.name, err.message);
+	}
 }
 
 void bg_sets_set_fill_alarm(struct bg_sets *sets, double fill_alarm)

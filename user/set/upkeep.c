@@ -136,8 +136,7 @@ static int rebuild_on_request(struct bg_set *set, const struct bg_set_options *w
 		return result;
 	options = set->contents->settings.options;
 	if (options.approximate)
-		return bg_fail(err, -ENOTSUP,
-			       "it is approximate, so it has no keys to rebuild from");
+		return bg_fail(err, -EPERM, "it is approximate, so it has no keys to rebuild from");
 	options.kind = wanted->kind;
 	options.keys = wanted->keys;
 	options.rate = wanted->rate;

@@ -1,0 +1,139 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* `set add`, `set del` and `set check`. The daemon sends one mark a key, and the lines are made
+ * here. */
+
+#include "base/log.h"
+#include "cli/api.h"
+#include "cli/render.h"
+#include "set/lines.h"
+
+struct run {
+	const char *path;
+	enum { PRINT_TOTAL, PRINT_NEW, PRINT_ANSWERS } printing;
+	size_t given, matched;
+	bg_set_keys keys;
+	struct bg_buffer marks, out;
+};
+
+static void free_run(struct run *run)
+{
+	free(run->keys.items);
+	bg_buffer_free(&run->marks);
+	bg_buffer_free(&run->out);
+}
+
+static int ask(struct bg_call *call, struct run *run, const char *lines, size_t length,
+	       struct bg_error *err)
+{
+	bg_autojson json_t *options = json_pack("{sb}", "compact", true);
+	bg_api_scoped struct bg_api_call request = {
+		"POST", run->path, call->operands[0],           options,
+		lines,  length,    .receive = bg_api_to_buffer, .context = &run->marks};
+	int rc = bg_api_send(&request, err);
+
+	if (!rc && run->marks.length != run->keys.count)
+		return bg_fail(err, -EPROTO, "the daemon answered for %zu keys of %zu",
+			       run->marks.length, run->keys.count);
+	run->matched += request.matched;
+	return rc;
+}
+
+static int print_batch(const struct bg_call *call, struct run *run, struct bg_error *err)
+{
+	/* A program further down a pipe needs the very bytes that came in. */
+	if (run->printing == PRINT_NEW)
+		bg_set_write_marked(&run->out, run->keys.items, run->marks.data, run->keys.count,
+				    call->json              ? BG_KEYS_JSON
+				    : isatty(STDOUT_FILENO) ? BG_KEYS_SHOWN
+							    : BG_KEYS_RAW);
+	else if (run->printing == PRINT_ANSWERS)
+		bg_set_write_answers(&run->out, run->keys.items, run->marks.data, run->keys.count,
+				     call->json);
+	if (run->out.failed)
+		return bg_fail_memory(err);
+	return run->out.length ? bg_api_to_stdout(run->out.data, run->out.length, NULL, err) : 0;
+}
+
+static int run_batch(struct bg_call *call, const char *lines, size_t length, size_t first_line,
+		     void *context, struct bg_error *err)
+{
+	struct run *run = context;
+	int rc;
+
+	run->keys.count = run->marks.length = run->out.length = 0;
+	rc = bg_set_split_lines(lines, length, first_line ?: 1, &run->keys, err)
+		     ?: ask(call, run, lines, length, err);
+	if (rc && first_line > 1)
+		return bg_fail_in(err, rc, "stopped after %s",
+				  bg_format_amount(first_line - 1, "line").text);
+	run->given += run->keys.count;
+	return rc ?: print_batch(call, run, err);
+}
+
+/* Without any input, the set must still exist. */
+static int run_all(struct bg_call *call, struct run *run, struct bg_error *err)
+{
+	int rc = bg_call_each_batch(call, 1, run_batch, run, err);
+
+	return rc || run->given ? rc : run_batch(call, "", 0, 0, run, err);
+}
+
+static void print_total(const struct bg_call *call, const struct run *run, const char *outcome)
+{
+	bg_autojson json_t *total = json_pack("{sIsI}", "given", (json_int_t)run->given, outcome,
+					      (json_int_t)run->matched);
+
+	if (call->json)
+		bg_print_json(total);
+	else
+		printf("%s: %s %s of %s\n", call->operands[0], outcome,
+		       bg_format_count(run->matched).text,
+		       bg_format_amount(run->given, "key").text);
+}
+
+static void pass_on_warning(const char *name)
+{
+	bg_api_scoped struct bg_api_call request = {"GET", "/v1/sets/*", name, .impatient = true};
+	struct bg_error err;
+
+	if (!bg_api_send(&request, &err) && json_object_get(request.result, "warning"))
+		bg_log("set '%s': %s", name, bg_json_string(request.result, "warning"));
+}
+
+static int add(struct bg_call *call, struct bg_error *err)
+{
+	bg_scoped(free_run) struct run run = {
+		"/v1/sets/*/add",
+		bg_json_bool(call->options, "print_new") ? PRINT_NEW : PRINT_TOTAL};
+	int rc = run_all(call, &run, err);
+
+	if (!rc && run.printing == PRINT_TOTAL)
+		print_total(call, &run, "added");
+	if (!rc && run.matched)
+		pass_on_warning(call->operands[0]);
+	return rc;
+}
+
+static int delete_keys(struct bg_call *call, struct bg_error *err)
+{
+	bg_scoped(free_run) struct run run = {"/v1/sets/*/del", PRINT_TOTAL};
+	int rc = run_all(call, &run, err);
+
+	if (!rc)
+		print_total(call, &run, "deleted");
+	return rc;
+}
+
+static int check(struct bg_call *call, struct bg_error *err)
+{
+	bg_scoped(free_run) struct run run = {"/v1/sets/*/check", PRINT_ANSWERS};
+
+	return run_all(call, &run, err) ?: run.matched ? 0 : BG_EXIT_NO_MATCH;
+}
+
+const struct bg_command bg_set_key_commands[] = {
+	{"set add", "NAME KEY...|-", "add keys to a set", 2, BG_MANY, "print-new", add},
+	{"set del", "NAME KEY...|-", "delete keys from a set", 2, BG_MANY, NULL, delete_keys},
+	{"set check", "NAME KEY...|-", "whether each key is in a set", 2, BG_MANY, NULL, check},
+	{0},
+};
