@@ -34,7 +34,7 @@ PROGRAMS := $(if $(wildcard user/daemon/main.c),$(BUILD)/bloomgated) \
 	$(if $(wildcard user/cli/main.c),$(BUILD)/bloomgate) \
 	$(if $(wildcard user/fetch/main.c),$(BUILD)/bloomgate-fetch) $(BUILD)/bloomgate-replay
 
-.PHONY: all clean
+.PHONY: all run clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -71,6 +71,12 @@ $(BUILD)/%.skel.h: $(BUILD)/bpf/bpf/%.o
 	$(BPFTOOL) gen skeleton $(BUILD)/$*.bpf.o name bg_$*_object >$@
 
 $(BUILD)/obj/user/kernel/object.o $(BUILD)/asan/user/kernel/object.o: $(SKELETONS)
+
+# Alone, a demonstration in namespaces of its own. With IFACE and LIST, the real thing.
+run:
+	@scripts/install-packages.sh build run
+	@$(MAKE) -s -j$(JOBS) all
+	@BUILD=$(BUILD) scripts/$(if $(IFACE)$(LIST),start.sh,demo.sh)
 
 clean:
 	rm -rf $(BUILD)

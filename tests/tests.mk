@@ -33,3 +33,31 @@ tidy/%.bpf.c: %.bpf.c
 	@clang-tidy --quiet $< -- $(BPF_FLAGS)
 tidy/%.c: %.c $(SKELETONS)
 	@clang-tidy --quiet $< -- $(HOST_FLAGS) -Itests
+
+PYTEST = BLOOMGATE_BUILD=$(BUILD) $(PYTHON) -B -m pytest -p no:cacheprovider -rs
+TIDY_FILES = $(filter %.c,$(C_FILES))
+
+.PHONY: test test-system test-kernels lint
+
+# Packages come first, and then make starts again, because it has to find them.
+test:
+	@scripts/install-packages.sh build run test
+	@$(MAKE) -j$(JOBS) all $(UNIT_TESTS) $(PACKET_TESTS)
+	@$(MAKE) test-unit test-packet test-system
+
+test-system: all
+	$(PYTEST) tests/system
+
+# VM_KERNEL names another kernel package; see scripts/vm-run.sh.
+test-kernels:
+	@scripts/install-packages.sh build run test kernels
+	@$(MAKE) -j$(JOBS) all $(PACKET_TESTS)
+	VM_TIMEOUT=900 scripts/vm-run.sh env BLOOMGATE_EMULATED=1 BLOOMGATE_PATIENCE=120 sh -ec \
+		'for test in $(PACKET_TESTS); do $$test; done; $(PYTEST) tests/system/test_attach.py'
+
+lint:
+	@scripts/install-packages.sh build test bench lint
+	clang-format --dry-run -Werror $(C_FILES)
+	shellcheck $(SHELL_FILES)
+	$(PYTHON) -m flake8 tests scripts
+	@$(MAKE) -j$(JOBS) $(addprefix tidy/,$(TIDY_FILES))
