@@ -74,6 +74,16 @@ static int rehearse(struct bg_call *call, struct bg_error *err)
 	return rc;
 }
 
+static bool daemon_has_download_options(const char *name)
+{
+	bg_api_scoped struct bg_api_call request = {"GET", "/v1/sources/*", name};
+	struct bg_error ignored;
+
+	return !bg_api_send(&request, &ignored) &&
+	       bg_json_bool(request.result, "has_download_options");
+}
+
+/* Leaves the report empty when the daemon is to download the feed. */
 static int read_source(struct bg_call *call, int segment_fd, json_t **report, struct bg_error *err)
 {
 	struct bg_feed feed = {.fd = -1, .progress = isatty(STDERR_FILENO)};
@@ -83,6 +93,10 @@ static int read_source(struct bg_call *call, int segment_fd, json_t **report, st
 	feed.column = option(call, "column");
 	feed.header = option(call, "header");
 	feed.proxy = option(call, "proxy");
+	if (!rc && feed.url && daemon_has_download_options(call->operands[0])) {
+		*report = json_object();
+		return 0;
+	}
 	rc = rc ?: bg_feed_read(&feed, segment_fd, report, err);
 	bg_close(&feed.fd);
 	if (!rc && feed.url) {
@@ -102,7 +116,8 @@ static int enforce(struct bg_call *call, const struct bg_incoming *incoming, jso
 	int rc;
 
 	bg_call_note_ssh(call);
-	json_object_set_new(call->options, "segment", json_string(incoming->name));
+	if (json_object_size(result))
+		json_object_set_new(call->options, "segment", json_string(incoming->name));
 	bg_json_append(&body, call->options);
 	request.body = body.data;
 	request.length = body.length;
@@ -155,10 +170,51 @@ static int confirm(struct bg_call *call, struct bg_error *err)
 	return bg_api_print(call, "POST", "/v1/confirm", NULL, print_confirmed, err);
 }
 
+static void print_refreshed(const json_t *result, bool failed)
+{
+	const json_t *lists = json_object_get(result, "lists"), *list;
+	size_t i;
+
+	json_array_foreach(lists, i, list) {
+		const char *name = bg_json_string(list, "name"),
+			   *outcome = bg_json_string(list, "result");
+
+		if (!strcmp(outcome, "changed"))
+			bg_print_push(name, list, stdout);
+		else if (!strcmp(outcome, "held"))
+			printf("%s: held off, as it was rolled back; 'bloomgate refresh %s' takes it\n",
+			       name, name);
+		else if (!json_object_get(list, "error"))
+			printf("%s: %s\n", name, outcome);
+		else if (json_array_size(lists) > 1)
+			printf("%s: failed: %s\n", name, bg_json_string(list, "error"));
+	}
+	if (!failed || bg_json_bool(result, "changed"))
+		bg_print_change(result);
+}
+
+static int refresh(struct bg_call *call, struct bg_error *err)
+{
+	bg_api_scoped struct bg_api_call request = {
+		"POST", call->count ? "/v1/refresh/*" : "/v1/refresh",
+		call->count ? call->operands[0] : NULL, call->options};
+	int rc;
+
+	bg_call_note_ssh(call);
+	rc = bg_api_send(&request, err);
+	if (request.result && call->json)
+		bg_print_json(request.result);
+	else if (request.result)
+		print_refreshed(request.result, rc);
+	return rc;
+}
+
 const struct bg_command bg_push_commands[] = {
 	{"push", "NAME FILE|URL|-", "create or replace a list", 2, 2,
 	 "action direction silent no-silent as-is no-as-is every format column header proxy dry-run confirm force",
 	 push},
+	{"refresh", "[NAME]", "read lists from their URLs or declared files now", 0, 1, "force",
+	 refresh},
 	{"confirm", "", "keep what was pushed with --confirm", 0, 0, NULL, confirm},
 	{0},
 };

@@ -10,6 +10,7 @@
 
 #include "daemon/change.h"
 #include "daemon/config.h"
+#include "daemon/subscriptions.h"
 #include "daemon/work.h"
 #include "fetch/reader.h"
 
@@ -87,6 +88,7 @@ static int read_source(const struct bg_request *request, json_t *source, struct 
 					json_object_get(request->options, keys[i]));
 	if (json_object_get(request->options, "every"))
 		json_object_set_new(source, "every", json_integer(period));
+	bg_subscriptions_inherit(request->daemon, request->name, source);
 	return rc;
 }
 
@@ -148,14 +150,15 @@ static int start_reader(struct push **owner, struct bg_error *err)
 {
 	struct push *push = *owner;
 	const struct bg_request *request = push->request;
+	const json_t *source = push->change->updates.items[0].source;
 	int rc;
 
 	push->feed.label = request->name;
 	push->feed.url = bg_option_string(request, "url");
-	push->feed.format = bg_option_string(request, "format");
-	push->feed.column = bg_option_string(request, "column");
-	push->feed.header = bg_option_string(request, "header");
-	push->feed.proxy = bg_option_string(request, "proxy");
+	push->feed.format = bg_json_string(source, "format");
+	push->feed.column = bg_json_string(source, "column");
+	push->feed.header = bg_json_string(source, "header");
+	push->feed.proxy = bg_json_string(source, "proxy");
 	push->segment_fd = bg_incoming_create(&push->change->updates.items[0].incoming, err);
 	rc = push->segment_fd < 0
 		     ? push->segment_fd

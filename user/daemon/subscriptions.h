@@ -18,3 +18,12 @@ int bg_subscriptions_record(struct bg_daemon *daemon, const struct bg_update *up
 
 /* Adds the list's source, without secrets, to what `lists` and `status` give for it. */
 void bg_subscriptions_describe(struct bg_daemon *daemon, const struct bg_list *list, json_t *entry);
+
+/*
+ * Completes the source of a push from a URL. The list keeps its period, and with the same URL also
+ * its header, proxy, format and column.
+ */
+void bg_subscriptions_inherit(struct bg_daemon *daemon, const char *name, json_t *source);
+
+/* After a record was written outside a change. */
+void bg_subscriptions_set_due(const char *name, const json_t *source);
