@@ -82,3 +82,9 @@ class FeedServer(ThreadingHTTPServer):
 
     def requests_for(self, path):
         return [request for request in self.requests if request.path == path]
+
+
+def serve_in(host, tls=None):
+    """A server on the loopback of a lab's host, which ends with the lab."""
+    with host.inside():
+        return host.lab.cleanup.enter_context(FeedServer(tls))

@@ -46,6 +46,8 @@ struct bg_route {
 
 /* Listens on the unix socket, and on `tcp_address` unless that is "off". NULL is the default. */
 int bg_http_start(struct bg_daemon *daemon, const char *tcp_address, struct bg_error *err);
+/* Clients wait until this is called. */
+void bg_http_accept(void);
 void bg_http_stop(void);
 
 bool bg_request_is_root(const struct bg_request *request);

@@ -107,15 +107,20 @@ static void serve(struct evhttp_request *http, bg_unused void *context)
 	evhttp_send_error(http, HTTP_SERVUNAVAIL, NULL);
 }
 
+static struct evconnlistener *listeners[2];
+static size_t listener_count;
+
 static int listen_on(struct evhttp *server, const void *address, int size, const char *name,
 		     struct bg_error *err)
 {
 	struct evconnlistener *listener = evconnlistener_new_bind(
-		served->loop, NULL, NULL, LEV_OPT_CLOSE_ON_EXEC | LEV_OPT_REUSEABLE, SOMAXCONN,
-		address, size);
+		served->loop, NULL, NULL,
+		LEV_OPT_CLOSE_ON_EXEC | LEV_OPT_REUSEABLE | LEV_OPT_DISABLED, SOMAXCONN, address,
+		size);
 
 	if (!listener || !evhttp_bind_listener(server, listener))
 		return bg_fail_errno(err, "cannot listen on %s", name);
+	listeners[listener_count++] = listener;
 	return 0;
 }
 
@@ -160,6 +165,12 @@ int bg_http_start(struct bg_daemon *daemon, const char *tcp_address, struct bg_e
 	if (rc && !tcp_address)
 		bg_log("%s; going on without metrics over TCP", err->message);
 	return rc && tcp_address ? rc : listen_locally(server, err);
+}
+
+void bg_http_accept(void)
+{
+	for (size_t i = 0; i < listener_count; i++)
+		evconnlistener_enable(listeners[i]);
 }
 
 void bg_http_stop(void)

@@ -12,6 +12,7 @@
 #include "base/paths.h"
 #include "daemon/http.h"
 #include "daemon/interfaces.h"
+#include "daemon/refresh.h"
 #include "kernel/attach.h"
 #include "store/shelf.h"
 
@@ -227,8 +228,13 @@ static int serve(struct bg_daemon *daemon, const struct arguments *arguments, st
 		rc = (*module)->start ? (*module)->start(daemon, err) : 0;
 	if (rc)
 		return rc;
+	/* Nobody is answered from stored rules that a declared file has since replaced. */
+	while (bg_refresh_is_loading_declared() && !event_base_got_break(daemon->loop))
+		event_base_loop(daemon->loop, EVLOOP_ONCE);
+	bg_http_accept();
 	bg_log("ready, enforcing version %llu", (unsigned long long)daemon->live.version.number);
-	event_base_dispatch(daemon->loop);
+	if (!event_base_got_break(daemon->loop))
+		event_base_dispatch(daemon->loop);
 	bg_http_stop();
 	bg_modules_call(stop, daemon);
 	bg_catalog_close(daemon->catalog);

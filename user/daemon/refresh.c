@@ -196,13 +196,23 @@ static struct bg_update *add_update(struct bg_change *change, const char *name)
 	return update;
 }
 
+/* New options go with the new rules: the old rules of a drop list must not turn into allows. */
+static bool awaits_new_source(struct bg_daemon *daemon, const char *name)
+{
+	bool is_new;
+	bg_autojson json_t *source = bg_source_current(daemon, name, &is_new);
+
+	return !json_object_get(source, "digest");
+}
+
 static int plan_declared(struct bg_change *change, struct bg_error *err)
 {
 	bg_array_each(list, &change->daemon->live.version.lists) {
 		bool declared = bg_source_declaration(change->daemon, list->name);
 		struct bg_update *update;
 
-		if (list->origin != BG_ORIGIN_CONFIG || find_update(change, list->name))
+		if (list->origin != BG_ORIGIN_CONFIG || find_update(change, list->name) ||
+		    (declared && awaits_new_source(change->daemon, list->name)))
 			continue;
 		update = add_update(change, list->name);
 		if (!update)

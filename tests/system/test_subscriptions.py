@@ -1,0 +1,161 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+"""Lists that keep themselves fresh, and lists that the configuration declares."""
+
+import pytest
+
+from feed_server import answer, serve_in, stall, tagged
+from lab import wait_for
+
+
+@pytest.fixture
+def server(gate):
+    return serve_in(gate.host)
+
+
+def listed(gate, name):
+    return next((entry for entry in gate.json("lists")["lists"] if entry["name"] == name), None)
+
+
+def wait_for_drop(gate, key):
+    wait_for(lambda: gate.verdicts(key) == ["drop"], f"{key} to be dropped")
+
+
+def attention(gate):
+    return "\n".join(gate.json("status", status=None)["attention"])
+
+
+def test_each_list_updates_and_fails_on_its_own(gate, server):
+    for number, name in enumerate(("broken", "stuck", "good")):
+        gate("push", name, server.serve(f"/{name}", tagged(f"192.0.2.{number}\n")), "--every", "1s")
+    server.serve("/broken", answer("", 500))
+    server.serve("/stuck", lambda handler: (server.serve("/good", tagged("192.0.2.9\n")),
+                                            stall(handler)))
+    wait_for_drop(gate, "192.0.2.9")
+    wait_for(lambda: "list 'broken' could not be updated" in attention(gate), "the failure")
+    assert gate.verdicts("192.0.2.0", "192.0.2.1", "192.0.2.2") == ["drop", "drop", "pass"]
+    metrics = gate.metrics()
+    assert metrics['bloomgate_list_last_update_success{list="broken"}'] == 0
+    assert metrics['bloomgate_list_last_update_success{list="good"}'] == 1
+    assert 'bloomgate_list_age_seconds{list="broken"}' in metrics
+    assert "(failing)" in gate("lists").stdout
+
+    gate.push("stuck", ["192.0.2.7"])
+    assert "source" not in listed(gate, "stuck")
+    server.serve("/broken", tagged("192.0.2.8\n"))
+    wait_for_drop(gate, "192.0.2.8")
+    assert listed(gate, "broken")["failures"] == 0
+
+
+def test_requests_are_conditional_and_the_schedule_survives_a_restart(gate, server):
+    date = "Thu, 01 Jan 2026 00:00:00 GMT"
+    gate("push", "dated", server.serve("/dated", answer("a.example\n", Last_Modified=date)))
+    gate("push", "feed", server.serve("/f", tagged("192.0.2.1\n")), "--every", "6h")
+    gate.kill()
+    gate.start()
+    assert len(server.requests) == 2
+    assert 5 * 3600 < listed(gate, "feed")["next_update_seconds"] < 7 * 3600
+    result = gate.json("refresh")
+    assert not result["changed"] and result["version"] == 2
+    assert [entry["not_modified"] for entry in result["lists"] if entry["name"] == "feed"] == [True]
+    assert server.requests_for("/dated")[-1].headers["If-Modified-Since"] == date
+
+    gate("push", "feed", server.serve("/g", tagged("192.0.2.2\n")))
+    assert listed(gate, "feed")["every_seconds"] == 6 * 3600
+    gate("remove", "feed")
+    gate("rollback")
+    assert listed(gate, "feed")["source"] == server.origin + "/g"
+    gate("push", "feed", server.origin + "/g", "--every", "off")
+    assert "next_update_seconds" not in listed(gate, "feed")
+
+
+def test_failures_back_off_and_honour_retry_after(gate, server):
+    gate("push", "feed", server.serve("/f", tagged("192.0.2.1\n")), "--every", "6h")
+    server.serve("/f", answer("", 503))
+    for expected in 60, 120, 240, 480:
+        gate("refresh", "feed", status=2)
+        assert expected * 0.75 - 20 <= listed(gate, "feed")["next_update_seconds"] <= expected * 1.25
+    server.serve("/f", answer("", 429, Retry_After=50000))
+    gate("refresh", "feed", status=2)
+    assert 49900 < listed(gate, "feed")["next_update_seconds"] <= 50000
+
+
+def test_rolled_back_content_is_held_off(gate, server):
+    gate("push", "feed", server.serve("/f", tagged("192.0.2.1\n")), "--every", "1s")
+    server.serve("/f", tagged("192.0.2.2\n"))
+    wait_for_drop(gate, "192.0.2.2")
+    gate("rollback")
+    gate.kill()
+    server.serve("/f", tagged("# Only a comment is new\n192.0.2.2\n"))
+    gate.start()
+    wait_for(lambda: listed(gate, "feed")["last_result"] == "held", "a scheduled try")
+    assert "held off" in gate("refresh").stdout and "rolled back" in attention(gate)
+    assert gate.verdicts("192.0.2.1", "192.0.2.2") == ["drop", "pass"]
+
+    gate("refresh", "feed")
+    assert gate.verdicts("192.0.2.1", "192.0.2.2") == ["pass", "drop"]
+    gate("rollback")
+    server.serve("/f", tagged("192.0.2.3\n"))
+    wait_for_drop(gate, "192.0.2.3")
+    assert not listed(gate, "feed")["held"]
+
+
+def test_an_unconfirmed_push_does_not_come_back_on_schedule(gate, server):
+    url = server.serve("/f", tagged("192.0.2.1\n"))
+    gate("push", "feed", url, "--every", "1h")
+    server.serve("/f", tagged("192.0.2.2\n"))
+    gate("push", "feed", url, "--confirm", "1s")
+    wait_for_drop(gate, "192.0.2.1")
+    assert not gate.json("refresh")["changed"]
+
+
+def test_refresh_refuses_what_it_cannot_read(gate):
+    gate.push("typed", ["192.0.2.1"])
+    assert "pushed from a file" in gate("refresh", "typed", status=2).stderr
+    assert "no list 'other'" in gate("refresh", "other", status=2).stderr
+    assert not gate.json("refresh")["lists"]
+
+
+def test_declared_files_are_read_at_start_and_on_reload(lab):
+    gate = lab.gate(lab.host())
+    deny, allow = gate.directory / "deny.txt", gate.directory / "allow.txt"
+    deny.write_text("192.0.2.0/24\n")
+    allow.write_text("192.0.2.1\n")
+    gate.configure(f"[list deny]\nsource = deny.txt\n[list ok]\nsource = {allow}\naction = allow\n")
+    gate.start()
+    assert gate.version() == 1 and gate.verdicts("192.0.2.1", "192.0.2.2") == ["pass", "drop"]
+    assert "configuration" in gate.push("deny", ["192.0.2.9"], status=2).stderr
+
+    digest = listed(gate, "ok")["digest"]
+    gate.stop()
+    allow.write_text("192.0.2.2\n")
+    gate.start()
+    assert gate.verdicts("192.0.2.1", "192.0.2.2") == ["drop", "pass"]
+    assert listed(gate, "ok")["digest"] != digest
+
+    deny.write_text("<html>\n")
+    (gate.directory / "new.txt").write_text("a.example\n")
+    gate.configure("[list deny]\nsource = deny.txt\naction = flag\n[list new]\nsource = new.txt\n"
+                   "[list absent]\nsource = absent.txt\n")
+    gate.reload()
+    wait_for_drop(gate, "a.example")
+    assert gate.version() == 3 and gate.verdicts("192.0.2.2") == ["flag"]
+    assert "HTML" in attention(gate) and "'absent' is declared but not loaded" in attention(gate)
+
+    gate.configure("[list new]\nsource = absent.txt\naction = allow\n")
+    gate.reload()
+    wait_for(lambda: not listed(gate, "deny"), "the removal")
+    assert gate.verdicts("a.example") == ["drop"]
+
+
+def test_declared_urls_do_not_wait_for_a_stuck_one(gate, server):
+    (gate.directory / "token").write_text("X-Key: s3cret\n")
+    fast = f"[list fast]\nsource = {server.serve('/fast', tagged('a.example'))}\nheader = @token\n"
+    gate.configure(fast + f"[list stuck]\nsource = {server.serve('/stuck', stall)}\n")
+    gate.reload()
+    gate.push("typed", ["192.0.2.1"])
+    wait_for_drop(gate, "a.example")
+    gate.kill()
+    gate.configure(fast)
+    gate.start()
+    assert [request.headers["X-Key"] for request in server.requests_for("/fast")] == ["s3cret"]
+    assert gate.verdicts("a.example") == ["drop"]
