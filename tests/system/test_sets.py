@@ -97,6 +97,11 @@ def test_keys_are_bytes_and_line_ends_are_not_part_of_them(gate):
     assert print_new(b"\xef\xbb\xbfa\r\n\r\n#b\n a\nA\na\nc\td\xff\0\nlast",
                      stdout=subprocess.PIPE) == b"a\n#b\n a\nA\nc\td\xff\0\nlast\n"
     assert gate("set", "check", "s", "a", "e\t\x1b").stdout == "a\tyes\ne\\x09\\x1b\tno\n"
+    keys = [b"k" * before + bytes([odd]) + b"k" * after
+            for odd in (0x1f, 0x7f, 0x9b, 0xff) for before in range(18) for after in (0, 9)]
+    shown = subprocess.run(gate.argv("set", "check", "s", "-"), input=b"\n".join(keys),
+                           env=gate.environment, stdout=subprocess.PIPE).stdout
+    assert shown.count(b"\\x") == len(keys)
     screen, terminal = pty.openpty()
     with open(screen, "rb", buffering=0) as shown, open(terminal, "wb") as stdout:
         print_new(b"\x1b[2J\n", stdout=stdout)

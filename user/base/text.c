@@ -126,11 +126,18 @@ bool bg_words_include(const char *words, const char *word)
 
 static bool is_plain(const char *bytes, size_t length)
 {
-	bool plain = true;
+	const uint64_t ones = 0x0101010101010101;
+	uint64_t word, outside = 0;
 
-	for (size_t i = 0; i < length; i++)
-		plain &= (unsigned char)(bytes[i] - ' ') <= '~' - ' ';
-	return plain;
+	/* A byte below ' ' borrows, and one above '~' has its top bit set or carries into it. */
+	for (size_t i = 0; length >= sizeof(word) && i < length; i += sizeof(word)) {
+		memcpy(&word, bytes + (i + sizeof(word) > length ? length - sizeof(word) : i),
+		       sizeof(word));
+		outside |= ((word - ' ' * ones) | (word + ones) | word) & 0x80 * ones;
+	}
+	for (size_t i = 0; length < sizeof(word) && i < length; i++)
+		outside |= (unsigned char)(bytes[i] - ' ') > '~' - ' ';
+	return !outside;
 }
 
 void bg_text_show(struct bg_buffer *out, const char *bytes, size_t length)

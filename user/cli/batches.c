@@ -13,9 +13,18 @@ static bool input_is_ready(void)
 
 static size_t count_lines(const char *text, size_t length)
 {
-	size_t count = 0;
+	enum { BLOCK = 128 };
+	size_t count = 0, i = 0;
 
-	for (size_t i = 0; i < length; i++)
+	/* At -O2 the compiler vectorises only a loop of fixed length. */
+	for (; i + BLOCK <= length; i += BLOCK) {
+		unsigned char in_block = 0;
+
+		for (size_t j = 0; j < BLOCK; j++)
+			in_block += text[i + j] == '\n';
+		count += in_block;
+	}
+	for (; i < length; i++)
 		count += text[i] == '\n';
 	return count;
 }

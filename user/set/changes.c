@@ -115,34 +115,16 @@ const struct bg_change *bg_changes_find(const struct bg_changes *changes, struct
 	return slot->hash ? slot : NULL;
 }
 
-static int compare_keys(const void *left, const void *right, void *changes)
+struct bg_ordered_key *bg_changes_sort(const struct bg_changes *changes)
 {
-	const struct bg_change *one = left, *other = right;
-	size_t common = one->length < other->length ? one->length : other->length;
-
-	if (one->hash != other->hash)
-		return one->hash < other->hash ? -1 : 1;
-	return memcmp(bg_change_key(changes, one).data, bg_change_key(changes, other).data, common)
-		       ?: (one->length > other->length) - (one->length < other->length);
-}
-
-struct bg_change *bg_changes_sort(const struct bg_changes *changes)
-{
-	struct bg_change *sorted = calloc(changes->count + 1, sizeof(*sorted)), *next = sorted;
+	struct bg_ordered_key *sorted = calloc(changes->count + 1, sizeof(*sorted)), *next = sorted;
 
 	if (!sorted)
 		return NULL;
-	for (size_t i = 0; i < changes->slot_count; i++) {
-		struct bg_filter_key key;
-		uint64_t start = 0;
-
-		if (!changes->slots[i].hash)
-			continue;
-		key = bg_change_key(changes, &changes->slots[i]);
-		memcpy(&start, key.data, key.length < sizeof(start) ? key.length : sizeof(start));
-		*next = changes->slots[i];
-		next++->hash = be64toh(start);
-	}
-	qsort_r(sorted, changes->count, sizeof(*sorted), compare_keys, (void *)changes);
+	for (size_t i = 0; i < changes->slot_count; i++)
+		if (changes->slots[i].hash)
+			*next++ = bg_ordered_key(bg_change_key(changes, &changes->slots[i]),
+						 changes->slots[i].present);
+	bg_order_keys(sorted, changes->count);
 	return sorted;
 }

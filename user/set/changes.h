@@ -6,10 +6,10 @@
 #include <stdint.h>
 
 #include "base/buffer.h"
-#include "bloomgate/filter.h"
+#include "set/order.h"
 
 struct bg_change {
-	/* Zero in an empty slot. bg_changes_sort() puts the key's first bytes here. */
+	/* Zero in an empty slot. */
 	uint64_t hash;
 	uint32_t offset;
 	uint32_t length : 31, present : 1;
@@ -29,8 +29,8 @@ bool bg_changes_reserve(struct bg_changes *changes, const struct bg_filter_key *
 void bg_changes_put(struct bg_changes *changes, const struct bg_filter_key *keys, size_t count,
 		    bool present, bool *first);
 const struct bg_change *bg_changes_find(const struct bg_changes *changes, struct bg_filter_key key);
-/* A copy of the entries in the order of their keys, which the caller frees. */
-struct bg_change *bg_changes_sort(const struct bg_changes *changes);
+/* The keys in order, tagged with `present`. The caller frees the array. */
+struct bg_ordered_key *bg_changes_sort(const struct bg_changes *changes);
 
 static inline struct bg_filter_key bg_change_key(const struct bg_changes *changes,
 						 const struct bg_change *change)

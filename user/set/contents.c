@@ -135,45 +135,22 @@ void bg_contents_close(struct bg_contents *contents)
 	free(contents);
 }
 
-/* Turns each "maybe" into the truth, and returns how many were false or an error. */
-static ssize_t confirm(struct bg_contents *contents, const struct bg_filter_key *keys, size_t count,
-		       bool *found, struct bg_error *err)
+ssize_t bg_contents_confirm(struct bg_contents *contents, const struct bg_ordered_key *keys,
+			    size_t count, bool *found, struct bg_error *err)
 {
-	ssize_t wrong = 0;
+	size_t total = 0;
+	int present = 0;
 
-	for (bool *next = found; (next = memchr(next, true, found + count - next)); next++) {
-		struct bg_filter_key key = keys[next - found];
+	for (size_t i = 0; i < count && present >= 0; i++) {
+		struct bg_filter_key key = bg_plain_key(keys[i]);
 		const struct bg_change *change = bg_changes_find(&contents->pending, key);
-		int present = change ? change->present
-				     : bg_set_database_has(contents->database, key, err);
 
-		if (present < 0)
-			return present;
-		*next = present;
-		wrong += !present;
+		present = change ? change->present
+				 : bg_set_database_has(contents->database, key, err);
+		total += found[keys[i].tag] = present > 0;
 	}
-	return wrong;
-}
-
-int bg_contents_look_up(struct bg_contents *contents, const struct bg_filter_key *keys,
-			size_t count, bool *found, struct bg_set_lookups *lookups,
-			struct bg_error *err)
-{
-	size_t maybes = count;
-	ssize_t wrong = 0;
-
-	if (contents->filter)
-		maybes = bg_filter_contains_many(contents->filter, keys, count, found);
-	else
-		memset(found, true, count);
-	if (!contents->settings.options.approximate) {
-		wrong = confirm(contents, keys, count, found, err);
-		bg_set_database_end_lookups(contents->database);
-	}
-	if (wrong < 0)
-		return wrong;
-	*lookups = (struct bg_set_lookups){count - maybes, wrong, maybes - wrong};
-	return 0;
+	bg_set_database_end_lookups(contents->database);
+	return present < 0 ? present : (ssize_t)total;
 }
 
 int bg_contents_reserve(struct bg_contents *contents, const struct bg_filter_key *keys,

@@ -35,10 +35,11 @@ int bg_contents_copy(const struct bg_contents *contents, const char *directory,
 int bg_contents_open(struct bg_contents **contents, const char *directory, struct bg_error *err);
 void bg_contents_close(struct bg_contents *contents);
 
-/* In an approximate set the keys are digests, here and below. */
-int bg_contents_look_up(struct bg_contents *contents, const struct bg_filter_key *keys,
-			size_t count, bool *found, struct bg_set_lookups *lookups,
-			struct bg_error *err);
+/* Of an exact set. Sets found[tag] for each key, and returns how many were found or an error. */
+ssize_t bg_contents_confirm(struct bg_contents *contents, const struct bg_ordered_key *keys,
+			    size_t count, bool *found, struct bg_error *err);
+
+/* From here on, the keys of an approximate set are digests. */
 
 /* Comes before a change goes into the journal, so that applying it needs no memory. */
 int bg_contents_reserve(struct bg_contents *contents, const struct bg_filter_key *keys,

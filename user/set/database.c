@@ -317,11 +317,10 @@ int bg_set_database_walk_keys(struct bg_set_database *database, bg_key_visitor *
 	return result;
 }
 
-/* In order, so that each page of the tree is written once. */
 static int write_changes(sqlite3 *connection, const struct bg_changes *changes,
 			 struct bg_error *err)
 {
-	bg_autofree struct bg_change *sorted = bg_changes_sort(changes);
+	bg_autofree struct bg_ordered_key *sorted = bg_changes_sort(changes);
 	bg_autostatement sqlite3_stmt *insertion = NULL;
 	bg_autostatement sqlite3_stmt *deletion = NULL;
 	int result;
@@ -331,9 +330,9 @@ static int write_changes(sqlite3 *connection, const struct bg_changes *changes,
 	result = prepare(connection, "INSERT OR IGNORE INTO keys VALUES (?)", &insertion, err)
 			 ?: prepare(connection, "DELETE FROM keys WHERE key = ?", &deletion, err);
 	for (size_t i = 0; i < changes->count && !result; i++) {
-		__builtin_prefetch(bg_change_key(changes, &sorted[i + 1]).data);
-		result = run_with(sorted[i].present ? insertion : deletion,
-				  bg_change_key(changes, &sorted[i]), err);
+		__builtin_prefetch(sorted[i + 1].data);
+		result = run_with(sorted[i].tag ? insertion : deletion, bg_plain_key(sorted[i]),
+				  err);
 	}
 	return result;
 }

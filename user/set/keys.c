@@ -2,6 +2,7 @@
 /* Checking, adding and deleting keys. */
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "filter/hash.h"
 #include "set/internal.h"
@@ -38,37 +39,87 @@ static void record(struct bg_set *set, struct bg_set_lookups lookups)
 	tally(&set->window, lookups);
 }
 
-static int look_up_step(struct bg_set *set, const struct bg_filter_key *keys, size_t count,
-			bool *found, struct bg_error *err)
+static int closed(struct bg_error *err)
+{
+	return bg_fail(err, -ENOENT, "it was closed during the check");
+}
+
+/* Returns the number of maybes, or an error. */
+static ssize_t ask_filter(struct bg_set *set, const struct bg_filter_key *keys, size_t count,
+			  bool *found, bool *approximate, struct bg_error *err)
 {
 	bg_holding(set, answering);
 	struct bg_filter_key digest_keys[LOOKUP_STEP];
 	uint64_t digests[LOOKUP_STEP];
-	struct bg_set_lookups lookups;
-	int result;
 
 	if (!set->contents)
-		return bg_fail(err, -ENOENT, "it was closed during the check");
-	if (set->contents->settings.options.approximate) {
+		return closed(err);
+	*approximate = set->contents->settings.options.approximate;
+	if (*approximate) {
 		digest(set->contents, keys, count, digests, digest_keys);
 		keys = digest_keys;
 	}
-	result = bg_contents_look_up(set->contents, keys, count, found, &lookups, err);
-	if (!result)
-		record(set, lookups);
-	return result;
+	if (set->contents->filter)
+		return bg_filter_contains_many(set->contents->filter, keys, count, found);
+	memset(found, true, count);
+	return count;
+}
+
+static ssize_t ask_keys(struct bg_set *set, const struct bg_ordered_key *keys, size_t count,
+			bool *found, struct bg_error *err)
+{
+	bg_holding(set, answering);
+
+	return set->contents ? bg_contents_confirm(set->contents, keys, count, found, err)
+			     : closed(err);
+}
+
+/* Turns the maybes in `found` into the truth. Returns how many hold, or an error. */
+static ssize_t confirm(struct bg_set *set, const struct bg_filter_key *keys, size_t maybes,
+		       bool *found, struct bg_error *err)
+{
+	bg_autofree struct bg_ordered_key *ordered = calloc(maybes, sizeof(*ordered));
+	const bool *next = found;
+	ssize_t total = 0;
+
+	if (!ordered)
+		return bg_fail_memory(err);
+	for (size_t i = 0; i < maybes; i++, next++) {
+		next = rawmemchr(next, true);
+		ordered[i] = bg_ordered_key(keys[next - found], next - found);
+	}
+	bg_order_keys(ordered, maybes);
+	for (size_t done = 0; done < maybes; done += LOOKUP_STEP) {
+		ssize_t hits =
+			ask_keys(set, ordered + done, MIN(maybes - done, LOOKUP_STEP), found, err);
+
+		if (hits < 0)
+			return hits;
+		total += hits;
+	}
+	return total;
 }
 
 static int look_up(struct bg_set *set, const struct bg_filter_key *keys, size_t count, bool *found,
 		   struct bg_error *err)
 {
-	int result = 0;
+	bool approximate = false;
+	size_t maybes = 0;
+	ssize_t hits;
 
-	for (size_t done = 0; done < count && !result; done += LOOKUP_STEP)
-		result = look_up_step(set, keys + done,
-				      count - done < LOOKUP_STEP ? count - done : LOOKUP_STEP,
-				      found + done, err);
-	return result;
+	for (size_t done = 0; done < count; done += LOOKUP_STEP) {
+		ssize_t step = ask_filter(set, keys + done, MIN(count - done, LOOKUP_STEP),
+					  found + done, &approximate, err);
+
+		if (step < 0)
+			return step;
+		maybes += step;
+	}
+	hits = approximate || !maybes ? (ssize_t)maybes : confirm(set, keys, maybes, found, err);
+	if (hits < 0)
+		return hits;
+	record(set, (struct bg_set_lookups){count - maybes, maybes - hits, hits});
+	return 0;
 }
 
 int bg_set_check(struct bg_set *set, const struct bg_filter_key *keys, size_t count, bool *found,

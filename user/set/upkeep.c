@@ -52,7 +52,6 @@ void bg_set_publish(struct bg_set *set)
 	}
 }
 
-/* The caller holds `answering`, so that no lookup counts for the wrong filter. */
 static void note_new_filter(struct bg_set *set, bool rebuilt)
 {
 	bg_holding(set, reporting);
