@@ -24,8 +24,8 @@ def names(count, seed=2):
             f"{TOP_LEVELS[shape % 10]}" for at, shape in enumerate(generator.randbytes(count))]
 
 
-def urls(hosts):
-    return [f"{host}/wp-content/{index}/Setup.exe" for index, host in enumerate(hosts)]
+def urls(count):
+    return [f"{host}/wp-content/{index}/Setup.exe" for index, host in enumerate(names(count))]
 
 
 def each(pattern, head="", tail=""):

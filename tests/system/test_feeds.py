@@ -127,7 +127,8 @@ def test_packed_feeds_give_the_same_list(gate, server):
 
 
 def test_a_bad_download_changes_nothing(gate, server):
-    packed, xz, archive = gzip.compress(OTHER.encode()), lzma.compress(OTHER.encode()), zipped(f=OTHER)
+    packed, xz = gzip.compress(OTHER.encode()), lzma.compress(OTHER.encode())
+    archive = zipped(f=OTHER)
     failures = [
         (answer(OTHER, 404), "status 404"),
         (answer(OTHER, 503), "status 503"),
@@ -171,7 +172,8 @@ def test_a_bad_download_changes_nothing(gate, server):
 
 def test_the_header_stays_secret(gate, server):
     elsewhere = serve_in(gate.host)
-    server.serve("/next", answer("", 302, Location=elsewhere.serve("/f", answer(GOOD + f"bad {SECRET}\n"))))
+    echoing = elsewhere.serve("/f", answer(GOOD + f"bad {SECRET}\n"))
+    server.serve("/next", answer("", 302, Location=echoing))
     url = server.serve(f"/f?key={SECRET}", answer("", 302, Location="/next"))
     shown = [gate("push", "feed", url, "--header", f"X-Key: {SECRET}", "--every", "1h"),
              gate("push", "feed", url)]

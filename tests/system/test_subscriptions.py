@@ -73,7 +73,8 @@ def test_failures_back_off_and_honour_retry_after(gate, server):
     server.serve("/f", answer("", 503))
     for expected in 60, 120, 240, 480:
         gate("refresh", "feed", status=2)
-        assert expected * 0.75 - 20 <= listed(gate, "feed")["next_update_seconds"] <= expected * 1.25
+        wait = listed(gate, "feed")["next_update_seconds"]
+        assert expected * 0.75 - 20 <= wait <= expected * 1.25
     server.serve("/f", answer("", 429, Retry_After=50000))
     gate("refresh", "feed", status=2)
     assert 49900 < listed(gate, "feed")["next_update_seconds"] <= 50000
