@@ -11,7 +11,7 @@ declare -A groups=(
 		libcurl4-openssl-dev zlib1g-dev liblzma-dev libzstd-dev libzip-dev libxxhash-dev
 		libunistring-dev libpcap-dev libnats-dev libcap-dev"
 	[run]="iproute2 iputils-ping curl python3"
-	[test]="libcmocka-dev python3-pytest openssl ethtool nftables xdp-tools prometheus
+	[test]="libfaketime libcmocka-dev python3-pytest openssl ethtool nftables xdp-tools prometheus
 		bind9-dnsutils dnsmasq-base ngtcp2-client ngtcp2-server openssl"
 	[browser]="chromium"
 	[kernels]="qemu-system-x86 cpio kmod qemu-user gcc-s390x-linux-gnu libc6-dev-s390x-cross"
