@@ -37,7 +37,7 @@ tidy/%.c: %.c $(SKELETONS)
 PYTEST = BLOOMGATE_BUILD=$(BUILD) $(PYTHON) -B -m pytest -p no:cacheprovider -rs
 TIDY_FILES = $(filter %.c,$(C_FILES))
 
-.PHONY: test test-system test-kernels lint
+.PHONY: test test-system test-soak test-kernels lint
 
 # Packages come first, and then make starts again, because it has to find them.
 test:
@@ -47,6 +47,9 @@ test:
 
 test-system: all
 	$(PYTEST) tests/system
+
+test-soak: all
+	BLOOMGATE_SOAK=10000 $(PYTEST) -s tests/system/test_soak.py
 
 # VM_KERNEL names another kernel package; see scripts/vm-run.sh.
 test-kernels:

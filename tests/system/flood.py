@@ -58,6 +58,8 @@ class Flood:
             while not self.stopping.is_set() and time.monotonic() < deadline:
                 self._round()
                 self.rounds += 1
+                # Python runs one thread at a time, and the test needs its turn.
+                time.sleep(0.0002)
         except TimeoutError:
             self.faults.append(f"a clean packet did not arrive within {PATIENCE} s")
         except (AssertionError, OSError) as fault:

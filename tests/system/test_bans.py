@@ -129,7 +129,7 @@ def test_an_allow_beats_every_push_and_unban_says_what_still_blocks(net):
 def test_the_gate_of_bans_grows_and_shrinks_without_a_gap(net):
     gate, many = net.gate, addresses(20000)
     gate("ban", "192.0.2.7", "198.51.100.0/24")
-    small = gate.metrics()['bloomgate_filter_bits{filter="bans"}']
+    small = gate.metrics()['bloomgate_filter_bitset_size{filter="bans"}']
     with Flood(net, ["192.0.2.7", "198.51.100.9"]):
         for start in range(0, len(many), 2000):
             gate("ban", "-", input="\n".join(many[start:start + 2000]))
@@ -137,7 +137,7 @@ def test_the_gate_of_bans_grows_and_shrinks_without_a_gap(net):
         assert len(gate.json("bans")["bans"]) == len(gate("bans").stdout.splitlines()) == 20002
         gate("verify")
         gate("unban", "-", input="\n".join(many))
-        wait_for(lambda: gate.metrics()['bloomgate_filter_bits{filter="bans"}'] < 2 * small)
+        wait_for(lambda: gate.metrics()['bloomgate_filter_bitset_size{filter="bans"}'] < 2 * small)
     assert set(gate.verdicts(*many)) == {"pass"}
 
 

@@ -19,7 +19,7 @@ static const struct {
 	{"ff02::/16", "link-local traffic"},
 };
 
-static bg_subnet_array subnets;
+static bg_subnet_array subnets, routable_subnets;
 static bg_host_addresses gateways, resolvers;
 /* Sorted by compare(). */
 static bg_protected_array entries;
@@ -28,7 +28,7 @@ static unsigned int overdue;
 
 const bg_subnet_array *bg_protection_subnets(void)
 {
-	return &subnets;
+	return &routable_subnets;
 }
 
 const bg_protected_array *bg_protection_entries(void)
@@ -154,9 +154,36 @@ static int apply(struct bg_daemon *daemon, struct bg_error *err)
 	return 0;
 }
 
+static bool is_always_protected(const struct bg_subnet *subnet)
+{
+	for (size_t i = 0; i < bg_count_of(standing); i++) {
+		struct bg_error ignored;
+		struct bg_rule rule;
+
+		if (!bg_rule_parse(&rule, standing[i].prefix, strlen(standing[i].prefix),
+				   &ignored) &&
+		    rule.kind == subnet->family && bg_range_covers(rule.range, subnet->range))
+			return true;
+	}
+	return false;
+}
+
+static int read_subnets(struct bg_error *err)
+{
+	int rc = bg_host_subnets(&subnets, err);
+
+	if (rc)
+		return rc;
+	routable_subnets.count = 0;
+	bg_array_each(subnet, &subnets)
+		if (!is_always_protected(subnet) && !bg_array_push(&routable_subnets, *subnet))
+			return bg_fail_memory(err);
+	return 0;
+}
+
 static int survey(unsigned int news, struct bg_error *err)
 {
-	return (news & BG_NEWS_ADDRESSES ? bg_host_subnets(&subnets, err) : 0)
+	return (news & BG_NEWS_ADDRESSES ? read_subnets(err) : 0)
 		       ?: (news & BG_NEWS_ROUTES ? bg_host_gateways(&gateways, err) : 0)
 		       ?: bg_host_resolvers(&resolvers, err);
 }

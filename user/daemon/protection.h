@@ -27,6 +27,7 @@ int bg_protection_survey(struct bg_error *err);
 /* Reads what `news` (enum bg_host_news) says has changed, and updates the kernel. */
 void bg_protection_update(struct bg_daemon *daemon, unsigned int news);
 
+/* The connected subnets, less loopback and link-local ones. */
 const bg_subnet_array *bg_protection_subnets(void);
 const bg_protected_array *bg_protection_entries(void);
 /* Why exactly that prefix is protected, or NULL. */

@@ -98,7 +98,7 @@ static void measure(bg_unused struct bg_daemon *daemon, const json_t *status,
 	static const struct bg_metric_member per_filter[] = {
 		{"fill_ratio",
 		 {"filter_fill_ratio", BG_GAUGE, "The share of the filter's bits that are set."}},
-		{"bits", {"filter_bits", BG_GAUGE, "The size of the filter's bit array."}},
+		{"bits", {"filter_bitset_size", BG_GAUGE, "Bits in the filter."}},
 		{"keys", {"filter_keys", BG_GAUGE, "Keys in the filter."}},
 		{"hashes", {"filter_hashes", BG_GAUGE, "Bits tested for each key."}},
 		{"target_rate",

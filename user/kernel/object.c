@@ -16,21 +16,19 @@ static int bg_printf(2, 0)
 	keep_warning(enum libbpf_print_level level, const char *format, va_list args)
 {
 	bg_autofree char *text = NULL;
-	char *log_end;
-	size_t length;
+	const char *log_end, *reason;
 
 	if (level != LIBBPF_WARN || vasprintf(&text, format, args) < 0)
 		return 0;
 	if (getenv("BLOOMGATE_DEBUG"))
 		fputs(text, stderr);
 	log_end = strstr(text, "\nprocessed ");
-	if (log_end)
-		*log_end = '\0';
-	else if (*first_warning)
-		return 0;
-	length = strlen(text);
-	text[length - (length && text[length - 1] == '\n')] = '\0';
-	bg_copy_string(first_warning, log_end ? strrchr(text, '\n') + 1 : text);
+	reason = log_end ? memrchr(text, '\n', log_end - text) : NULL;
+	if (reason || !*first_warning) {
+		reason = reason ? reason + 1 : text;
+		snprintf(first_warning, sizeof(first_warning), "%.*s", (int)strcspn(reason, "\n"),
+			 reason);
+	}
 	return 0;
 }
 
@@ -105,7 +103,9 @@ int bg_object_load(struct bpf_object *object, struct bg_error *err)
 	if (rc == -EPERM)
 		return bg_fail(err, rc, "the kernel refused to load BPF: run as root");
 	if (rc)
-		return bg_fail(err, rc, "cannot load BPF (it needs Linux 6.1 or later): %s: %s",
+		return bg_fail(err, rc, "cannot load BPF%s: %s: %s",
+			       rc == -EINVAL || rc == -EACCES ? " (it needs Linux 6.1 or later)"
+							      : "",
 			       strerror(-rc), first_warning);
 	return 0;
 }
