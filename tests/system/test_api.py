@@ -67,7 +67,8 @@ def test_only_root_changes_and_only_the_group_reads(lab):
                     "allow 192.0.2.7", "unallow 192.0.2.7", "pause 1m", "resume", "set new a"):
         result = as_member(*command.split())
         assert result.returncode == 2 and "permission denied" in result.stderr, command
-    assert curl(gate, "/v1/lists/a", "-XPUT", "-d", "192.0.2.1", user=NOBODY, groups=[group])[0] == 403
+    status, _ = curl(gate, "/v1/lists/a", "-XPUT", "-d", "192.0.2.1", user=NOBODY, groups=[group])
+    assert status == 403
     for command in ("status", "lists", "show abuse", "versions", "bans", "check 192.0.2.7"):
         assert as_member(*command.split()).returncode == 0
         assert "permission denied" in as_member(*command.split(), member_of=()).stderr

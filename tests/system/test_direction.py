@@ -43,7 +43,8 @@ def exchange(ours, theirs):
 
 
 def pings(host, source, address, seconds):
-    return not host.run("ping", "-c1", f"-W{seconds}", "-I", source, address, check=False).returncode
+    result = host.run("ping", "-c1", f"-W{seconds}", "-I", source, address, check=False)
+    return result.returncode == 0
 
 
 @pytest.mark.parametrize("direction, remote", [

@@ -10,7 +10,7 @@ from lab import Pair, wait_for
 
 
 def test_bad_lines_are_skipped_and_shown(gate):
-    out = gate.push("abuse", "# note\n192.0.2.1\n198.18.0.300\n192.0.2.0/33\n2001:db8::/32\n").stdout
+    out = gate.push("abuse", "# a\n192.0.2.1\n198.18.0.300\n192.0.2.0/33\n2001:db8::/32\n").stdout
     assert "line 3: '198.18.0.300'" in out and "line 4: '192.0.2.0/33'" in out
     assert gate("show", "abuse").stdout == "192.0.2.1\n2001:db8::/32\n"
     assert gate.json("show", "abuse")["rules"] == ["192.0.2.1", "2001:db8::/32"]
