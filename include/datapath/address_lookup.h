@@ -134,6 +134,8 @@ BG_INLINE bg_outcome bg_find_range(const struct bg_image *image, enum bg_family 
 	__u64 key = bg_tree_key(family, address), index;
 	const __u32 *row, *cell;
 
+	if (!image->addresses[family].rows_offset)
+		return 0;
 	row = bg_image_at(image,
 			  image->addresses[family].rows_offset + sizeof(*row) * (key >> rest_bits));
 	if (!row)
@@ -170,5 +172,5 @@ BG_INLINE bg_outcome bg_find_address(const struct bg_image *image, enum bg_famil
 			counts->negatives++;
 		}
 	}
-	return image->addresses[family].rows_offset ? bg_find_range(image, family, address) : 0;
+	return bg_find_range(image, family, address);
 }

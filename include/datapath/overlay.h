@@ -82,9 +82,14 @@ enum { BG_HINTS = 1 << 16, BG_HINT_BITS = 8, BG_ANY_LENGTH = (1 << BG_HINT_BITS)
 /* The near hints, then the far ones of each family. */
 enum { BG_HINT_TABLES = 1 + BG_FAMILIES };
 
+/* While entries are few, a summary that stays in the cache spares most packets the hints too. */
+enum { BG_FEW_ENTRIES = 128, BG_HINTS_PER_SUMMARY = 32 };
+
 struct bg_overlay_hints {
 	/* Entries for addresses and for names. */
 	__u32 addresses, names;
+	/* Nonzero if any of its hints is. */
+	__u8 summaries[BG_HINT_TABLES * BG_HINTS / BG_HINTS_PER_SUMMARY];
 	__u8 blocks[BG_HINT_TABLES * BG_HINTS];
 };
 
@@ -130,8 +135,13 @@ BG_INLINE __u64 bg_far_hint(enum bg_family family, struct bg_address address)
 BG_INLINE __u32 bg_overlay_hint(const struct bg_overlay_hints *hints, enum bg_family family,
 				struct bg_address address)
 {
-	return hints->blocks[bg_near_hint(family, address)] |
-	       hints->blocks[bg_far_hint(family, address)];
+	__u64 near = bg_near_hint(family, address), far = bg_far_hint(family, address);
+
+	if (bg_likely(hints->addresses <= BG_FEW_ENTRIES &&
+		      !(hints->summaries[near / BG_HINTS_PER_SUMMARY] |
+			hints->summaries[far / BG_HINTS_PER_SUMMARY])))
+		return 0;
+	return hints->blocks[near] | hints->blocks[far];
 }
 
 BG_INLINE struct bg_overlay_key bg_overlay_address_key(enum bg_family family,

@@ -185,12 +185,27 @@ static bool copy_rule(const struct bg_match *match, void *rule)
 	return false;
 }
 
+/* Whether only a rule for this very address can have given the ruling, which spares a search. */
+static bool is_own_rule(const struct bg_judge *judge, const struct bg_rule *key, bg_ruling ruling)
+{
+	enum bg_family family = bg_family_of(key->kind);
+	bg_outcome around;
+
+	if (!bg_rule_is_address(key) || key->range.first != key->range.last ||
+	    bg_ruling_list(ruling) < BG_LIST_FIRST)
+		return false;
+	around = bg_find_range(judge->image, family, bg_address_of(key->range.first));
+	return bg_outcome_from(around) != ruling && bg_outcome_to(around) != ruling;
+}
+
 bool bg_judge_rule(struct bg_judge *judge, const struct bg_rule *key, bg_ruling ruling,
 		   struct bg_rule *rule)
 {
 	struct search search = {judge, key, copy_rule, rule};
 	struct bg_rule address;
 
+	if (is_own_rule(judge, key, ruling))
+		return !copy_rule(&(struct bg_match){key}, rule);
 	search_source(&search, bg_ruling_list(ruling), false, NULL);
 	return search.stopped || (key->kind == BG_RULE_URL && bg_url_host_address(key, &address) &&
 				  bg_judge_rule(judge, &address, ruling, rule));

@@ -189,13 +189,30 @@ static int rebuild(struct bg_overlay *overlay, size_t capacity, struct bg_error 
 	}
 }
 
+static void share_hint(const struct bg_overlay *overlay, uint64_t block, uint8_t hint)
+{
+	struct bg_overlay_hints *shared = hints_of(overlay);
+	uint64_t summary = block / BG_HINTS_PER_SUMMARY;
+	uint8_t any = 0;
+
+	if (shared->blocks[block] == hint)
+		return;
+	/* The summary never lacks a hint, even if the daemon dies here. */
+	store(shared->summaries[summary], shared->summaries[summary] | hint);
+	store(shared->blocks[block], hint);
+	for (int i = 0; i < BG_HINTS_PER_SUMMARY; i++)
+		any |= shared->blocks[summary * BG_HINTS_PER_SUMMARY + i];
+	store(shared->summaries[summary], any);
+}
+
 static void count_hint(struct bg_overlay *overlay, uint64_t block, uint32_t bit, int change)
 {
-	uint8_t *own = &overlay->hints[block], *shared = &hints_of(overlay)->blocks[block];
+	uint8_t *own = &overlay->hints[block];
 
 	overlay->hint_counts[block][bit] += change;
 	*own = overlay->hint_counts[block][bit] ? *own | 1 << bit : *own & ~(1 << bit);
-	store(*shared, overlay->published ? *own : *own | *shared);
+	share_hint(overlay, block,
+		   overlay->published ? *own : *own | hints_of(overlay)->blocks[block]);
 }
 
 static void count_hints(struct bg_overlay *overlay, const struct bg_overlay_key *key, int change)
@@ -270,7 +287,7 @@ int bg_overlay_publish(struct bg_overlay *overlay, struct bg_error *err)
 	share_totals(overlay);
 	/* Clears the hints of the table that was there before. */
 	for (size_t block = 0; block < bg_count_of(overlay->hints); block++)
-		store(hints_of(overlay)->blocks[block], overlay->hints[block]);
+		share_hint(overlay, block, overlay->hints[block]);
 	return 0;
 }
 
