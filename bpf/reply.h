@@ -149,6 +149,8 @@ __attribute__((noinline)) int bg_write_reply(bg_context *ctx, struct bg_reply *r
 	__u32 transport, checksum_at;
 	__be16 body;
 
+	/* Where it goes unused, clang 19 would leave it unset, which the verifier refuses. */
+	bg_opaque(offloaded);
 	if (!reply || reply->length > reply->request_length)
 		return false;
 	transport = reply->envelope.transport;

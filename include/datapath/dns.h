@@ -48,6 +48,7 @@ BG_INLINE void bg_dns_copy_label(struct bg_message *message, __u32 to, __u32 fro
 	const __u8 *source = message->target.bytes + bg_within(from, BG_BLOCK);
 	__u8 *destination = message->host + bg_within(to, 256);
 
+	bg_opaque(length);
 	BG_ROLLED
 	for (__u32 done = 0; done < BG_DNS_LABEL_MAX && done < length; done += 8) {
 		__u64 word = bg_word_at(source + done);

@@ -1,0 +1,266 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+
+/*
+ * bench_names COUNT ROW...   prints the cost of each row's traffic, or "memory", a line each
+ * bench_names COUNT list     prints the domains
+ */
+
+#include <bpf/bpf.h>
+#include <err.h>
+#include <netinet/in.h>
+
+#include "base/scope.h"
+#include "bench/support/name_peer.h"
+#include "bench/support/packet_cost.h"
+#include "support/messages.h"
+
+enum { POOL_KEYS = 1 << 20, NAME_SPAN = 56, NAME_SIZE = 40, BULK_SIZE = 1400 };
+
+static uint32_t domain_count;
+
+/* Two or three labels of uneven length. Numbers from the count on are not listed. */
+static char *write_domain(char *out, uint32_t number, bool with_subdomain)
+{
+	static const char *const tops[] = {".com", ".com", ".com", ".net", ".org", ".de", ".ru", ".info"};
+	static const char *const subdomains[] = {"www.", "cdn.", "static.", "m."};
+	uint64_t random = bg_mix(number + 1);
+
+	if (with_subdomain || !(random >> 62))
+		out = stpcpy(out, subdomains[random >> 60 & 3]);
+	for (int i = 0; i < 6; i++, number /= 26)
+		*out++ = 'a' + number % 26;
+	for (uint64_t letters = bg_rehash(random), i = (random >> 40) % 11; i--; letters /= 26)
+		*out++ = 'a' + letters % 26;
+	return stpcpy(out, tops[random >> 56 & 7]);
+}
+
+static void pick_name(char name[NAME_SIZE], bool listed)
+{
+	write_domain(name, random_below(domain_count) + (listed ? 0 : domain_count), true);
+}
+
+static struct rig *load_ours(bool names)
+{
+	struct bg_segment_writer *writer = bg_segment_writer_new();
+	struct bg_rule rule = {.kind = BG_RULE_DOMAIN};
+	struct rig *rig = bench_rig_new();
+	struct bg_error error;
+
+	for (uint32_t i = 0; names && i < domain_count; i++) {
+		rule.length = rule.host_length = write_domain(rule.text, i, false) - rule.text;
+		if (bg_segment_writer_add(writer, &rule, &error))
+			errx(1, "%s", error.message);
+	}
+	rig_add_segment(rig, BG_DROP, segment_of_writer(writer))->ruling =
+		bg_ruling_of(BG_DROP, BG_LIST_FIRST, true);
+	rig_add_list(rig, BG_DROP, "192.0.2.1 192.0.2.7");
+	rig->features.names = names;
+	bench_rig_load(rig);
+	return rig;
+}
+
+static int load_peer(void)
+{
+	struct bpf_object *object = bench_object_open("name_peer");
+	struct bpf_map *domains = bpf_object__find_map_by_name(object, "domains");
+	char name[NAME_SIZE];
+	uint32_t value = 1;
+
+	if (bpf_map__set_max_entries(domains, domain_count) || bpf_object__load(object))
+		err(1, "cannot load the peer");
+	for (uint32_t i = 0; i < domain_count; i++) {
+		uint64_t hash = NAME_PEER_SEED;
+
+		for (const char *at = write_domain(name, i, false); at > name;)
+			hash = name_peer_hash_step(hash, *--at);
+		if (bpf_map_update_elem(bpf_map__fd(domains), &hash, &value, BPF_ANY))
+			err(1, "cannot fill the peer's map");
+	}
+	return bench_program(object, "xdp_suffixes");
+}
+
+/* Each of these appends NAME_SPAN bytes. */
+static void add_question(struct message *message, const char *name)
+{
+	const struct message *query = dns_query(name);
+	static const char padding[NAME_SPAN];
+
+	message_add(message, query->bytes + 12, query->length - 12);
+	message_add(message, padding, NAME_SPAN - (query->length - 12));
+}
+
+static void add_name_extension(struct message *message, const char *name)
+{
+	static const char padding[NAME_SPAN];
+	size_t length = strlen(name), rest = NAME_SPAN - length - 13;
+
+	message_add_number(message, (length + 5) << 16 | (length + 3), 6);
+	message_add_number(message, length, 3);
+	message_add_text(message, name);
+	message_add_number(message, 21 << 16 | rest, 4);
+	message_add(message, padding, rest);
+}
+
+static void add_host_line(struct message *message, const char *name)
+{
+	static const char next[] = "\r\nUser-Agent: Mozilla/5.0 (X11; Linux x86_64) Gecko/20100101";
+
+	message_add_text(message, name);
+	message_add(message, next, NAME_SPAN - strlen(name));
+}
+
+struct row {
+	const char *name;
+	uint8_t protocol;
+	uint16_t port;
+	bool listed;
+	/* Writes the part of the payload that differs between packets. */
+	void (*add_name)(struct message *message, const char *name);
+};
+
+/* Returns where the name goes. */
+static size_t make_payload(struct message *payload, const struct row *row)
+{
+	enum { HELLO_NAME_AT = 5 + 109, HELLO_SIZE = 517 };
+	size_t at = 0;
+
+	if (row->add_name == add_question) {
+		message_add(payload, dns_query("")->bytes, at = 12);
+		add_question(payload, "");
+	} else if (row->add_name == add_name_extension) {
+		char filler[NAME_SPAN - 9 + 1] = "";
+
+		*payload = *tls_hello(memset(filler, 'x', NAME_SPAN - 9), 0,
+				      HELLO_SIZE - HELLO_NAME_AT - NAME_SPAN);
+		at = HELLO_NAME_AT;
+	} else if (row->add_name) {
+		message_add_text(payload, "GET /assets/app.js?v=3 HTTP/1.1\r\nHost: ");
+		at = payload->length;
+		add_host_line(payload, "");
+		message_add_text(payload, "\r\nAccept: */*\r\n\r\n");
+	} else {
+		while (payload->length < BULK_SIZE)
+			message_add_number(payload, random_below(256), 1);
+	}
+	return at;
+}
+
+/* Every packet comes from another client, so each is the first that is seen of its flow. */
+static void measure(const struct row *row, struct contender contenders[2])
+{
+	size_t span = row->add_name ? NAME_SPAN : 0;
+	bg_autofree char *keys = calloc(POOL_KEYS, 4 + span);
+	static struct message payload, key;
+	const struct frame *frame;
+	struct traffic traffic;
+	size_t name_at;
+
+	if (!keys)
+		errx(1, "out of memory");
+	payload.length = 0;
+	name_at = make_payload(&payload, row);
+	frame = frame_of(BENCH_HOST4, "203.0.113.9", row->protocol, .destination_port = row->port,
+			 .tcp_flags = 16, .payload = payload.bytes, .payload_length = payload.length);
+	for (size_t i = 0; i < POOL_KEYS; i++) {
+		char name[NAME_SIZE];
+
+		key.length = 0;
+		message_add_number(&key, 10 << 24 | i, 4);
+		pick_name(name, row->listed);
+		if (row->add_name)
+			row->add_name(&key, name);
+		memcpy(keys + i * (4 + span), key.bytes, 4 + span);
+	}
+	traffic = (struct traffic){
+		frame,
+		{{frame->network + 12, 4}, {frame->length - payload.length + name_at, span}},
+		keys,
+		POOL_KEYS,
+		row->listed ? BG_DROP : BG_PASS};
+	packet_costs_measure(BG_HOOK_XDP, &traffic, contenders, 2);
+	packet_costs_print(contenders, 2);
+}
+
+static size_t locked_bytes(int fd)
+{
+	bg_autofree char *line = NULL;
+	size_t size = 0, bytes = 0;
+	char path[64];
+	FILE *file;
+
+	snprintf(path, sizeof(path), "/proc/self/fdinfo/%d", fd);
+	file = fopen(path, "r");
+	if (!file)
+		err(1, "%s", path);
+	while (getline(&line, &size, file) > 0)
+		if (!strncmp(line, "memlock:", 8))
+			bytes = strtoull(line + 8, NULL, 10);
+	fclose(file);
+	return bytes;
+}
+
+/* The image, and every map that the program uses, as the kernel accounts for them. */
+static void print_memory(struct rig *rig)
+{
+	struct bg_error error;
+	uint32_t ids[64];
+	struct bpf_prog_info info = {.nr_map_ids = bg_count_of(ids), .map_ids = (uintptr_t)ids};
+	uint32_t size = sizeof(info);
+	size_t bytes = locked_bytes(rig->image.fd);
+
+	if (bpf_obj_get_info_by_fd(bg_datapath_program(rig->datapath, BG_HOOK_XDP, &error), &info,
+				   &size))
+		err(1, "cannot list the program's maps");
+	for (uint32_t i = 0; i < info.nr_map_ids; i++) {
+		bg_autoclose int fd = bpf_map_get_fd_by_id(ids[i]);
+
+		bytes += locked_bytes(fd);
+	}
+	printf("%zu\n", bytes);
+}
+
+static const struct row *find_row(const char *name)
+{
+	static const struct row rows[] = {
+		{"dns", IPPROTO_UDP, 53, false, add_question},
+		{"listed-dns", IPPROTO_UDP, 53, true, add_question},
+		{"tls", IPPROTO_TCP, 443, false, add_name_extension},
+		{"http", IPPROTO_TCP, 80, false, add_host_line},
+		{"tcp", IPPROTO_TCP, 443},
+		{"udp", IPPROTO_UDP, 443},
+	};
+
+	for (size_t i = 0; i < bg_count_of(rows); i++)
+		if (!strcmp(rows[i].name, name))
+			return &rows[i];
+	errx(2, "no row is called %s", name);
+}
+
+int main(int argc, char **argv)
+{
+	struct contender named[2] = {{"bloomgate"}, {"suffix hash map"}};
+	struct contender bulk[2] = {{"bloomgate"}, {"addresses alone"}};
+	char name[NAME_SIZE];
+
+	if (argc < 3)
+		errx(2, "usage: bench_names COUNT ROW...|list");
+	domain_count = strtoul(argv[1], NULL, 10);
+	if (!strcmp(argv[2], "list")) {
+		for (uint32_t i = 0; i < domain_count && write_domain(name, i, false); i++)
+			puts(name);
+		return 0;
+	}
+	named[0].rig = bulk[0].rig = load_ours(true);
+	bulk[1].rig = load_ours(false);
+	for (int i = 2; i < argc; i++) {
+		if (!strcmp(argv[i], "memory")) {
+			print_memory(named[0].rig);
+		} else if (find_row(argv[i])->add_name) {
+			named[1].program = named[1].program ?: load_peer();
+			measure(find_row(argv[i]), named);
+		} else {
+			measure(find_row(argv[i]), bulk);
+		}
+	}
+	return 0;
+}
