@@ -3,7 +3,7 @@
 
 /* What the name path knows about the packet at hand. */
 
-#include "datapath/name_lookup.h"
+#include "datapath/glance.h"
 #include "datapath/name_stats.h"
 #include "flow_buffers.h"
 
@@ -11,7 +11,7 @@
 struct bg_payload {
 	struct bg_packet packet;
 	__u64 flow_id;
-	__u32 offset, length;
+	__u32 offset, end, length;
 	/* Of the payload's first byte. */
 	__u32 sequence;
 	__s32 flow_slot;
@@ -31,10 +31,13 @@ struct bg_inspection {
 	__u8 kind, role;
 	/* A DNS message is being gone through. */
 	bool in_dns;
+	/* The name in the message comes from a glance, and has been hashed. */
+	bool is_hashed;
 	/* Nothing follows the name in the message. */
 	bool is_last;
 	/* The flow's ruling when the packet came. */
 	bg_ruling earlier_ruling;
+	struct bg_glance glance;
 	struct bg_dns dns;
 	struct bg_flow flow;
 	struct bg_reader reader;
@@ -96,7 +99,8 @@ BG_GLOBAL int bg_next_dns_name(struct bg_inspection *inspection)
 	if (!inspection->in_dns) {
 		found = bg_dns_start(&inspection->dns, message);
 		/* Questions go to the port, and answers come from it. */
-		if ((inspection->dns.is_answer ? payload->packet.source_port
+		if (found != BG_DNS_TRUNCATED &&
+		    (inspection->dns.is_answer ? payload->packet.source_port
 					       : payload->packet.destination_port) != BG_DNS_PORT)
 			found = BG_DNS_END;
 	}

@@ -147,8 +147,11 @@ BG_INLINE int bg_filter_ip(bg_context *ctx, const struct bg_control *control,
 		near = bg_with_bans(control, family, bg_ip_address(family, ip, !egress), near,
 				    false);
 	}
-	if (bg_likely(!(far | near)))
+	if (bg_likely(!(far | near))) {
+		if (!to_names || bg_is_bulk(ctx, control, family, offset, length))
+			return bg_finish(counters, 0, length);
 		return bg_leave_addresses(counters, to_names, (struct bg_handover){image, length});
+	}
 	ruling = bg_settle_quickly(ctx, control, family, ip, far, near);
 	if (bg_unlikely(ruling < 0)) {
 		struct bg_packet packet = {

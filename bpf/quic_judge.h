@@ -68,7 +68,7 @@ BG_INLINE bg_ruling bg_quic_judge_name(struct bg_quic_judgement *judgement,
 	for (int i = 0; i < BG_NAME_MAX; i += 8)
 		bg_put_word(judgement->message.host + i, bg_word_at(judgement->finding.name + i));
 	judgement->message.host_length = length;
-	ruling = bg_unless_paused(control, bg_ruling_enforced(bg_search_name(&search, 0, false)));
+	ruling = bg_unless_paused(control, bg_ruling_enforced(bg_search_name(&search, 0)));
 	if (!ruling) {
 		stats->names[BG_MATCH_QUIC][BG_PASS]++;
 		return 0;

@@ -3,7 +3,7 @@
 
 /* Feeds a TCP segment to the parsers: in order, and each byte once, however the segments come. */
 
-#include "inspection.h"
+#include "payload.h"
 
 enum {
 	/* Most hellos and heads show their name within the first window. */
@@ -15,43 +15,6 @@ enum {
 	/* Data this far past a named hello means that no second one will come. */
 	BG_HELLO_REACH = 16 << 10,
 };
-
-BG_INLINE bool bg_is_dns_port(const struct bg_packet *packet)
-{
-	return packet->destination_port == BG_DNS_PORT || packet->source_port == BG_DNS_PORT;
-}
-
-/* The first bytes of the payload, or zero if it is too short to tell anything. */
-BG_INLINE __u64 bg_first_word(bg_context *ctx, const struct bg_payload *payload)
-{
-	const __u8 *bytes = bg_frame_start(ctx) + bg_within(payload->offset, 1 << 15);
-	__u64 word = 0;
-
-	if (payload->length < sizeof(word))
-		return 0;
-	if (bytes + sizeof(word) <= bg_frame_end(ctx))
-		return bg_word_at(bytes);
-	return bg_load_bytes(ctx, payload->offset, &word, sizeof(word)) ? word : 0;
-}
-
-BG_INLINE bool bg_looks_like_web(__u64 word)
-{
-	return bg_looks_like_hello(word) || bg_looks_like_request(word);
-}
-
-/* Whether to start reading a flow in the middle. A DNS message must fit in the segment. */
-BG_INLINE bool bg_starts_message(const struct bg_payload *payload, __u64 word)
-{
-	return bg_looks_like_web(word) || (bg_unlikely(bg_is_dns_port(&payload->packet)) && word &&
-					   __builtin_bswap64(word) >> 48 <= payload->length - 2);
-}
-
-/* Of a server's streams, only those of DNS carry names. */
-BG_INLINE bool bg_opens_flow(const struct bg_packet *packet)
-{
-	return packet->tcp_flags & BG_TCP_SYN &&
-	       (!(packet->tcp_flags & BG_TCP_ACK) || packet->source_port == BG_DNS_PORT);
-}
 
 BG_INLINE void bg_free_flow_buffers(struct bg_flow *flow)
 {
@@ -239,7 +202,7 @@ BG_GLOBAL int bg_open_segment(bg_context *ctx, struct bg_inspection *inspection)
 	known = bg_flow_at(payload->flow_slot, payload->flow_id);
 	flow = &inspection->flow;
 	if (!known || !bg_is_part_of(payload, known)) {
-		if (payload->flow_slot != BG_NO_FLOW && !bg_opens_flow(&payload->packet) &&
+		if (!bg_opens_flow(&payload->packet) &&
 		    !bg_starts_message(payload, bg_first_word(ctx, payload)))
 			return false;
 		bg_new_flow(flow, payload);

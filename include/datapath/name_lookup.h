@@ -13,6 +13,10 @@
 
 enum { BG_SUFFIXES_MAX = 256, BG_QUICK_SUFFIXES = 8, BG_PATH_STRIDE = 32 };
 
+struct bg_suffix {
+	__u64 hash, length;
+};
+
 /* Working memory for one lookup. It needs no setting up. */
 struct bg_name_query {
 	__u32 suffixes;
@@ -26,8 +30,9 @@ struct bg_name_query {
 	bool has_digest, has_path, in_query, listed_paths;
 	/* What the image and the overlay have said so far. */
 	__u32 ruling, marks;
-	__u8 suffix_lengths[BG_SUFFIXES_MAX];
-	__u64 suffix_hashes[BG_SUFFIXES_MAX];
+	/* The first suffix that is worth trying. */
+	__u32 first;
+	struct bg_suffix suffix[BG_SUFFIXES_MAX];
 	/* The canonical key, behind room for the event that reports it. */
 	struct bg_event event;
 	__u8 text[BG_KEY_ROOM + 8];
@@ -51,6 +56,37 @@ struct bg_name_search {
 	for (__u32 round = 0; round < (limit) && !step(round, context); round++)
 #endif
 
+/* Zero, but to the verifier any number, so that words with different dots leave it one state. */
+BG_INLINE __u32 bg_no_suffixes(struct bg_name_query *query)
+{
+	query->suffixes = 0;
+	bg_forget();
+	return query->suffixes;
+}
+
+/* The eight bytes that end after `length` bytes of the host. */
+BG_INLINE __u8 *bg_before_host(struct bg_message *message, __u64 length)
+{
+	return (__u8 *)message + bg_within(length, 256) + offsetof(struct bg_message, before_host);
+}
+
+/* Takes the reversed word that comes before the last `done` bytes. Each dot in it ends a suffix. */
+BG_INLINE __u64 bg_hash_suffix_word(struct bg_name_query *query, __u32 *count, __u64 hash,
+				    __u64 word, __u32 done)
+{
+	__u64 dots = bg_bytes_equal(word, '.');
+
+	word = bg_fold_case(word);
+	BG_ROLLED
+	for (int i = 0; i < 8 && dots; i++, dots &= dots - 1) {
+		struct bg_suffix *suffix = &query->suffix[bg_within((*count)++, BG_SUFFIXES_MAX)];
+
+		suffix->hash = bg_host_hash_step(hash, word & (((dots & -dots) >> 7) - 1));
+		suffix->length = done + bg_first_marked(dots);
+	}
+	return bg_host_hash_step(hash, word);
+}
+
 /* Shortest first. The last is the whole host. */
 BG_GLOBAL int bg_hash_suffixes(struct bg_name_query *query, struct bg_message *message, __u64 hash)
 {
@@ -60,36 +96,21 @@ BG_GLOBAL int bg_hash_suffixes(struct bg_name_query *query, struct bg_message *m
 	if (!query || !message)
 		return 0;
 	bg_put_word(message->before_host, (__u64)'.' << 56);
-	/* To the verifier the count is any number, so words with different dots leave one state. */
-	query->suffixes = 0;
-	bg_forget();
-	count = query->suffixes;
+	count = bg_no_suffixes(query);
 	length = message->host_length;
 	BG_ROLLED
-	for (__u64 done = 0; done <= BG_NAME_MAX && done <= length; done += 8) {
-		const __u8 *at = (const __u8 *)message + bg_within(length - done, 256);
-		__u64 word = __builtin_bswap64(
-			bg_word_at(at + offsetof(struct bg_message, before_host)));
-		__u64 dots = bg_bytes_equal(word, '.');
-
-		word = bg_fold_case(word);
-		BG_ROLLED
-		for (int i = 0; i < 8 && dots; i++, dots &= dots - 1) {
-			__u64 slot = bg_within(count++, BG_SUFFIXES_MAX);
-
-			query->suffix_hashes[slot] =
-				bg_host_hash_step(hash, word & (((dots & -dots) >> 7) - 1));
-			query->suffix_lengths[slot] = done + bg_first_marked(dots);
-		}
-		hash = bg_host_hash_step(hash, word);
-	}
+	for (__u64 done = 0; done <= BG_NAME_MAX && done <= length; done += 8)
+		hash = bg_hash_suffix_word(
+			query, &count, hash,
+			__builtin_bswap64(bg_word_at(bg_before_host(message, length - done))),
+			done);
 	query->suffixes = count;
-	return count;
+	return 0;
 }
 
 BG_INLINE __u64 bg_suffix_hash(const struct bg_name_query *query, __u64 index)
 {
-	return query->suffix_hashes[bg_within(index, BG_SUFFIXES_MAX)];
+	return query->suffix[bg_within(index, BG_SUFFIXES_MAX)].hash;
 }
 
 /* Of the host and "/". */
@@ -104,10 +125,10 @@ BG_INLINE __u8 *bg_path_text(struct bg_name_query *query, const struct bg_messag
 }
 
 /* Leaves the host, in lower case, and a slash. */
-BG_GLOBAL int bg_write_host(struct bg_name_query *query, const struct bg_message *message)
+BG_INLINE void bg_write_host(struct bg_name_query *query, const struct bg_message *message)
 {
-	if (!query || !message || query->length)
-		return 0;
+	if (query->length)
+		return;
 	BG_ROLLED
 	for (__u64 done = 0; done < BG_NAME_MAX && done < message->host_length; done += 8) {
 		__u64 word = bg_word_at(message->host + done);
@@ -116,7 +137,7 @@ BG_GLOBAL int bg_write_host(struct bg_name_query *query, const struct bg_message
 	}
 	*bg_path_text(query, message) = '/';
 	query->length = message->host_length + 1;
-	return 0;
+	bg_forget();
 }
 
 BG_GLOBAL int bg_write_path_byte(struct bg_name_query *query, const struct bg_message *message,
@@ -210,7 +231,7 @@ BG_GLOBAL int bg_digest_key(struct bg_name_query *query, const struct bg_message
 {
 	struct bg_name_digest digest;
 
-	if (!query || query->has_digest)
+	if (!query || !message || query->has_digest)
 		return 0;
 	bg_write_host(query, message);
 	digest = bg_siphash(key0, key1, query->text, query->start, query->end - query->start);
@@ -237,21 +258,30 @@ BG_INLINE __u32 bg_name_bucket_find(const struct bg_name_bucket *bucket, __u64 h
 	return 0;
 }
 
-BG_INLINE __u32 bg_find_name_entry(const struct bg_image *image, __u64 high, __u32 low)
+BG_INLINE const struct bg_name_bucket *bg_name_bucket_at(const struct bg_image *image, __u64 index)
 {
-	const struct bg_name_index *index = &image->names;
-	const struct bg_name_bucket *first =
-		bg_image_at(image, index->buckets_offset +
-					   sizeof(*first) * bg_first_bucket(high, index->buckets));
-	const struct bg_name_bucket *second =
-		bg_image_at(image, index->buckets_offset +
-					   sizeof(*first) * bg_second_bucket(high, index->buckets));
+	return bg_image_at(image,
+			   image->names.buckets_offset + sizeof(struct bg_name_bucket) * index);
+}
 
-	if (!first || !second)
+/* The quick hash picks the buckets, so their cache misses overlap the work of the digest. */
+BG_INLINE __u32 bg_find_name_entry(const struct bg_name_search *search)
+{
+	const struct bg_overlay_key *key = &search->query->key;
+	const struct bg_image *image = search->image;
+	const struct bg_name_bucket *first, *second;
+
+	first = bg_name_bucket_at(image, bg_first_bucket(key->hash, image->names.buckets));
+	if (!first)
 		return 0;
-	/* Starts the second cache miss beside the first. */
+	(void)bg_read_once(first->slots[0].low);
+	second = bg_name_bucket_at(image, bg_second_bucket(key->hash, image->names.buckets));
+	if (!second)
+		return 0;
 	(void)bg_read_once(second->slots[0].low);
-	return bg_name_bucket_find(first, high, low) ?: bg_name_bucket_find(second, high, low);
+	bg_need_digest(search);
+	return bg_name_bucket_find(first, key->high, key->low)
+		       ?: bg_name_bucket_find(second, key->high, key->low);
 }
 
 BG_INLINE void bg_ask_image(const struct bg_name_search *search)
@@ -266,8 +296,7 @@ BG_INLINE void bg_ask_image(const struct bg_name_search *search)
 		search->counts->negatives++;
 		return;
 	}
-	bg_need_digest(search);
-	entry = bg_find_name_entry(search->image, query->key.high, query->key.low);
+	entry = bg_find_name_entry(search);
 	if (!entry) {
 		search->counts->false_positives++;
 		return;
@@ -330,11 +359,11 @@ static inline long bg_try_next_key(__u32 round, void *context)
 {
 	const struct bg_name_search *search = context;
 	struct bg_name_query *query = search->query;
-	__u32 index = round + bg_first_suffix(search), host_length = search->message->host_length;
+	__u32 index = round + query->first, host_length = search->message->host_length;
 
 	if (index < query->suffixes) {
 		query->start =
-			host_length - query->suffix_lengths[bg_within(index, BG_SUFFIXES_MAX)];
+			host_length - query->suffix[bg_within(index, BG_SUFFIXES_MAX)].length;
 		query->end = host_length;
 		query->key.hash = bg_suffix_hash(query, index);
 	} else if (index == query->suffixes) {
@@ -364,30 +393,35 @@ BG_GLOBAL int bg_may_be_banned_name(bg_overlay_ref bans, const struct bg_name_qu
 		return false;
 	BG_ROLLED
 	for (__u32 i = 0; i < BG_QUICK_SUFFIXES && i < query->suffixes; i++)
-		if (bg_overlay_may_hold_name(bans, query->suffix_hashes[i]))
+		if (bg_overlay_may_hold_name(bans, query->suffix[i].hash))
 			return true;
 	return bg_overlay_may_hold_name(bans, bg_root_hash(query));
 }
 
-/* Whether the gates alone clear the name, as they do nearly every clean one. */
+/*
+ * Whether the gates alone clear the hashed name, as they do nearly every clean one. If not, the
+ * query is ready for bg_search_keys().
+ */
 BG_INLINE bool bg_gates_clear_name(const struct bg_name_search *search)
 {
 	const struct bg_image *image = search->image;
 	const struct bg_gate *gate = &image->gates[BG_GATE_NAMES];
-	const struct bg_name_query *query = search->query;
-	__u32 first = bg_first_suffix(search), count = query->suffixes;
+	struct bg_name_query *query = search->query;
+	__u32 first = query->first = bg_first_suffix(search), count = query->suffixes;
 
 	if (count > BG_QUICK_SUFFIXES)
 		return false;
 	if (bg_overlay_has_names(search, BG_OVERLAY_BANS) &&
-	    (search->query->path_length > 1 || bg_may_be_banned_name(search->bans, query)))
+	    (query->path_length > 1 || bg_may_be_banned_name(search->bans, query)))
 		return false;
 	if (!gate->words)
 		return true;
-	BG_ROLLED
-	for (__u32 i = first; i < BG_QUICK_SUFFIXES && i < count; i++)
-		if (bg_gate_says_maybe(image, gate, bg_suffix_hash(query, i)))
+	bg_up_to(BG_QUICK_SUFFIXES, i) {
+		if (first + i >= count)
+			break;
+		if (bg_gate_says_maybe(image, gate, bg_suffix_hash(query, first + i)))
 			return false;
+	}
 	if (image->names.url_keys) {
 		if (bg_gate_says_maybe(image, gate, bg_root_hash(query)))
 			return false;
@@ -397,25 +431,33 @@ BG_INLINE bool bg_gates_clear_name(const struct bg_name_search *search)
 	return true;
 }
 
-/*
- * The winning ruling, allows included. The host is 1 to BG_NAME_MAX bytes long. An allow in the
- * overlay that has nothing to outrank is only found by a `thorough` search.
- */
-BG_INLINE bg_ruling bg_search_name(struct bg_name_search *search, __u32 path_length, bool thorough)
+/* The winning ruling on a hashed name, allows included. */
+BG_INLINE bg_ruling bg_search_keys(struct bg_name_search *search)
 {
 	struct bg_name_query *query = search->query;
 
-	query->length = 0;
-	query->path_length = path_length;
-	query->has_path = false;
-	bg_hash_suffixes(query, search->message, search->control->secret[BG_SECRET_GATE]);
-	if (bg_likely(!thorough && bg_gates_clear_name(search)))
-		return 0;
-	query->ruling = query->marks = 0;
-	query->in_query = query->listed_paths = false;
+	query->length = query->ruling = query->marks = 0;
+	query->has_path = query->in_query = query->listed_paths = false;
 	query->key.shape = BG_SHAPE_NAME;
 	bg_repeat(BG_SUFFIXES_MAX + BG_URL_MAX, bg_try_next_key, search);
-	if (!thorough && !query->ruling && !(query->marks & BG_MARK_BAN))
-		return 0;
 	return bg_ruling_max(query->ruling, bg_marks_ruling(query->marks));
+}
+
+/* Hashes a host of 1 to BG_NAME_MAX bytes. False if the gates clear it. */
+BG_OUTLINE bool bg_may_match_name(const struct bg_name_search *search, __u32 path_length)
+{
+	search->query->path_length = path_length;
+	bg_hash_suffixes(search->query, search->message, search->control->secret[BG_SECRET_GATE]);
+	return !bg_gates_clear_name(search);
+}
+
+/* Both steps. An allow in the overlay is reported only where it has something to outrank. */
+BG_INLINE bg_ruling bg_search_name(struct bg_name_search *search, __u32 path_length)
+{
+	bg_ruling ruling;
+
+	if (!bg_may_match_name(search, path_length))
+		return 0;
+	ruling = bg_search_keys(search);
+	return search->query->ruling || search->query->marks & BG_MARK_BAN ? ruling : 0;
 }

@@ -9,15 +9,30 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a word's first byte i
 
 /*
  * The verifier checks a global function once, however often it is called. In return the function
- * must test its pointers and return a number.
+ * must test its pointers and return a number. An outline function may be given the image, and is
+ * checked at each call, but keeps its spills off the caller's stack.
  */
 #ifdef __bpf__
 #define BG_GLOBAL __attribute__((noinline))
+#define BG_OUTLINE static __attribute__((noinline, unused))
 #define BG_ROLLED _Pragma("clang loop unroll(disable)")
 #else
 #define BG_GLOBAL static inline
+#define BG_OUTLINE static inline
 #define BG_ROLLED
 #endif
+
+/* A loop whose bound clang cannot merge into another condition, where the verifier would lose it.
+ */
+#define bg_up_to(limit, counter) \
+	BG_ROLLED for (__u32 counter = 0; counter < (limit); counter = bg_successor(counter))
+
+BG_INLINE __u32 bg_successor(__u32 number)
+{
+	number++;
+	bg_opaque(number);
+	return number;
+}
 
 /* Values that went through memory are unknown to the verifier, so its paths merge again. */
 #define bg_forget() __asm__ volatile("" ::: "memory")
@@ -65,6 +80,18 @@ BG_INLINE __u64 bg_word_at(const void *bytes)
 
 	__builtin_memcpy(&word, bytes, sizeof(word));
 	return word;
+#endif
+}
+
+BG_INLINE __u32 bg_half_word_at(const void *bytes)
+{
+#ifdef __bpf__
+	return *(const __u32 *)bytes;
+#else
+	__u32 half;
+
+	__builtin_memcpy(&half, bytes, sizeof(half));
+	return half;
 #endif
 }
 

@@ -21,7 +21,8 @@ static uint32_t domain_count;
 /* Two or three labels of uneven length. Numbers from the count on are not listed. */
 static char *write_domain(char *out, uint32_t number, bool with_subdomain)
 {
-	static const char *const tops[] = {".com", ".com", ".com", ".net", ".org", ".de", ".ru", ".info"};
+	static const char *const tops[] = {".com", ".com", ".com", ".net",
+					   ".org", ".de",  ".ru",  ".info"};
 	static const char *const subdomains[] = {"www.", "cdn.", "static.", "m."};
 	uint64_t random = bg_mix(number + 1);
 
@@ -160,7 +161,8 @@ static void measure(const struct row *row, struct contender contenders[2])
 	payload.length = 0;
 	name_at = make_payload(&payload, row);
 	frame = frame_of(BENCH_HOST4, "203.0.113.9", row->protocol, .destination_port = row->port,
-			 .tcp_flags = 16, .payload = payload.bytes, .payload_length = payload.length);
+			 .tcp_flags = 16, .payload = payload.bytes,
+			 .payload_length = payload.length);
 	for (size_t i = 0; i < POOL_KEYS; i++) {
 		char name[NAME_SIZE];
 

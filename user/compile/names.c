@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/scope.h"
 #include "compile/name_keys.h"
 #include "datapath/name_lookup.h"
 
@@ -10,33 +11,37 @@ enum { BATCH = 64, ROUNDS_MAX = 2000 };
 
 static const double table_load = 0.90;
 
+struct key {
+	struct bg_name_slot slot;
+	uint64_t hash;
+};
+
 struct table {
 	const __u64 *secret;
 	struct bg_gate *gate;
 	struct bg_name_index *index;
 	uint64_t *words;
 	struct bg_name_bucket *buckets;
-	/* Keys wait here, so that their cache misses overlap. Those marked present are in the gate.
-	 */
-	struct bg_name_slot waiting[BATCH];
-	uint64_t hashes[BATCH];
+	/* The hash of each slot's key, which says where else it may go. */
+	uint64_t (*hashes)[BG_NAME_SLOTS];
+	/* Keys wait here, so that their cache misses overlap. The present ones are in the gate. */
+	struct key waiting[BATCH];
 	size_t count;
 	uint32_t keys;
 	uint64_t random;
 	bool jammed;
 };
 
-static inline struct bg_name_bucket *bucket_of(const struct table *table, uint64_t high,
-					       bool second)
+static inline size_t bucket_of(const struct table *table, uint64_t hash, bool second)
 {
-	return &table->buckets[second ? bg_second_bucket(high, table->index->buckets)
-				      : bg_first_bucket(high, table->index->buckets)];
+	return second ? bg_second_bucket(hash, table->index->buckets)
+		      : bg_first_bucket(hash, table->index->buckets);
 }
 
-static inline void prefetch_buckets(const struct table *table, uint64_t high)
+static inline void prefetch_buckets(const struct table *table, uint64_t hash)
 {
-	__builtin_prefetch(bucket_of(table, high, false), 1);
-	__builtin_prefetch(bucket_of(table, high, true), 1);
+	__builtin_prefetch(&table->buckets[bucket_of(table, hash, false)], 1);
+	__builtin_prefetch(&table->buckets[bucket_of(table, hash, true)], 1);
 }
 
 /* Buckets fill from the front. Returns how many slots are used, or -1 if one had the key. */
@@ -56,26 +61,35 @@ static inline int merge_into(struct bg_name_bucket *bucket, const struct bg_name
 	return used;
 }
 
-/* False if another key had to make room, which is then left in `key`. */
-static inline bool place(struct table *table, struct bg_name_slot *key)
+static inline void put(struct table *table, size_t bucket, int slot, struct key key)
 {
-	struct bg_name_bucket *first = bucket_of(table, key->high, false);
-	struct bg_name_bucket *second = bucket_of(table, key->high, true);
-	int first_used = merge_into(first, key), second_used = merge_into(second, key);
-	int used = second_used < first_used ? second_used : first_used;
-	struct bg_name_slot *victim, evicted;
+	table->buckets[bucket].slots[slot] = key.slot;
+	table->hashes[bucket][slot] = key.hash;
+}
 
-	if (used < 0)
+/* False if another key had to make room, which is then left in `key`. */
+static inline bool place(struct table *table, struct key *key)
+{
+	size_t first = bucket_of(table, key->hash, false),
+	       second = bucket_of(table, key->hash, true);
+	int first_used = merge_into(&table->buckets[first], &key->slot);
+	int second_used = merge_into(&table->buckets[second], &key->slot);
+	int slot = second_used < first_used ? second_used : first_used;
+	size_t bucket = second_used < first_used ? second : first;
+	struct key evicted;
+
+	if (slot < 0)
 		return true;
-	if (used < BG_NAME_SLOTS) {
-		(second_used < first_used ? second : first)->slots[used] = *key;
+	if (slot < BG_NAME_SLOTS) {
+		put(table, bucket, slot, *key);
 		table->keys++;
 		return true;
 	}
 	table->random = bg_rehash(table->random + 1);
-	victim = &(table->random >> 63 ? second : first)->slots[table->random >> 61 & 3];
-	evicted = *victim;
-	*victim = *key;
+	bucket = table->random >> 63 ? second : first;
+	slot = bg_scale(table->random << 1, BG_NAME_SLOTS);
+	evicted = (struct key){table->buckets[bucket].slots[slot], table->hashes[bucket][slot]};
+	put(table, bucket, slot, *key);
 	*key = evicted;
 	return false;
 }
@@ -83,14 +97,12 @@ static inline bool place(struct table *table, struct bg_name_slot *key)
 /* Places keys until no more than `allowed` are waiting. */
 static void drain(struct table *table, size_t allowed)
 {
-	for (size_t i = 0; i < table->count; i++) {
-		uint64_t hash = table->hashes[i];
-
-		if (table->waiting[i].entry & BG_NAME_PRESENT)
+	for (struct key *key = table->waiting; key < table->waiting + table->count; key++) {
+		if (key->slot.entry & BG_NAME_PRESENT)
 			continue;
-		table->waiting[i].entry |= BG_NAME_PRESENT;
-		table->words[bg_scale(hash, table->gate->words)] |=
-			bg_gate_mask(hash, table->gate->hashes);
+		key->slot.entry |= BG_NAME_PRESENT;
+		table->words[bg_scale(key->hash, table->gate->words)] |=
+			bg_gate_mask(key->hash, table->gate->hashes);
 	}
 	for (int round = 0; table->count > allowed; round++) {
 		size_t evicted = 0;
@@ -98,7 +110,7 @@ static void drain(struct table *table, size_t allowed)
 		for (size_t i = 0; i < table->count; i++) {
 			if (place(table, &table->waiting[i]))
 				continue;
-			prefetch_buckets(table, table->waiting[i].high);
+			prefetch_buckets(table, table->waiting[i].hash);
 			table->waiting[evicted++] = table->waiting[i];
 		}
 		table->jammed |= round == ROUNDS_MAX;
@@ -117,10 +129,9 @@ static void add_key(void *context, const char *text, size_t host_length, size_t 
 		table->index->url_keys++;
 	else if (!memchr(text, '.', length))
 		table->index->top_level_keys++;
-	prefetch_buckets(table, key.high);
+	prefetch_buckets(table, key.hash);
 	__builtin_prefetch(&table->words[bg_scale(key.hash, table->gate->words)], 1);
-	table->hashes[table->count] = key.hash;
-	table->waiting[table->count++] = (struct bg_name_slot){key.high, key.low, entry};
+	table->waiting[table->count++] = (struct key){{key.high, key.low, entry}, key.hash};
 	if (table->count == BATCH)
 		drain(table, BATCH / 2);
 }
@@ -129,19 +140,25 @@ static int fill(struct table *table, struct bg_builder *builder,
 		const struct bg_compile_input *input, struct bg_gate_shape shape, uint32_t buckets,
 		struct bg_error *err)
 {
+	/* Only for its huge pages. */
+	bg_scoped(bg_builder_free) struct bg_builder hashes = {0};
 	struct bg_image *image;
-	uint32_t offset;
+	uint32_t offset, start;
 	int rc = bg_builder_add_gate(builder, BG_GATE_NAMES, shape, 0, 0, err)
 			 ?: bg_builder_allocate(builder, buckets * sizeof(struct bg_name_bucket),
-						&offset, err);
+						&offset, err)
+		?: bg_builder_allocate(&hashes, buckets * sizeof(*table->hashes), &start, err);
 
 	if (rc)
 		return rc;
 	image = bg_builder_image(builder);
 	image->names = (struct bg_name_index){offset, buckets};
-	*table = (struct table){input->secret, &image->gates[BG_GATE_NAMES], &image->names,
+	*table = (struct table){input->secret,
+				&image->gates[BG_GATE_NAMES],
+				&image->names,
 				bg_builder_at(builder, image->gates[BG_GATE_NAMES].offset),
-				bg_builder_at(builder, offset)};
+				bg_builder_at(builder, offset),
+				bg_builder_at(&hashes, start)};
 	rc = bg_each_name_key(input, add_key, table, err);
 	drain(table, 0);
 	table->gate->keys = table->keys;
@@ -207,5 +224,5 @@ bg_ruling bg_judge_name(const struct bg_image *image, const struct bg_control *c
 	message.target_length = key->length - key->host_length;
 	memcpy(message.host, key->text, key->host_length);
 	memcpy(message.target.bytes, key->text + key->host_length, message.target_length);
-	return bg_search_name(&search, message.target_length, false);
+	return bg_search_name(&search, message.target_length);
 }

@@ -1,0 +1,132 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* Decides how much work a packet's payload gets. */
+
+#include "segment.h"
+
+enum bg_triage {
+	BG_NO_NAME,
+	/* The query has the suffixes of the packet's only name. */
+	BG_GLANCED,
+	/* For the parsers. A TCP segment has yet to be opened. */
+	BG_MAY_HAVE_NAME,
+	BG_IS_QUIC,
+};
+
+/* One packet holds several datagrams if a socket leaves their cutting to the device. */
+BG_INLINE __u32 bg_datagram_size(bg_context *ctx, const struct bg_payload *payload)
+{
+#ifdef BG_HOOK_XDP
+	return payload->length;
+#else
+	return ctx->gso_size ?: payload->length;
+#endif
+}
+
+/* A glance is only for a message that starts where a clean flow's last one ended. */
+BG_INLINE bool bg_flow_allows_glance(const struct bg_payload *payload)
+{
+	const struct bg_flow *flow;
+
+	if (payload->packet.tcp_flags & BG_TCP_SYN || payload->truncated)
+		return false;
+	if (payload->flow_slot == BG_NO_FLOW)
+		return true;
+	flow = bg_flow_at(payload->flow_slot, payload->flow_id);
+	return flow && flow->next == payload->sequence &&
+	       flow->stream.protocol == BG_STREAM_START &&
+	       !(flow->ruling | flow->early_buffer | (flow->stream.flags & BG_STREAM_HAS_BODY));
+}
+
+/* Moves a known flow past the clean message that was glanced at. An unknown one stays unknown. */
+BG_GLOBAL int bg_pass_glanced(const struct bg_inspection *inspection)
+{
+	struct bg_flow *flow;
+
+	if (!inspection)
+		return 0;
+	flow = bg_flow_at(inspection->payload.flow_slot, inspection->payload.flow_id);
+	if (!flow)
+		return 0;
+	flow->message = inspection->payload.sequence;
+	flow->next = inspection->payload.sequence + inspection->glance.end;
+	if (inspection->kind == BG_MATCH_TLS)
+		flow->stream = (struct bg_stream){BG_STREAM_TLS, .flags = BG_STREAM_NAMED};
+	return 0;
+}
+
+BG_GLOBAL int bg_triage_request(bg_context *ctx, struct bg_inspection *inspection)
+{
+	if (!inspection)
+		return BG_NO_NAME;
+	inspection->kind = BG_MATCH_HTTP;
+	return bg_glance_at_request(bg_view_of(ctx, &inspection->payload), &inspection->glance)
+		       ? BG_GLANCED
+		       : BG_MAY_HAVE_NAME;
+}
+
+BG_INLINE int bg_triage_segment(bg_context *ctx, const struct bg_control *control,
+				struct bg_inspection *inspection, struct bg_glance *glance)
+{
+	struct bg_payload *payload = &inspection->payload;
+	__u64 word;
+
+	if (bg_is_empty_segment(payload))
+		return BG_NO_NAME;
+	payload->flow_id = bg_flow_id(control, &payload->packet, false);
+	payload->flow_slot = bg_find_flow(payload->flow_id);
+	if (!bg_flow_allows_glance(payload))
+		return BG_MAY_HAVE_NAME;
+	word = bg_first_word(ctx, payload);
+	bg_forget();
+	if (bg_looks_like_hello(word)) {
+		inspection->kind = BG_MATCH_TLS;
+		return bg_glance_at_hello(bg_view_of(ctx, payload), glance) ? BG_GLANCED
+									    : BG_MAY_HAVE_NAME;
+	}
+	return bg_triage_request(ctx, inspection);
+}
+
+BG_INLINE int bg_triage_datagram(bg_context *ctx, struct bg_inspection *inspection,
+				 struct bg_glance *glance)
+{
+	const struct bg_payload *payload = &inspection->payload;
+
+	if (!bg_is_dns_port(&payload->packet))
+		return bg_looks_like_quic(bg_first_word(ctx, payload)) ? BG_IS_QUIC : BG_NO_NAME;
+	inspection->position = 0;
+	inspection->in_dns = false;
+	inspection->kind = BG_MATCH_DNS;
+	if (payload->packet.destination_port == BG_DNS_PORT &&
+	    bg_datagram_size(ctx, payload) >= payload->length &&
+	    bg_glance_at_question(bg_view_of(ctx, payload), glance))
+		return BG_GLANCED;
+	return BG_MAY_HAVE_NAME;
+}
+
+/* `at` is from bg_locate_ip(). Returns an enum bg_triage. */
+BG_GLOBAL int bg_triage(bg_context *ctx, struct bg_inspection *inspection, __u32 at, __u32 length)
+{
+	const struct bg_control *control = bg_array_at(&bg_control, 0);
+	struct bg_payload *payload;
+	int triage;
+
+	if (!inspection || !control)
+		return BG_NO_NAME;
+	payload = &inspection->payload;
+	if (!(at & BG_IPV6 ? bg_find_payload(ctx, payload, BG_IPV6, at >> 1, length)
+			   : bg_find_payload(ctx, payload, BG_IPV4, at >> 1, length)))
+		return BG_NO_NAME;
+	inspection->glance = (struct bg_glance){0};
+	bg_forget();
+	triage = payload->packet.protocol == IPPROTO_TCP
+			 ? bg_triage_segment(ctx, control, inspection, &inspection->glance)
+			 : bg_triage_datagram(ctx, inspection, &inspection->glance);
+	bg_forget();
+	if (triage == BG_GLANCED &&
+	    !bg_hash_in_place(bg_view_of(ctx, payload), inspection->glance, &inspection->query,
+			      &inspection->reader.message, control->secret[BG_SECRET_GATE]))
+		return BG_MAY_HAVE_NAME;
+	return triage;
+}
