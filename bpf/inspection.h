@@ -44,6 +44,8 @@ struct bg_inspection {
 	struct bg_name_query query;
 };
 
+_Static_assert(sizeof(struct bg_inspection) <= 32 << 10, "the limit for a per-CPU value");
+
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
 	__uint(max_entries, 1);

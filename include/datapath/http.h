@@ -33,24 +33,14 @@ enum {
 /* Whether a segment that starts with these bytes starts with a usual method. */
 BG_INLINE bool bg_looks_like_request(__u64 word)
 {
-	/* Nearly all other data fails here. */
-	if ((word & 0xe0e0e0) != 0x404040)
-		return false;
-	switch ((__u32)word) {
-	case BG_TEXT("GET "):
-	case BG_TEXT("POST"):
-	case BG_TEXT("HEAD"):
-	case BG_TEXT("PUT "):
-	case BG_TEXT("DELE"):
-	case BG_TEXT("OPTI"):
-	case BG_TEXT("CONN"):
-	case BG_TEXT("PATC"):
-	case BG_TEXT("PROP"):
-	case BG_TEXT("TRAC"):
-		return true;
-	default:
-		return false;
-	}
+	__u32 start = word;
+
+	/* Nearly all other data fails the first test. */
+	return (start & 0xe0e0e0) == 0x404040 &&
+	       (start == BG_TEXT("GET ") || start == BG_TEXT("POST") || start == BG_TEXT("HEAD") ||
+		start == BG_TEXT("PUT ") || start == BG_TEXT("DELE") || start == BG_TEXT("OPTI") ||
+		start == BG_TEXT("CONN") || start == BG_TEXT("PATC") || start == BG_TEXT("PROP") ||
+		start == BG_TEXT("TRAC"));
 }
 
 BG_INLINE int bg_http_give_up(struct bg_reader *reader)

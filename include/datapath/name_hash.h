@@ -26,6 +26,12 @@ BG_INLINE __u64 bg_path_hash_step(__u64 hash, __u8 byte)
 	return bg_rehash(hash + byte);
 }
 
+/* An image adds a seed of its own, so that a rebuild ends a false positive on a busy name. */
+BG_INLINE __u64 bg_seeded_hash(__u64 hash, __u64 seed)
+{
+	return bg_rehash(hash ^ seed);
+}
+
 struct bg_name_digest {
 	__u64 high, low;
 };

@@ -250,6 +250,13 @@ BG_INLINE void bg_need_digest(const struct bg_name_search *search)
 		      is_url ? secret[BG_SECRET_URL] : secret[BG_SECRET_DOMAIN]);
 }
 
+BG_INLINE bool bg_name_gate_says_maybe(const struct bg_image *image, __u64 hash)
+{
+	const struct bg_gate *gate = &image->gates[BG_GATE_NAMES];
+
+	return bg_gate_says_maybe(image, gate, bg_seeded_hash(hash, gate->seed));
+}
+
 BG_INLINE __u32 bg_name_bucket_find(const struct bg_name_bucket *bucket, __u64 high, __u32 low)
 {
 	for (int i = 0; i < BG_NAME_SLOTS; i++)
@@ -269,13 +276,14 @@ BG_INLINE __u32 bg_find_name_entry(const struct bg_name_search *search)
 {
 	const struct bg_overlay_key *key = &search->query->key;
 	const struct bg_image *image = search->image;
+	__u64 hash = bg_seeded_hash(key->hash, image->gates[BG_GATE_NAMES].seed);
 	const struct bg_name_bucket *first, *second;
 
-	first = bg_name_bucket_at(image, bg_first_bucket(key->hash, image->names.buckets));
+	first = bg_name_bucket_at(image, bg_first_bucket(hash, image->names.buckets));
 	if (!first)
 		return 0;
 	(void)bg_read_once(first->slots[0].low);
-	second = bg_name_bucket_at(image, bg_second_bucket(key->hash, image->names.buckets));
+	second = bg_name_bucket_at(image, bg_second_bucket(hash, image->names.buckets));
 	if (!second)
 		return 0;
 	(void)bg_read_once(second->slots[0].low);
@@ -292,7 +300,7 @@ BG_INLINE void bg_ask_image(const struct bg_name_search *search)
 
 	if (!gate->words)
 		return;
-	if (!bg_gate_says_maybe(search->image, gate, query->key.hash)) {
+	if (!bg_name_gate_says_maybe(search->image, query->key.hash)) {
 		search->counts->negatives++;
 		return;
 	}
@@ -419,11 +427,11 @@ BG_INLINE bool bg_gates_clear_name(const struct bg_name_search *search)
 	bg_up_to(BG_QUICK_SUFFIXES, i) {
 		if (first + i >= count)
 			break;
-		if (bg_gate_says_maybe(image, gate, bg_suffix_hash(query, first + i)))
+		if (bg_name_gate_says_maybe(image, bg_suffix_hash(query, first + i)))
 			return false;
 	}
 	if (image->names.url_keys) {
-		if (bg_gate_says_maybe(image, gate, bg_root_hash(query)))
+		if (bg_name_gate_says_maybe(image, bg_root_hash(query)))
 			return false;
 		count++;
 	}

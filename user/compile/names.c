@@ -124,6 +124,7 @@ static void add_key(void *context, const char *text, size_t host_length, size_t 
 	struct table *table = context;
 	struct bg_overlay_key key = bg_name_key(table->secret, text, host_length, length);
 
+	key.hash = bg_seeded_hash(key.hash, table->gate->seed);
 	table->index->drops |= bg_ruling_action(entry) == BG_DROP;
 	if (length > host_length)
 		table->index->url_keys++;
@@ -144,7 +145,7 @@ static int fill(struct table *table, struct bg_builder *builder,
 	bg_scoped(bg_builder_free) struct bg_builder hashes = {0};
 	struct bg_image *image;
 	uint32_t offset, start;
-	int rc = bg_builder_add_gate(builder, BG_GATE_NAMES, shape, 0, 0, err)
+	int rc = bg_builder_add_gate(builder, BG_GATE_NAMES, shape, 0, bg_mix(input->seed), err)
 			 ?: bg_builder_allocate(builder, buckets * sizeof(struct bg_name_bucket),
 						&offset, err)
 		?: bg_builder_allocate(&hashes, buckets * sizeof(*table->hashes), &start, err);
