@@ -159,15 +159,17 @@ BG_INLINE bool bg_quic_is_known(const struct bg_quic_flow *flow,
 }
 
 /* An exempt flow is kept too, so that its server's Initials are not taken for a client's. */
-BG_INLINE void bg_quic_start(const struct bg_packet *packet,
-			     const struct bg_quic_datagram *datagram)
+__attribute__((noinline)) int bg_quic_start(__u32 exempt)
 {
-	struct bg_quic_flow flow = {.first_id = datagram->destination_id,
-				    .handshake = bpf_ktime_get_ns()};
+	const struct bg_quic_datagram *datagram = bg_array_at(&bg_n_quic_work, 0);
+	struct bg_quic_flow flow = {.handshake = bpf_ktime_get_ns()};
 
-	if (bg_quic_is_exempt(packet))
+	if (!datagram)
+		return 0;
+	flow.first_id = datagram->destination_id;
+	if (exempt)
 		flow.judged = flow.handshake;
-	bpf_map_update_elem(&bg_n_quic_flows, &datagram->key, &flow, BPF_ANY);
+	return bpf_map_update_elem(&bg_n_quic_flows, &datagram->key, &flow, BPF_ANY);
 }
 
 BG_INLINE bool bg_quic_is_judged(const struct bg_quic_flow *flow)
@@ -249,7 +251,7 @@ __attribute__((noinline)) int bg_quic_decide(bg_context *ctx, const struct bg_pa
 			return bg_quic_from_server(ctx, packet, datagram, flow);
 	}
 	if (bg_quic_may_start(datagram) && !(flow && bg_quic_is_known(flow, datagram))) {
-		bg_quic_start(packet, datagram);
+		bg_quic_start(bg_quic_is_exempt(packet));
 		flow = bpf_map_lookup_elem(&bg_n_quic_flows, &datagram->key);
 	}
 	return flow ? bg_quic_from_client(ctx, packet, datagram, flow) : 0;

@@ -20,7 +20,7 @@
 	X(bans)          \
 	X(check)         \
 	X(gates)         \
-	X(names) \
+	X(names)         \
 	X(sets)          \
 	X(verify)        \
 	X(replay)        \
