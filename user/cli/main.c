@@ -6,9 +6,10 @@
 #include "cli/command.h"
 
 static const struct bg_command *const tables[] = {
-	bg_status_commands,  bg_interface_commands, bg_push_commands,    bg_list_commands,
-	bg_version_commands, bg_ban_commands,       bg_check_commands,   bg_replay_commands,
-	bg_size_commands,    bg_set_commands,       bg_set_key_commands,
+	bg_status_commands,  bg_interface_commands, bg_push_commands,  bg_list_commands,
+	bg_version_commands, bg_ban_commands,       bg_check_commands, bg_watch_commands,
+	bg_squid_commands,   bg_replay_commands,    bg_size_commands,  bg_set_commands,
+	bg_set_key_commands,
 };
 
 static const struct known_option {
@@ -25,6 +26,7 @@ static const struct known_option {
 	 "stop conversations that a listed address starts, or is sent"},
 	{"dry-run", NULL, "show what would change, and change nothing"},
 	{"every", "TIME|off", "download the URL again this often"},
+	{"fail-open", NULL, "let requests pass while the daemon cannot be asked"},
 	{"force", NULL, "go ahead where a safety check would refuse"},
 	{"format", "FORMAT", "the list's syntax, if it is in doubt"},
 	{"group", "GROUP", "let this group use and change the set"},
@@ -33,6 +35,7 @@ static const struct known_option {
 	{"kind", "KIND", "bloom, blocked, counting, scalable or cuckoo"},
 	{"list", "NAME", "only this list"},
 	{"mode", "auto|native|generic|tc", "how to filter incoming packets"},
+	{"new", NULL, "show each address, name or URL only the first time"},
 	{"owner", "NAME", "who holds it; a key stays while any owner does"},
 	{"print-new", NULL, "print only the keys that were absent"},
 	{"proxy", "URL", "download through this proxy"},

@@ -27,7 +27,7 @@ void bg_table_row(struct bg_table *table, const char *format, ...)
 	va_end(args);
 }
 
-void bg_table_print(struct bg_table *table)
+void bg_table_write(struct bg_table *table, FILE *out)
 {
 	int widths[COLUMNS_MAX] = {0};
 
@@ -44,9 +44,9 @@ void bg_table_print(struct bg_table *table)
 				if (length > widths[column])
 					widths[column] = length;
 				if (printing && bg_span_is_empty(row))
-					printf("%.*s\n", length, cell.at);
+					fprintf(out, "%.*s\n", length, cell.at);
 				else if (printing)
-					printf("%-*.*s", widths[column] + 2, length, cell.at);
+					fprintf(out, "%-*.*s", widths[column] + 2, length, cell.at);
 			}
 		}
 	bg_buffer_free(&table->cells);

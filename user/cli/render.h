@@ -15,7 +15,12 @@ struct bg_table {
 
 void bg_table_row(struct bg_table *table, const char *format, ...) bg_printf(2, 3);
 /* Prints it and empties it. */
-void bg_table_print(struct bg_table *table);
+void bg_table_write(struct bg_table *table, FILE *out);
+
+static inline void bg_table_print(struct bg_table *table)
+{
+	bg_table_write(table, stdout);
+}
 
 /* "1,234,567" */
 struct bg_quoted bg_format_count(long long count);
@@ -29,5 +34,7 @@ struct bg_quoted bg_format_age(long long time);
 /* Prints at most `most` of the lists that the daemon describes. */
 void bg_print_lists(const json_t *lists, size_t most);
 void bg_print_interfaces(const json_t *interfaces, size_t most);
+extern const char bg_filter_heading[];
+void bg_add_filter_row(struct bg_table *table, const json_t *filter);
 /* The last line of a change: its version, or that nothing changed. */
 void bg_print_change(const json_t *result);

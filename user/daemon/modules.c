@@ -22,6 +22,10 @@
 	X(gates)         \
 	X(names)         \
 	X(sets)          \
+	X(events)        \
+	X(event_log)     \
+	X(watch)         \
+	X(offenders)     \
 	X(verify)        \
 	X(replay)        \
 	X(status)        \

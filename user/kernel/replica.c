@@ -2,7 +2,6 @@
 #include "kernel/replica.h"
 
 #include <bpf/bpf.h>
-#include <bpf/libbpf.h>
 #include <string.h>
 
 #include "base/scope.h"
@@ -10,16 +9,14 @@
 struct bg_replica {
 	struct bg_datapath *datapath;
 	int program;
-	struct ring_buffer *events;
-	bg_event_reader *reader;
-	void *context;
+	struct bg_event_ring *events;
 };
 
 void bg_replica_free(struct bg_replica *replica)
 {
 	if (!replica)
 		return;
-	ring_buffer__free(replica->events);
+	bg_event_ring_close(replica->events);
 	bg_datapath_free(replica->datapath);
 	free(replica);
 }
@@ -76,15 +73,6 @@ static int make_datapath(struct bg_replica *replica, const struct bg_replica_sou
 	return 0;
 }
 
-static int read_event(void *context, void *bytes, bg_unused size_t size)
-{
-	const struct bg_replica *replica = context;
-	const struct bg_event *event = bytes;
-
-	replica->reader(replica->context, event, (const char *)(event + 1));
-	return 0;
-}
-
 int bg_replica_new(struct bg_replica **replica, const struct bg_replica_source *source,
 		   bg_event_reader *reader, void *context, struct bg_error *err)
 {
@@ -93,7 +81,6 @@ int bg_replica_new(struct bg_replica **replica, const struct bg_replica_source *
 
 	if (!made)
 		return bg_fail_memory(err);
-	*made = (struct bg_replica){.reader = reader, .context = context};
 	rc = make_datapath(made, source, err);
 	if (rc)
 		return rc;
@@ -101,10 +88,9 @@ int bg_replica_new(struct bg_replica **replica, const struct bg_replica_source *
 	made->program = bg_datapath_program(made->datapath, BG_HOOK_XDP, err);
 	if (made->program < 0)
 		return made->program;
-	made->events = ring_buffer__new(bg_datapath_map(made->datapath, "bg_events"), read_event,
-					made, NULL);
-	if (!made->events)
-		return bg_fail_errno(err, "cannot read the program's events");
+	rc = bg_event_ring_open(&made->events, made->datapath, reader, context, err);
+	if (rc)
+		return rc;
 	*replica = bg_move(&made);
 	return 0;
 }
@@ -128,5 +114,5 @@ int bg_replica_run(struct bg_replica *replica, const void *frame, size_t length,
 
 void bg_replica_read_events(struct bg_replica *replica)
 {
-	ring_buffer__consume(replica->events);
+	bg_event_ring_drain(replica->events);
 }

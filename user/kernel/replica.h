@@ -6,16 +6,13 @@
  * its own, is attached to nothing, and is run one frame at a time.
  */
 
-#include "kernel/datapath.h"
+#include "kernel/event_ring.h"
 
 /* The kernel's ids of the maps to share. */
 struct bg_replica_source {
 	uint32_t image, control, overlays[BG_OVERLAYS];
 	struct bg_features features;
 };
-
-/* `key` is the event's `key_length` bytes. */
-typedef void bg_event_reader(void *context, const struct bg_event *event, const char *key);
 
 enum { BG_REPLICA_FRAME_MAX = 68 << 10 };
 

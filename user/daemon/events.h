@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* Drops and flags, for whoever listens. While nobody does, the kernel reports none. */
+
+#include <sys/queue.h>
+
+#include "daemon/daemon.h"
+
+struct bg_listener {
+	/* Every string in the event is escaped. docs/operations.md lists its members. */
+	void (*take)(struct bg_listener *listener, const json_t *event);
+	/* After each batch, unless NULL. It may stop listening, and be freed. */
+	void (*flush)(struct bg_listener *listener);
+	/* Events that it did not get: the kernel's are added here, and it may add its own. */
+	uint64_t left_out;
+	LIST_ENTRY(bg_listener) link;
+};
+
+void bg_events_listen(struct bg_daemon *daemon, struct bg_listener *listener);
+void bg_events_leave(struct bg_daemon *daemon, struct bg_listener *listener);
+
+/* Why a listener did not pass on an event that it got. */
+enum bg_event_loss { BG_LOSS_SLOW_WATCHER, BG_LOSS_LOG_RATE, BG_EVENT_LOSSES };
+
+void bg_events_leave_out(struct bg_listener *listener, enum bg_event_loss loss);
