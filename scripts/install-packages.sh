@@ -9,12 +9,14 @@ declare -A groups=(
 	[build]="gcc make clang bpftool pkg-config libbpf-dev libxdp-dev libmnl-dev libevent-dev
 		libjansson-dev libsqlite3-dev libinih-dev libidn2-dev libpsl-dev nettle-dev
 		libcurl4-openssl-dev zlib1g-dev liblzma-dev libzstd-dev libzip-dev libxxhash-dev
-		libunistring-dev libpcap-dev libnats-dev libcap-dev"
+		libunistring-dev libpcap-dev libnats-dev libcap-dev scdoc dpkg-dev"
 	[run]="iproute2 iputils-ping curl python3"
 	[test]="libfaketime libcmocka-dev python3-pytest openssl ethtool nftables xdp-tools prometheus
-		bind9-dnsutils dnsmasq-base ngtcp2-client ngtcp2-server openssl"
+		bind9-dnsutils dnsmasq-base ngtcp2-client ngtcp2-server openssl
+		squid fail2ban zsh systemd"
 	[browser]="chromium"
 	[kernels]="qemu-system-x86 cpio kmod qemu-user gcc-s390x-linux-gnu libc6-dev-s390x-cross"
+	[package]="debootstrap git"
 	[lint]="clang-format clang-tidy shellcheck flake8"
 	[bench]="ipset iptables nftables dnsmasq-base grepcidr libbloom-dev
 		golang-github-dcso-bloom-cli iperf3 wrk"
