@@ -10,6 +10,7 @@ enum {
 	BG_ICMP6_ROUTER_SOLICITATION = 133,
 	BG_ICMP6_REDIRECT = 137,
 	BG_DHCP_SERVER = 67,
+	BG_DHCP_CLIENT = 68,
 	BG_DHCP6_CLIENT = 546,
 };
 
@@ -27,6 +28,20 @@ BG_INLINE bool bg_is_dhcp(const struct bg_packet *packet)
 
 	return packet->protocol == IPPROTO_UDP && packet->source_port - first_port < 2 &&
 	       packet->destination_port - first_port < 2;
+}
+
+/*
+ * Before its first lease a host has no connected subnet to know the server by. The answer then goes
+ * to an address that is in none either: broadcast, or the one on offer.
+ */
+BG_INLINE bool bg_is_lease_offer(const struct bg_control *control, const struct bg_packet *packet)
+{
+	return !bg_is_egress() && packet->family == BG_IPV4 && bg_is_dhcp(packet) &&
+	       packet->destination_port == BG_DHCP_CLIENT &&
+	       !(bg_overlay_hinted_marks(&control->hints[BG_OVERLAY_EXEMPTIONS],
+					 BG_OVERLAY_EXEMPTIONS, BG_IPV4, &packet->destination,
+					 NULL) &
+		 (BG_MARK_ON_LINK | BG_MARK_OWN));
 }
 
 /* What is left to enforce on one of the packet's addresses, given its lists and bans. */
@@ -71,9 +86,9 @@ __attribute__((noinline)) int bg_settle_addresses(bg_context *ctx, struct bg_pac
 	destination = bg_apply_exemptions(ctx, control, packet, &packet->destination, destination);
 	if (!(source | destination))
 		return 0;
-	if (!packet->transport_offset && (directed || packet->family == BG_IPV6))
+	if (!packet->transport_offset)
 		bg_parse_transport(ctx, packet);
-	if (bg_is_neighbour_discovery(packet))
+	if (bg_is_neighbour_discovery(packet) || bg_is_lease_offer(control, packet))
 		return 0;
 	if (directed)
 		role = bg_sender_role(ctx, packet);

@@ -65,13 +65,24 @@ BG_INLINE bool bg_is_tcp_follower(bg_context *ctx, enum bg_family family, const 
 	return flags + 1 <= bg_frame_end(ctx) && !(*flags & BG_TCP_SYN);
 }
 
+BG_INLINE bool bg_may_be_lease_offer(bg_context *ctx, const struct iphdr *ip)
+{
+	const __be16 *ports = (const void *)(ip + 1);
+
+	return (const __u8 *)(ports + 2) <= bg_frame_end(ctx) &&
+	       ports[1] == bpf_htons(BG_DHCP_CLIENT);
+}
+
 /* Whether a ruling on the far address is the verdict as it stands, with no event to send. */
-BG_INLINE bool bg_is_plain(const struct bg_control *control, enum bg_family family, const void *ip)
+BG_INLINE bool bg_is_plain(bg_context *ctx, const struct bg_control *control, enum bg_family family,
+			   const void *ip)
 {
 	const struct ipv6hdr *ip6 = ip;
 
 	if (family == BG_IPV6 && ip6->hop_limit == 255 && ip6->nexthdr != IPPROTO_TCP &&
 	    ip6->nexthdr != IPPROTO_UDP)
+		return false;
+	if (family == BG_IPV4 && bg_unlikely(bg_may_be_lease_offer(ctx, ip)))
 		return false;
 	return !control->paused_until &&
 	       !bg_overlay_hint(&control->hints[BG_OVERLAY_EXEMPTIONS], family,
@@ -95,7 +106,7 @@ BG_INLINE int bg_settle_quickly(bg_context *ctx, const struct bg_control *contro
 	}
 	if (!bg_ruling_enforced(ruling))
 		return 0;
-	return bg_is_plain(control, family, ip) ? ruling : -1;
+	return bg_is_plain(ctx, control, family, ip) ? ruling : -1;
 }
 
 BG_INLINE int bg_pass_unreadable(bg_context *ctx, struct bg_link_counters *counters)

@@ -133,6 +133,15 @@ static void dhcp_and_neighbour_discovery_pass_only_on_link(void **state)
 
 	rig_add_list(rig, BG_DROP, "192.0.2.0/23 2001:db8::/64");
 	rig_load(rig);
+	/* With no address yet, any server may offer one. */
+	assert_int_equal(
+		rig_run(rig, BG_HOOK_XDP, frame_of("192.0.3.9", "255.255.255.255", 0, 67, 68)),
+		BG_PASS);
+	assert_int_equal(rig_run(rig, BG_HOOK_XDP, frame_of("192.0.3.9", "192.0.3.10", 0, 67, 68)),
+			 BG_PASS);
+	assert_int_equal(rig_run(rig, BG_HOOK_XDP, frame_of("192.0.3.9", "192.0.3.10", 0, 53, 68)),
+			 BG_DROP);
+	rig_mark(rig, BG_MARK_OWN, US, BG_FOREVER);
 	rig_mark(rig, BG_MARK_ON_LINK, "192.0.2.0/24", BG_FOREVER);
 	assert_int_equal(rig_run_everywhere(rig, frame_of("192.0.2.9", US, 0, 67, 68)), BG_PASS);
 	assert_int_equal(rig_run_everywhere(rig, frame_of("192.0.2.9", US, 0, 67, 53)), BG_DROP);

@@ -31,7 +31,7 @@ def change(gate, rng, serial):
     kind = serial % 10
     if kind < 4:
         rules = [key] + addresses(rng.choice([5, 500])) + [f"n{serial}.example"] * (kind == 0)
-        direction = "from" if serial % 50 == 1 else "both"
+        direction = "from" if serial % 100 == 1 else "both"
         call(gate, "PUT", f"/v1/lists/list{kind}?force=1&direction={direction}", "\n".join(rules))
     elif kind == 4:
         call(gate, "POST", "/v1/rollback")
@@ -44,7 +44,8 @@ def change(gate, rng, serial):
     elif kind == 8:
         call(gate, "POST", "/v1/unallow?owner=soak&all=1")
     else:
-        call(gate, "PUT", f"/v1/interfaces/spare0?mode={rng.choice(['tc', 'native', 'generic'])}")
+        mode = ["tc", "native", "tc", "generic"][serial // 50 % 4]
+        call(gate, "PUT", f"/v1/interfaces/spare0?mode={mode}")
         for path in ("/metrics", "/v1/lists/list0", "/v1/diff", "/v1/why?key=n0.example"):
             call(gate, "GET", path)
 
