@@ -116,6 +116,15 @@ def test_refresh_refuses_what_it_cannot_read(gate):
     assert not gate.json("refresh")["lists"]
 
 
+def test_refresh_does_not_cut_off_its_own_ssh_client(net):
+    gate, server = net.gate, serve_in(net.host)
+    gate("push", "feed", server.serve("/f", tagged("192.0.2.1\n")))
+    server.serve("/f", tagged("203.0.113.0/24\n"))
+    ssh = {"SSH_CONNECTION": f"203.0.113.9 40000 {net.US} 22"}
+    assert "SSH" in gate("refresh", env=ssh, status=2).stderr
+    assert net.receives_from("203.0.113.9")
+
+
 def test_declared_files_are_read_at_start_and_on_reload(lab):
     gate = lab.gate(lab.host())
     deny, allow = gate.directory / "deny.txt", gate.directory / "allow.txt"

@@ -6,9 +6,11 @@
 #include <cmocka.h>
 
 #include <glob.h>
+#include <netinet/in.h>
 
 #include "base/file.h"
 #include "base/text.h"
+#include "fetch/pipeline.h"
 #include "rule/feed.h"
 #include "rule/span.h"
 #include "support/segments.h"
@@ -199,6 +201,7 @@ static void small_cases(void **state bg_unused)
 		{"url,link\n,http://p.example/1\n,http://p.example/2\n", "no column seems"},
 		{"ip,url\n192.0.2.1,http://p.example/1\n192.0.2.2,http://p.example/2\n",
 		 "csv 192.0.2.1 192.0.2.2 "},
+		{"{\"192.0.2.1\": {\"score\": 9}}", "json 192.0.2.1 "},
 		{"zip\nmov\n", "plain mov zip "},
 		{"Domain\na.example\n", "csv a.example "},
 		{"\u00a0192.0.2.1\u200b\n", "plain 192.0.2.1 "},
@@ -252,6 +255,24 @@ static void lines_have_a_limit_but_json_has_no_lines(void **state bg_unused)
 	expect_outcome(text.data, text.length, NULL, NULL, "json 192.0.2.0 192.0.2.1 ");
 }
 
+static void a_silent_server_times_out(void **state bg_unused)
+{
+	struct sockaddr_in address = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
+	bg_autoclose int server = socket(AF_INET, SOCK_STREAM, 0);
+	bg_autojson json_t *report = json_object();
+	struct bg_error err;
+	char url[64];
+
+	assert_int_equal(bind(server, (struct sockaddr *)&address, sizeof(address)), 0);
+	assert_int_equal(listen(server, 1), 0);
+	getsockname(server, (struct sockaddr *)&address, &(socklen_t){sizeof(address)});
+	snprintf(url, sizeof(url), "http://127.0.0.1:%d/", ntohs(address.sin_port));
+	setenv("no_proxy", "*", 1);
+	assert_int_equal(bg_pipeline_run(&(struct bg_feed){"feed", url, .stall_seconds = 1}, -1,
+					 report, &err),
+			 -ETIMEDOUT);
+}
+
 static void check_verdicts(struct bg_buffer *feed, struct bg_buffer *verdicts)
 {
 	bg_autojson json_t *report = json_object();
@@ -284,6 +305,7 @@ int main(void)
 		cmocka_unit_test(damaged_fixtures_give_only_canonical_rules),
 		cmocka_unit_test(small_cases),
 		cmocka_unit_test(lines_have_a_limit_but_json_has_no_lines),
+		cmocka_unit_test(a_silent_server_times_out),
 		cmocka_unit_test(published_feeds_give_the_expected_verdicts),
 	};
 

@@ -57,7 +57,8 @@ static void answer(struct errand *errand)
 		if (!strcmp(bg_json_string(entry, "result"), "changed"))
 			json_object_set_new(result, "changed", json_true());
 		if (json_object_get(entry, "error") && !failed++)
-			bg_error_set(&err, "%s", bg_json_string(entry, "error"));
+			bg_error_set(&err, "%s: %s", bg_json_string(entry, "name"),
+				     bg_json_string(entry, "error"));
 	}
 	if (failed > 1)
 		bg_error_set(&err, "%zu lists could not be refreshed, and stay as they were",
@@ -101,6 +102,18 @@ static void keep_validators(json_t *source, const json_t *report)
 			    json_string(bg_json_string(report, "last_modified")));
 }
 
+/* The reader puts the list's name in front of a download's failure, and so does all that shows it.
+ */
+static const char *without_label(const struct bg_reading *reading)
+{
+	const char *message = reading->err.message;
+	size_t length = strlen(reading->name);
+
+	return !strncmp(message, reading->name, length) && !strncmp(message + length, ": ", 2)
+		       ? message + length + 2
+		       : message;
+}
+
 /* For a reading that leaves its list as it is. */
 static void record_outcome(struct bg_reading *reading)
 {
@@ -108,9 +121,11 @@ static void record_outcome(struct bg_reading *reading)
 	struct bg_error err;
 
 	if (reading->rc) {
-		if (strcmp(bg_json_string(source, "error"), reading->err.message) != 0)
-			bg_log("list %s stays as it was: %s", reading->name, reading->err.message);
-		bg_source_note_failure(source, reading->err.message,
+		const char *cause = without_label(reading);
+
+		if (strcmp(bg_json_string(source, "error"), cause) != 0)
+			bg_log("list %s stays as it was: %s", reading->name, cause);
+		bg_source_note_failure(source, cause,
 				       bg_json_integer(reading->report, "retry_after"),
 				       bg_source_declaration(reading->daemon, reading->name));
 	} else {

@@ -122,6 +122,12 @@ static void read_string(struct bg_scan *scan, struct bg_span text)
 	if (json->expects_key) {
 		key->length = bg_span_length(text) < KEY_MAX ? bg_span_length(text) : KEY_MAX;
 		memcpy(key->text, text.at, key->length);
+		/* Some feeds are an object with a member for each address. */
+		if (json->wanted == WANT_ADDRESSES && bg_is_digit(bg_span_peek(text)) &&
+		    !bg_parse_addresses(&scan->rule, text)) {
+			scan->rule.exception = false;
+			bg_scan_take(scan);
+		}
 		return;
 	}
 	if (json->depth && !bg_span_is_empty(text) && scan->taken <= ERROR_RULES_MAX) {
