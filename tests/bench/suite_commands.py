@@ -111,7 +111,7 @@ def check_rows(scratch):
             status = (NO_MATCH if traffic == "clean" else 0,)
             ours = min(run_on(gate, keys, "check", expect=status) for _ in range(3))
             yield Row(f"`check -`, 1M {traffic} addresses against 1M", ours * 1000, "ms",
-                      {"grepcidr": or_skipped(grepcidr_ms, MILLION.file(scratch), keys)})
+                      {"grepcidr": or_skipped(grepcidr_ms, MILLION.file(scratch), keys)}, 2)
 
 
 def quick_rows(gate, beside):

@@ -2,6 +2,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "set/internal.h"
 #include "support/sets.h"
 
 #define run bg_set_rig_run
@@ -196,6 +197,23 @@ static void the_newest_snapshots_are_kept(void **state)
 	}
 }
 
+static void a_small_journal_is_folded_in_time_but_not_by_an_add(void **state)
+{
+	enum { HOUR_MS = 3600000 };
+	struct bg_set_rig *rig = *state;
+
+	for (int approximate = 0; approximate < 2; approximate++) {
+		bg_set_rig_create(rig,
+				  (struct bg_set_options){BG_FILTER_BLOOM, 99, 0.01, approximate});
+		rig->set->waiting_since_ms -= HOUR_MS;
+		run(rig, bg_set_add, 0, 1);
+		assert_int_equal(rig->set->contents->journal_keys, 1);
+		rig->set->waiting_since_ms -= HOUR_MS;
+		bg_set_maintain(rig->set);
+		assert_int_equal(rig->set->contents->journal_keys, 0);
+	}
+}
+
 struct checker {
 	struct bg_set_rig *rig;
 	atomic_bool stop;
@@ -249,6 +267,7 @@ int main(void)
 		bg_set_test(a_drifting_rate_brings_a_new_filter),
 		bg_set_test(approximate_sets_grow_and_refuse_what_needs_keys),
 		bg_set_test(the_newest_snapshots_are_kept),
+		bg_set_test(a_small_journal_is_folded_in_time_but_not_by_an_add),
 		bg_set_test(checks_stay_right_during_every_change),
 	};
 

@@ -36,7 +36,8 @@ struct bg_set {
 	uint64_t contents_number;
 	/* Keys changed since the filter's health was measured. */
 	uint64_t unmeasured;
-	int64_t folded_ms, retry_ms;
+	/* When the wait for the next fold began, and when upkeep that failed is tried again. */
+	int64_t waiting_since_ms, retry_ms;
 
 	/* Held for a lookup, and while a change alters `contents` or what lookups read of it. */
 	pthread_mutex_t answering;

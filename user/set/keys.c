@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "base/clock.h"
 #include "filter/hash.h"
 #include "set/internal.h"
 
@@ -185,6 +186,10 @@ static int commit(struct bg_set *set, const struct bg_filter_key *keys, size_t c
 {
 	int result;
 
+	/* Digests must go in time. An exact set can wait until it is idle, as a fold holds up
+	 * changes. */
+	if (!set->contents->settings.options.approximate || !set->contents->journal_keys)
+		set->waiting_since_ms = bg_boot_ms();
 	if (present)
 		bg_set_upkeep(set, count);
 	result = check_room(set->contents, count, err)

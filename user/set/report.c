@@ -14,6 +14,8 @@ const char *bg_set_warning(const struct bg_set_info *info)
 static json_t *report_filter(const struct bg_set_info *info)
 {
 	const struct bg_filter_shape *shape = &info->filter.shape;
+	bool observed = !info->options.approximate &&
+			(info->filter_lookups.negatives || info->filter_lookups.false_positives);
 
 	return json_pack(
 		"{sI, sI, sI, si, si, sf, sf, sf, sf, so}", "capacity", (json_int_t)shape->capacity,
@@ -21,8 +23,7 @@ static json_t *report_filter(const struct bg_set_info *info)
 		shape->hashes, "layers", info->filter.layers, "fill_ratio", info->health.fill_ratio,
 		"estimated_keys", info->health.estimated_keys, "target_rate", info->options.rate,
 		"predicted_rate", info->health.predicted_rate, "observed_rate",
-		info->options.approximate ? json_null()
-					  : json_real(bg_set_observed_rate(info->filter_lookups)));
+		observed ? json_real(bg_set_observed_rate(info->filter_lookups)) : json_null());
 }
 
 static json_t *report_snapshots(const struct bg_set_info *info)

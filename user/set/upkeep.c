@@ -70,7 +70,7 @@ void bg_set_replace_contents(struct bg_set *set, struct bg_contents *contents)
 	set->contents = contents;
 	note_new_filter(set, false);
 	pthread_mutex_unlock(&set->answering);
-	set->folded_ms = bg_boot_ms();
+	set->waiting_since_ms = bg_boot_ms();
 	set->retry_ms = 0;
 	bg_set_publish(set);
 	bg_contents_close(old);
@@ -82,7 +82,6 @@ int bg_set_fold(struct bg_set *set, struct bg_error *err)
 
 	if (result)
 		return result;
-	set->folded_ms = bg_boot_ms();
 
 	bg_holding(set, answering);
 	bg_changes_clear(&set->contents->pending);
@@ -190,7 +189,7 @@ static bool is_fold_due(const struct bg_set *set)
 
 	if (!contents->journal_keys)
 		return false;
-	if (bg_boot_ms() - set->folded_ms > (int64_t)(FOLD_AFTER_MS + (filter_bytes >> 10)))
+	if (bg_boot_ms() - set->waiting_since_ms > (int64_t)(FOLD_AFTER_MS + (filter_bytes >> 10)))
 		return true;
 	if (contents->settings.options.approximate)
 		return contents->journal_keys > JOURNAL_KEYS_MIN &&
