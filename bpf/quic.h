@@ -191,9 +191,16 @@ BG_INLINE int bg_quic_from_client(bg_context *ctx, const struct bg_packet *packe
 {
 	bg_ruling drop;
 
-	if (!bg_quic_is_judged(flow))
-		return bg_quic_ask(ctx, packet, datagram, flow->handshake,
-				   bg_quic_is_only_initials(datagram) ? 0 : BG_QUIC_HELD);
+	if (!bg_quic_is_judged(flow)) {
+		int fate = bg_quic_ask(ctx, packet, datagram, flow->handshake,
+				       bg_quic_is_only_initials(datagram) ? 0 : BG_QUIC_HELD);
+
+		/* Early data is soon sent again, but a lost Initial costs a timeout. */
+		if (fate == BG_QUIC_WAITS && !bg_quic_will_be_released(datagram) &&
+		    bg_quic_spoil_rest(ctx, datagram))
+			return 0;
+		return fate;
+	}
 	drop = bg_quic_drop_of(flow);
 	/* A client that is still talking has missed the refusal, so the daemon repeats it. */
 	if ((flow->opaque || (drop && !bg_ruling_is_silent(drop))) &&

@@ -15,6 +15,8 @@ struct bg_quic_datagram {
 	__u64 destination_id, source_id;
 	/* Offsets in the frame. `at` walks the packets. */
 	__u32 start, at, end, segment_size;
+	/* Where the first packet that is not an Initial starts, if Initials come before it. */
+	__u32 after_initials;
 	/* A bit for each enum bg_quic_type that was seen, and the first packet's type. */
 	__u32 types, first_type;
 	__u8 window[BG_QUIC_WINDOW + 8];
@@ -86,6 +88,7 @@ __attribute__((noinline)) int bg_quic_next_initial(bg_context *ctx,
 		return false;
 	if (datagram->at >= datagram->end)
 		return false;
+	datagram->after_initials = datagram->at;
 	if (!bg_quic_load_header(ctx, datagram) || !bg_quic_skip_packet(ctx, datagram)) {
 		datagram->types |= BG_QUIC_SAW_UNKNOWN;
 		return false;
@@ -164,6 +167,24 @@ __attribute__((noinline)) int bg_quic_read_datagram(bg_context *ctx, const struc
 			break;
 	}
 	return true;
+}
+
+/*
+ * Makes what follows a datagram's Initials unreadable, so that they can go ahead alone. Swapping
+ * the halves of its version ends a receiver's walk there, and leaves the checksum as it is.
+ */
+__attribute__((noinline)) int bg_quic_spoil_rest(bg_context *ctx,
+						 const struct bg_quic_datagram *datagram)
+{
+	__u32 version;
+
+	if (!datagram || datagram->first_type != BG_QUIC_INITIAL || datagram->segment_size ||
+	    datagram->types & BG_QUIC_SAW_UNKNOWN ||
+	    datagram->end - datagram->start > BG_QUIC_UNSEGMENTED_MAX ||
+	    !bg_load_bytes(ctx, datagram->after_initials + 1, &version, sizeof(version)))
+		return false;
+	version = version << 16 | version >> 16;
+	return bg_store_bytes(ctx, datagram->after_initials + 1, &version, sizeof(version));
 }
 
 BG_INLINE bool bg_quic_copy_up_to(bg_context *ctx, const struct bg_packet *packet,

@@ -273,6 +273,24 @@ static void test_coalesced_early_data_waits(bg_unused void **state)
 	}
 }
 
+static void test_an_initial_goes_ahead_where_nothing_is_sent_on(bg_unused void **state)
+{
+	struct connection connection = connection_to("a.example", BG_HOOK_XDP);
+	struct quic_bytes both = followed_by(half(&connection, 0), &connection, BG_QUIC_EARLY_DATA);
+	const struct frame *frame = frame_from_client(&connection, both);
+	const uint8_t *payload = rig->output.bytes + frame->length - both.length;
+
+	load(true);
+	bg_quic_port_service(port)->releases_xdp = false;
+	assert_int_equal(rig_run(rig, BG_HOOK_XDP, frame), BG_PASS);
+	assert_memory_equal(payload, both.bytes, 1200);
+	assert_int_equal(bg_quic_version(payload + 1200), 0);
+	assert_int_equal(internet_checksum(rig->output.bytes, frame->length, 0),
+			 internet_checksum(frame->bytes, frame->length, 0));
+	assert_false(passes(&connection, only(&connection, BG_QUIC_EARLY_DATA)));
+	assert_true(passes(&connection, half(&connection, 1)));
+}
+
 static void test_a_fast_server_does_not_outrun_the_refusal(bg_unused void **state)
 {
 	struct connection connection = connection_to("listed.example", BG_HOOK_TC_EGRESS);
@@ -483,6 +501,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_verdicts_in_any_order),
 		cmocka_unit_test(test_coalesced_early_data_waits),
+		cmocka_unit_test(test_an_initial_goes_ahead_where_nothing_is_sent_on),
 		cmocka_unit_test(test_a_fast_server_does_not_outrun_the_refusal),
 		cmocka_unit_test(test_segmentation_offload),
 		cmocka_unit_test(test_early_data_behind_a_segment_waits),

@@ -17,7 +17,7 @@ static bool xdp_hides_tags(void)
 {
 	bg_array_each(attachment, bg_links_attachments())
 		if (attachment->ingress && attachment->mode != BG_MODE_TC &&
-		    attachment->link.may_carry_tags)
+		    bg_link_hides_tags(&attachment->link))
 			return true;
 	return false;
 }

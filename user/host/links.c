@@ -1,8 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "host/links.h"
 
+#include <linux/ethtool.h>
+#include <linux/sockios.h>
 #include <net/if_arp.h>
+#include <sys/ioctl.h>
 
+#include "base/scope.h"
 #include "base/text.h"
 #include "host/netlink.h"
 
@@ -61,6 +65,22 @@ int bg_host_links(bg_links *links, struct bg_error *err)
 		for (size_t i = 0; vlan->trunk && i < links->count; i++)
 			links->items[i].may_carry_tags |= links->items[i].index == vlan->trunk;
 	return rc;
+}
+
+static bool strips_tags(const char *name)
+{
+	bg_autoclose int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	struct ethtool_value flags = {.cmd = ETHTOOL_GFLAGS};
+	struct ifreq request = {.ifr_data = (void *)&flags};
+
+	bg_copy_string(request.ifr_name, name);
+	return ioctl(fd, SIOCETHTOOL, &request) || flags.data & ETH_FLAG_RXVLAN;
+}
+
+/* On a veth it is the peer's offload that decides. */
+bool bg_link_hides_tags(const struct bg_link *link)
+{
+	return link->may_carry_tags && (!strcmp(link->kind, "veth") || strips_tags(link->name));
 }
 
 struct qdisc_search {

@@ -26,5 +26,8 @@ typedef bg_array(struct bg_link) bg_links;
 
 int bg_host_links(bg_links *links, struct bg_error *err);
 
+/* Whether frames may reach XDP with their VLAN tag taken off. */
+bool bg_link_hides_tags(const struct bg_link *link);
+
 /* The old `ingress` qdisc takes the place of `clsact`, and has no egress side. */
 bool bg_host_has_ingress_qdisc(int index);
