@@ -36,6 +36,12 @@ const bg_protected_array *bg_protection_entries(void)
 	return &entries;
 }
 
+/* No visitor comes by loopback, so a request there is the host's own, as in a replayed capture. */
+static bool is_loopback(const struct bg_subnet *own)
+{
+	return own->family == BG_RULE_IPV4 ? own->address >> 24 == 127 : own->address == 1;
+}
+
 static int compare(const void *left, const void *right)
 {
 	const struct bg_protected *a = left, *b = right;
@@ -113,7 +119,8 @@ static bool gather(bg_protected_array *all, const json_t *config)
 		ok = ok &&
 		     add_address(all, own->family, own->address, BG_MARK_PROTECTED,
 				 "an address of this host") &&
-		     add_address(all, own->family, own->address, BG_MARK_OWN, NULL) &&
+		     (is_loopback(own) ||
+		      add_address(all, own->family, own->address, BG_MARK_OWN, NULL)) &&
 		     bg_array_push(all,
 				   (struct bg_protected){own->family, own->range, BG_MARK_ON_LINK});
 	bg_array_each(each, &gateways)
