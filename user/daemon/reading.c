@@ -7,7 +7,9 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/log.h"
 #include "daemon/source.h"
+#include "daemon/subscriptions.h"
 #include "daemon/work.h"
 #include "rule/span.h"
 
@@ -178,4 +180,54 @@ void bg_readings_supersede_declared(void)
 	TAILQ_FOREACH(reading, &readings, link)
 		if (reading->is_declared)
 			bg_readings_supersede(reading->name);
+}
+
+static bool is_held(const struct bg_reading *reading)
+{
+	return json_object_get(reading->held, bg_json_bool(reading->report, "not_modified")
+						      ? bg_json_string(reading->source, "digest")
+						      : reading->digest.hex);
+}
+
+bool bg_reading_brings_rules(const struct bg_reading *reading)
+{
+	return !reading->is_superseded && !reading->rc && !is_held(reading) &&
+	       !bg_json_bool(reading->report, "not_modified");
+}
+
+/* The reader puts the list's name in front of a download's failure, and so does all that shows it.
+ */
+static const char *without_label(const struct bg_reading *reading)
+{
+	const char *message = reading->err.message;
+	size_t length = strlen(reading->name);
+
+	return !strncmp(message, reading->name, length) && !strncmp(message + length, ": ", 2)
+		       ? message + length + 2
+		       : message;
+}
+
+void bg_reading_record_outcome(struct bg_reading *reading)
+{
+	json_t *source = reading->source;
+	struct bg_error err;
+
+	if (reading->rc) {
+		const char *cause = without_label(reading);
+
+		if (strcmp(bg_json_string(source, "error"), cause) != 0)
+			bg_log("list %s stays as it was: %s", reading->name, cause);
+		bg_source_note_failure(source, cause,
+				       bg_json_integer(reading->report, "retry_after"),
+				       bg_source_declaration(reading->daemon, reading->name));
+	} else {
+		bg_source_note_success(source, is_held(reading) ? "held" : "unchanged");
+	}
+	if (!reading->rc && *reading->digest.hex) {
+		bg_source_keep_validators(source, reading->report);
+		json_object_set_new(source, "digest", json_string(reading->digest.hex));
+	}
+	if (bg_catalog_put(reading->daemon->catalog, BG_SOURCES, reading->name, source, &err))
+		bg_log("%s", err.message);
+	bg_subscriptions_set_due(reading->name, source);
 }

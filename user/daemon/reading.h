@@ -38,7 +38,11 @@ struct bg_reading {
  */
 struct bg_reading *bg_reading_queue(struct bg_daemon *daemon, const char *name, json_t *source,
 				    json_t *held);
-/* Only once it is over. */
+
+/* These are for one that is over. */
+bool bg_reading_brings_rules(const struct bg_reading *reading);
+/* Stores the result of one that leaves its list as it is, and schedules the next. */
+void bg_reading_record_outcome(struct bg_reading *reading);
 void bg_reading_free(struct bg_reading *reading);
 
 /* Starts those whose turn has come. Call it after queueing, and now and then. */

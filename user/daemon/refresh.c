@@ -4,7 +4,6 @@
 #include "base/log.h"
 #include "daemon/reading.h"
 #include "daemon/source.h"
-#include "daemon/subscriptions.h"
 
 /* A reload waits this long for downloads. Slower ones become versions of their own. */
 static const struct timeval patience = {.tv_sec = 3};
@@ -82,64 +81,6 @@ static void tell(struct errand *errand, const struct bg_reading *reading, const 
 	json_array_append_new(errand->results, entry);
 }
 
-static bool is_held(const struct bg_reading *reading)
-{
-	return json_object_get(reading->held, bg_json_bool(reading->report, "not_modified")
-						      ? bg_json_string(reading->source, "digest")
-						      : reading->digest.hex);
-}
-
-static bool brings_rules(const struct bg_reading *reading)
-{
-	return !reading->is_superseded && !reading->rc && !is_held(reading) &&
-	       !bg_json_bool(reading->report, "not_modified");
-}
-
-static void keep_validators(json_t *source, const json_t *report)
-{
-	json_object_set_new(source, "etag", json_string(bg_json_string(report, "etag")));
-	json_object_set_new(source, "last_modified",
-			    json_string(bg_json_string(report, "last_modified")));
-}
-
-/* The reader puts the list's name in front of a download's failure, and so does all that shows it.
- */
-static const char *without_label(const struct bg_reading *reading)
-{
-	const char *message = reading->err.message;
-	size_t length = strlen(reading->name);
-
-	return !strncmp(message, reading->name, length) && !strncmp(message + length, ": ", 2)
-		       ? message + length + 2
-		       : message;
-}
-
-/* For a reading that leaves its list as it is. */
-static void record_outcome(struct bg_reading *reading)
-{
-	json_t *source = reading->source;
-	struct bg_error err;
-
-	if (reading->rc) {
-		const char *cause = without_label(reading);
-
-		if (strcmp(bg_json_string(source, "error"), cause) != 0)
-			bg_log("list %s stays as it was: %s", reading->name, cause);
-		bg_source_note_failure(source, cause,
-				       bg_json_integer(reading->report, "retry_after"),
-				       bg_source_declaration(reading->daemon, reading->name));
-	} else {
-		bg_source_note_success(source, is_held(reading) ? "held" : "unchanged");
-	}
-	if (!reading->rc && *reading->digest.hex) {
-		keep_validators(source, reading->report);
-		json_object_set_new(source, "digest", json_string(reading->digest.hex));
-	}
-	if (bg_catalog_put(reading->daemon->catalog, BG_SOURCES, reading->name, source, &err))
-		bg_log("%s", err.message);
-	bg_subscriptions_set_due(reading->name, source);
-}
-
 static struct bg_update *find_update(const struct bg_change *change, const char *name)
 {
 	bg_array_each(update, &change->updates)
@@ -151,20 +92,21 @@ static struct bg_update *find_update(const struct bg_change *change, const char 
 static void conclude(struct bg_reading *reading, const struct bg_change *change,
 		     struct errand *errand)
 {
+	bool brings_rules = bg_reading_brings_rules(reading);
 	struct bg_update *update =
-		change && brings_rules(reading) ? find_update(change, reading->name) : NULL;
+		change && brings_rules ? find_update(change, reading->name) : NULL;
 
 	if (update && !update->rc && !change->rc) {
 		json_object_update(reading->source, update->source);
 		json_object_del(reading->source, "error");
 	} else if (!reading->is_superseded) {
-		if (brings_rules(reading) && !change)
+		if (brings_rules && !change) {
 			reading->rc = bg_fail_memory(&reading->err);
-		else if (brings_rules(reading)) {
+		} else if (brings_rules) {
 			reading->rc = -EINVAL;
 			reading->err = update && update->rc ? update->err : change->err;
 		}
-		record_outcome(reading);
+		bg_reading_record_outcome(reading);
 	}
 	if (errand)
 		tell(errand, reading, update ? update->report : NULL);
@@ -247,7 +189,7 @@ static int plan(struct bg_change *change, struct bg_error *err)
 		struct bg_reading *reading = *item;
 		struct bg_update *update;
 
-		if (!brings_rules(reading))
+		if (!bg_reading_brings_rules(reading))
 			continue;
 		update = add_update(change, reading->name);
 		if (!update)
@@ -256,7 +198,7 @@ static int plan(struct bg_change *change, struct bg_error *err)
 		reading->incoming = (struct bg_incoming){0};
 		update->force = batch->errand && batch->errand->force;
 		update->source = json_copy(reading->source);
-		keep_validators(update->source, reading->report);
+		bg_source_keep_validators(update->source, reading->report);
 	}
 	return batch->is_reload && !gathering ? plan_declared(change, err) : 0;
 }
@@ -267,7 +209,7 @@ static void submit(struct batch *batch)
 
 	if (batch->is_reload)
 		change = bg_change_new(batch->daemon, "load the configuration");
-	else if (brings_rules(batch->readings.items[0]))
+	else if (bg_reading_brings_rules(batch->readings.items[0]))
 		change = bg_change_new(batch->daemon, "refresh %s", batch->readings.items[0]->name);
 	if (!change) {
 		end_batch(batch, NULL);

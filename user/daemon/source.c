@@ -187,3 +187,10 @@ json_t *bg_source_describe(const json_t *source)
 		!json_object_get(source, "error"), "failures", bg_json_integer(source, "failures"),
 		"last_error", json_object_get(source, "error"));
 }
+
+void bg_source_keep_validators(json_t *source, const json_t *report)
+{
+	json_object_set_new(source, "etag", json_string(bg_json_string(report, "etag")));
+	json_object_set_new(source, "last_modified",
+			    json_string(bg_json_string(report, "last_modified")));
+}

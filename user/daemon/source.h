@@ -20,6 +20,8 @@ json_t *bg_source_declaration(const struct bg_daemon *daemon, const char *name);
 /* The stored record, or a new one if the configuration now gives other settings. */
 json_t *bg_source_current(struct bg_daemon *daemon, const char *name, bool *is_new);
 
+/* From the reader's report. */
+void bg_source_keep_validators(json_t *source, const json_t *report);
 /* Each sets when the source is next due. */
 void bg_source_note_success(json_t *source, const char *result);
 void bg_source_note_failure(json_t *source, const char *error, int64_t retry_after_seconds,
