@@ -13,6 +13,7 @@
 #include "daemon/http.h"
 #include "daemon/interfaces.h"
 #include "daemon/refresh.h"
+#include "daemon/service.h"
 #include "kernel/attach.h"
 #include "store/shelf.h"
 
@@ -223,7 +224,7 @@ static int serve(struct bg_daemon *daemon, const struct arguments *arguments, st
 	bg_interfaces_from_command_line(arguments->interfaces, arguments->mode);
 	prepare_process();
 	rc = lock_state(daemon, err) ?: open_catalog(daemon, err) ?: start_loop(daemon, err)
-		     ?: bg_http_start(daemon, metrics, err) ?: bg_live_restore(daemon, err);
+		     ?: bg_http_start(daemon, metrics, err) ?: bg_service_drop_capabilities(err) ?: bg_live_restore(daemon, err);
 	for (const struct bg_module *const *module = bg_modules; !rc && *module; module++)
 		rc = (*module)->start ? (*module)->start(daemon, err) : 0;
 	if (rc)
@@ -234,7 +235,8 @@ static int serve(struct bg_daemon *daemon, const struct arguments *arguments, st
 	bg_http_accept();
 	bg_log("ready, enforcing version %llu", (unsigned long long)daemon->live.version.number);
 	if (!event_base_got_break(daemon->loop))
-		event_base_dispatch(daemon->loop);
+		bg_service_notify("READY=1");
+	event_base_dispatch(daemon->loop);
 	bg_http_stop();
 	bg_modules_call(stop, daemon);
 	bg_catalog_close(daemon->catalog);

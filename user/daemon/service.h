@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* What the daemon owes the system that runs it. */
+
+#include "base/error.h"
+
+/* For good, and for the programs that it starts. Call it before there is a second thread. */
+int bg_service_drop_capabilities(struct bg_error *err);
+/* Sends a line such as "READY=1" to the service manager, if one is listening. */
+void bg_service_notify(const char *state);
