@@ -25,8 +25,8 @@ $(BUILD)/bloomgate.pc: user/filter/bloomgate.pc.in Makefile
 	$(call pkg_config_file,$(abspath include),$(abspath $(BUILD))) >$@
 
 install-library: $(LIBRARY)
-	install -D -m 644 -t $(DESTDIR)$(INCLUDEDIR)/bloomgate include/bloomgate/filter.h
-	install -D -m 644 -t $(DESTDIR)$(LIBDIR) $(BUILD)/libbloomgate.a $(BUILD)/$(LIBRARY_SONAME)
-	ln -sf $(LIBRARY_SONAME) $(DESTDIR)$(LIBDIR)/libbloomgate.so
+	install -D -m 644 -t "$(DESTDIR)$(INCLUDEDIR)/bloomgate" include/bloomgate/filter.h
+	install -D -m 644 -t "$(DESTDIR)$(LIBDIR)" $(BUILD)/libbloomgate.a $(BUILD)/$(LIBRARY_SONAME)
+	ln -sf $(LIBRARY_SONAME) "$(DESTDIR)$(LIBDIR)/libbloomgate.so"
 	$(call pkg_config_file,$(INCLUDEDIR),$(LIBDIR)) | \
-		install -D -m 644 /dev/stdin $(DESTDIR)$(LIBDIR)/pkgconfig/bloomgate.pc
+		install -D -m 644 /dev/stdin "$(DESTDIR)$(LIBDIR)/pkgconfig/bloomgate.pc"
