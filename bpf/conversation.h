@@ -3,6 +3,7 @@
 
 /* Who started the conversation that a packet is part of. Only listed traffic asks. */
 
+#include "datapath/conversation.h"
 #include "packet.h"
 
 enum bg_role {
@@ -25,13 +26,7 @@ enum {
 	BG_ICMP6_ECHO_REPLY = 129,
 };
 
-struct bg_conversation {
-	struct bg_address starter, responder;
-	__u16 starter_port, responder_port;
-	__u16 family, protocol;
-};
-
-/* The value is when it was last seen. The loader shrinks it when no list has a direction. */
+/* The loader shrinks it when no list has a direction. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 1 << 16);

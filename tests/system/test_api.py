@@ -130,3 +130,10 @@ def test_a_second_daemon_on_the_same_directory_is_refused(net):
         result = net.host.run(BUILD / "bloomgated", env=net.gate.environment, check=False)
     assert result.returncode == 2 and "another bloomgated is already using" in result.stderr
     assert net.gate.version() == 1
+
+
+def test_a_directory_too_long_for_a_socket_address(lab):
+    gate = lab.gate(lab.host())
+    gate.environment["BLOOMGATE_DIR"] = str(gate.directory / ("long" * 40))
+    gate.start().push("abuse", ["192.0.2.7"])
+    assert gate.verdicts("192.0.2.7") == ["drop"]

@@ -87,6 +87,17 @@ def test_a_udp_download_that_is_already_running_goes_on(net):
     assert ours.recv(9) == b"data"
 
 
+def test_so_does_one_behind_nat(net, site):
+    net.host.run("nft", "add table ip nat; add chain ip nat post { type nat hook postrouting "
+                 "priority srcnat; }; add rule ip nat post oifname eth0 masquerade random")
+    ours, theirs = site[0].udp(site[1][socket.AF_INET]), net.peer.udp("192.0.2.7")
+    ours.sendto(b"request", theirs.getsockname())
+    translated = theirs.recvfrom(9)[1]
+    net.gate.push("country", ["192.0.2.0/24"], "--direction", "from")
+    theirs.sendto(b"data", translated)
+    assert ours.recv(9) == b"data"
+
+
 def test_a_listed_source_does_not_reach_a_published_port(net, site):
     machine, own = site[0], site[1][socket.AF_INET]
     net.host.run("nft", "add table ip nat; add chain ip nat pre { type nat hook prerouting "

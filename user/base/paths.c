@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "base/paths.h"
 
+#include <fcntl.h>
 #include <libgen.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/socket.h>
 
 #include "base/scope.h"
 
@@ -42,4 +44,19 @@ struct bg_path bg_program_path(const char *name)
 			break;
 	}
 	return path;
+}
+
+int bg_socket_address(struct sockaddr_un *address)
+{
+	struct bg_path path = bg_path(BG_PLACE_RUN, BG_SOCKET_NAME);
+	int directory = -1;
+
+	*address = (struct sockaddr_un){AF_UNIX};
+	if (strlen(path.text) >= sizeof(address->sun_path)) {
+		directory = open(dirname(path.text), O_PATH | O_CLOEXEC);
+		snprintf(path.text, sizeof(path.text), "/proc/self/fd/%d/" BG_SOCKET_NAME,
+			 directory);
+	}
+	memcpy(address->sun_path, path.text, strlen(path.text));
+	return directory;
 }

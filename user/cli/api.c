@@ -3,7 +3,6 @@
 
 #include <ctype.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 
 #include "base/paths.h"
 #include "base/text.h"
@@ -22,14 +21,22 @@ static void close_file(FILE **file)
 		fclose(*file);
 }
 
+static bool try_connecting(int fd)
+{
+	struct sockaddr_un address;
+	int directory = bg_socket_address(&address);
+	bool connected = !connect(fd, (struct sockaddr *)&address, sizeof(address));
+
+	bg_close(&directory);
+	return connected;
+}
+
 static int connect_to_daemon(bool impatient, struct bg_error *err)
 {
 	struct bg_path path = bg_path(BG_PLACE_RUN, BG_SOCKET_NAME);
 	bg_autoclose int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-	struct sockaddr_un address = {AF_UNIX};
 
-	bg_copy_string(address.sun_path, path.text);
-	for (int tries = 1; connect(fd, (struct sockaddr *)&address, sizeof(address)); tries++) {
+	for (int tries = 1; !try_connecting(fd); tries++) {
 		if (errno != ENOENT && errno != ECONNREFUSED)
 			return bg_fail_errno(err, "cannot connect to %s", path.text);
 		if (impatient || tries == CONNECT_TRIES)

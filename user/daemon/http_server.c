@@ -5,7 +5,6 @@
 #include <event2/bufferevent.h>
 #include <event2/listener.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 
 #include "base/file.h"
 #include "base/log.h"
@@ -128,18 +127,16 @@ static int listen_on(struct evhttp *server, const void *address, int size, const
 static int listen_locally(struct evhttp *server, struct bg_error *err)
 {
 	struct bg_path path = bg_path(BG_PLACE_RUN, BG_SOCKET_NAME);
-	struct sockaddr_un address = {AF_UNIX};
+	int directory;
+	struct sockaddr_un address;
 	int rc = bg_make_directory(bg_path(BG_PLACE_RUN, ".").text, 0755, err);
 
 	if (rc)
 		return rc;
-	if (strlen(path.text) >= sizeof(address.sun_path))
-		return bg_fail(err, -ENAMETOOLONG,
-			       "%s is too long for a socket's name: shorten BLOOMGATE_DIR",
-			       path.text);
-	memcpy(address.sun_path, path.text, strlen(path.text));
+	directory = bg_socket_address(&address);
 	unlink(path.text);
 	rc = listen_on(server, &address, sizeof(address), path.text, err);
+	bg_close(&directory);
 	return !rc && chmod(path.text, 0666) ? bg_fail_errno(err, "cannot open up %s", path.text)
 					     : rc;
 }

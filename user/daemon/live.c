@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "daemon/config.h"
 #include "daemon/daemon.h"
+#include "kernel/conversations.h"
 #include "store/shelf.h"
 
 void bg_live_free(struct bg_live *live)
@@ -167,6 +168,7 @@ int bg_live_fit(struct bg_live *next, const struct bg_live *current, bool has_na
 		struct bg_error *err)
 {
 	struct bg_features features = {.names = has_name_bans};
+	int rc;
 
 	bg_array_each(list, &next->version.lists) {
 		const struct bg_rule_set *rules = list->segment ? &list->segment->rules : NULL;
@@ -175,7 +177,11 @@ int bg_live_fit(struct bg_live *next, const struct bg_live *current, bool has_na
 		features.names |= rules && list->action != BG_ALLOW &&
 				  rules->domains.count + rules->urls.count;
 	}
-	return make_datapath(next, current->datapath, features, err);
+	rc = make_datapath(next, current->datapath, features, err);
+	if (!rc && features.conversations &&
+	    bg_conversations_seed(next->datapath ?: current->datapath, bg_live_image(next), err))
+		bg_log("%s", err->message);
+	return rc;
 }
 
 static void exchange(struct bg_daemon *daemon, struct bg_live *next)

@@ -258,6 +258,8 @@ int main(int argc, char **argv)
 						       : serve(&daemon, &arguments, &err);
 	if (rc)
 		bg_log("%s", err.message);
+	else if (arguments.check_config)
+		puts("the configuration is valid");
 	/* Builds may still be running, and nothing they do matters before it is committed. */
 	fflush(stdout);
 	_exit(rc ? 2 : 0);

@@ -27,7 +27,7 @@ static int visit_message(const struct nlmsghdr *message, void *context)
 static int dump_once(const struct bg_dump *dump, struct bg_error *err)
 {
 	bg_scoped(close_socket) struct mnl_socket *socket =
-		mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC);
+		mnl_socket_open2(dump->protocol, SOCK_CLOEXEC);
 	_Alignas(struct nlmsghdr) char buffer[RECEIVE_SIZE];
 	struct nlmsghdr *request = mnl_nlmsg_put_header(buffer);
 	ssize_t step;
@@ -35,7 +35,8 @@ static int dump_once(const struct bg_dump *dump, struct bg_error *err)
 	request->nlmsg_type = dump->type;
 	request->nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP;
 	mnl_nlmsg_put_extra_header(request, dump->header_size);
-	dump->restart(dump->context);
+	if (dump->restart)
+		dump->restart(dump->context);
 	step = socket ? mnl_socket_sendto(socket, request, request->nlmsg_len) : -1;
 	while (step > 0 && (step = mnl_socket_recvfrom(socket, buffer, sizeof(buffer))) > 0)
 		step = mnl_cb_run(buffer, step, 0, 0, visit_message, (void *)dump);

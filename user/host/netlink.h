@@ -13,8 +13,11 @@ struct bg_dump {
 	const char *what;
 	/* `attributes` is indexed by type. False means that memory ran out. */
 	bool (*visit)(const void *header, const struct nlattr *const *attributes, void *context);
+	/* Before each try. May be NULL. */
 	void (*restart)(void *context);
 	void *context;
+	/* Zero is NETLINK_ROUTE. */
+	int protocol;
 };
 
 enum { BG_ATTRIBUTES = 64 };

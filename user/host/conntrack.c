@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "host/conntrack.h"
+
+#include <arpa/inet.h>
+#include <linux/netfilter/nfnetlink.h>
+#include <linux/netfilter/nfnetlink_conntrack.h>
+
+#include "base/file.h"
+#include "base/scope.h"
+#include "compile/safety.h"
+#include "host/netlink.h"
+
+struct walk {
+	void (*visit)(const struct bg_conversation *conversation, void *context);
+	void *context;
+};
+
+struct end {
+	struct bg_host_address host;
+	uint16_t port;
+};
+
+static bool read_end(struct end *end, const struct nlattr *tuple, bool source)
+{
+	const struct nlattr *ip = bg_netlink_nested(tuple, CTA_TUPLE_IP);
+	const struct nlattr *address =
+		bg_netlink_nested(ip, source ? CTA_IP_V4_SRC : CTA_IP_V4_DST)
+			?: bg_netlink_nested(ip, source ? CTA_IP_V6_SRC : CTA_IP_V6_DST);
+	const struct nlattr *transport = bg_netlink_nested(tuple, CTA_TUPLE_PROTO);
+	const struct nlattr *protocol = bg_netlink_nested(transport, CTA_PROTO_NUM);
+	const struct nlattr *port =
+		bg_netlink_nested(transport, source ? CTA_PROTO_SRC_PORT : CTA_PROTO_DST_PORT);
+
+	if (!address || !port || !protocol || mnl_attr_get_u8(protocol) != IPPROTO_UDP)
+		return false;
+	end->port = ntohs(mnl_attr_get_u16(port));
+	return bg_host_address_of(&end->host, mnl_attr_get_payload(address),
+				  mnl_attr_get_payload_len(address));
+}
+
+static bool visit_entry(bg_unused const void *header, const struct nlattr *const *attributes,
+			void *context)
+{
+	const struct walk *walk = context;
+
+	for (int reply = 0; reply < 2; reply++) {
+		const struct nlattr *tuple = attributes[reply ? CTA_TUPLE_REPLY : CTA_TUPLE_ORIG];
+		struct end starter, responder;
+
+		if (read_end(&starter, tuple, !reply) && read_end(&responder, tuple, reply))
+			walk->visit(&(struct bg_conversation){bg_address_of(starter.host.address),
+							      bg_address_of(responder.host.address),
+							      starter.port, responder.port,
+							      bg_family_of(starter.host.family),
+							      IPPROTO_UDP},
+				    walk->context);
+	}
+	return true;
+}
+
+int bg_host_udp_conversations(void (*visit)(const struct bg_conversation *conversation,
+					    void *context),
+			      void *context, struct bg_error *err)
+{
+	struct walk walk = {visit, context};
+	struct bg_dump dump = {NFNL_SUBSYS_CTNETLINK << 8 | IPCTNL_MSG_CT_GET,
+			       sizeof(struct nfgenmsg),
+			       "tracked connections",
+			       visit_entry,
+			       NULL,
+			       &walk,
+			       NETLINK_NETFILTER};
+	bg_autobuffer struct bg_buffer count = {0};
+
+	if (bg_read_file("/proc/sys/net/netfilter/nf_conntrack_count", &count, 64, err) ||
+	    !strtol(bg_buffer_string(&count), NULL, 10))
+		return 0;
+	return bg_netlink_dump(&dump, err);
+}

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+#include "base/error.h"
+#include "datapath/conversation.h"
+
+/*
+ * Visits the UDP conversations that the firewall tracks, each as it looks before NAT and after.
+ * Where nothing is tracked it does nothing, and loads no module.
+ */
+int bg_host_udp_conversations(void (*visit)(const struct bg_conversation *conversation,
+					    void *context),
+			      void *context, struct bg_error *err);
