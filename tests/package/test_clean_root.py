@@ -23,8 +23,8 @@ def call(*command, **options):
 
 
 def inside(root):
-    return ["unshare", "--mount", "sh", "-ec", 'mount -t proc proc "$0/proc"; exec chroot "$0" "$@"',
-            root]
+    return ["unshare", "--mount", "sh", "-ec",
+            'mount -t proc proc "$0/proc"; exec chroot "$0" "$@"', root]
 
 
 @pytest.fixture(scope="module")

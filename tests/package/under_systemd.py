@@ -60,7 +60,8 @@ class System:
 
 def main():
     subprocess.run("modprobe overlay && mkdir /tmp/memory /tmp/root && "
-                   "mount -t tmpfs memory /tmp/memory && mkdir /tmp/memory/upper /tmp/memory/work && "
+                   "mount -t tmpfs memory /tmp/memory && "
+                   "mkdir /tmp/memory/upper /tmp/memory/work && "
                    "mount -t overlay -o lowerdir=root,upperdir=/tmp/memory/upper,"
                    "workdir=/tmp/memory/work root /tmp/root", shell=True, check=True)
     (ROOT / "etc/systemd/system/network-stand-in.service").write_text(NETWORK_UNIT)

@@ -35,7 +35,8 @@ def test_fail2ban_bans_unbans_and_flushes(net):
             log.write(f"{int(time.time())} login failed from {address}\n" * 2)
 
     def bans():
-        return {(ban["owner"], ban["key"]): ban["seconds_left"] for ban in gate.json("bans")["bans"]}
+        return {(ban["owner"], ban["key"]): ban["seconds_left"]
+                for ban in gate.json("bans")["bans"]}
 
     gate("ban", "203.0.113.1")
     fail_logins("ssh", "192.0.2.7")
