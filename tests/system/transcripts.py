@@ -23,4 +23,4 @@ def check_transcript(block, directory, environment):
             expected.append(line.split())
     shell = subprocess.run(["bash", "-c", "\n".join(commands)], cwd=directory, env=environment,
                            stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=60)
-    assert [line.split() for line in shell.stdout.splitlines()] == expected
+    assert [line.split() for line in shell.stdout.splitlines()] == expected, shell.stdout
