@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 
 /*
- * bench_names COUNT ROW...   prints the cost of each row's traffic, or "memory", a line each
+ * bench_names COUNT ROW...   prints the cost of each row's traffic, a line each
  * bench_names COUNT list     prints the domains
  */
 
@@ -117,6 +117,9 @@ struct row {
 	bool listed;
 	/* Writes the part of the payload that differs between packets. */
 	void (*add_name)(struct message *message, const char *name);
+	bool with_syn;
+	/* For HTTP. */
+	const char *method;
 };
 
 /* Returns where the name goes. */
@@ -135,7 +138,8 @@ static size_t make_payload(struct message *payload, const struct row *row)
 				      HELLO_SIZE - HELLO_NAME_AT - NAME_SPAN);
 		at = HELLO_NAME_AT;
 	} else if (row->add_name) {
-		message_add_text(payload, "GET /assets/app.js?v=3 HTTP/1.1\r\nHost: ");
+		message_add_text(payload, row->method);
+		message_add_text(payload, " /assets/app.js?v=3 HTTP/1.1\r\nHost: ");
 		at = payload->length;
 		add_host_line(payload, "");
 		message_add_text(payload, "\r\nAccept: */*\r\n\r\n");
@@ -146,15 +150,25 @@ static size_t make_payload(struct message *payload, const struct row *row)
 	return at;
 }
 
-/* Every packet comes from another client, so each is the first that is seen of its flow. */
+/* Makes every other packet the bare SYN of the one that follows it. */
+static void add_opening(struct message *key, const struct frame *frame, bool is_syn)
+{
+	const size_t bare_length = 40;
+
+	message_add_number(key,
+			   0x45000000 | (is_syn ? bare_length : frame->length - frame->network), 4);
+	message_add_number(key, is_syn ? 0 : 1ULL << 32, 8);
+	message_add_number(key, is_syn ? 0x5002ffff : 0x5010ffff, 4);
+}
+
+/* Every message comes from another client. */
 static void measure(const struct row *row, struct contender contenders[2])
 {
-	size_t span = row->add_name ? NAME_SPAN : 0;
-	bg_autofree char *keys = calloc(POOL_KEYS, 4 + span);
+	size_t span = row->add_name ? NAME_SPAN : 0, size = 4 + span + 16 * row->with_syn, name_at;
+	bg_autofree char *keys = calloc(POOL_KEYS, size);
 	static struct message payload, key;
 	const struct frame *frame;
 	struct traffic traffic;
-	size_t name_at;
 
 	if (!keys)
 		errx(1, "out of memory");
@@ -167,58 +181,23 @@ static void measure(const struct row *row, struct contender contenders[2])
 		char name[NAME_SIZE];
 
 		key.length = 0;
-		message_add_number(&key, 10 << 24 | i, 4);
+		message_add_number(&key, 10 << 24 | i >> row->with_syn, 4);
 		pick_name(name, row->listed);
 		if (row->add_name)
 			row->add_name(&key, name);
-		memcpy(keys + i * (4 + span), key.bytes, 4 + span);
+		add_opening(&key, frame, i % 2 == 0);
+		memcpy(keys + i * size, key.bytes, size);
 	}
-	traffic = (struct traffic){
-		frame,
-		{{frame->network + 12, 4}, {frame->length - payload.length + name_at, span}},
-		keys,
-		POOL_KEYS,
-		row->listed ? BG_DROP : BG_PASS};
+	traffic = (struct traffic){frame,
+				   {{frame->network + 12, 4},
+				    {frame->length - payload.length + name_at, span},
+				    {frame->network, 4 * row->with_syn},
+				    {frame->transport + 4, 12 * row->with_syn}},
+				   keys,
+				   POOL_KEYS,
+				   row->listed ? BG_DROP : BG_PASS};
 	packet_costs_measure(BG_HOOK_XDP, &traffic, contenders, 2);
 	packet_costs_print(contenders, 2);
-}
-
-static size_t locked_bytes(int fd)
-{
-	bg_autofree char *line = NULL;
-	size_t size = 0, bytes = 0;
-	char path[64];
-	FILE *file;
-
-	snprintf(path, sizeof(path), "/proc/self/fdinfo/%d", fd);
-	file = fopen(path, "r");
-	if (!file)
-		err(1, "%s", path);
-	while (getline(&line, &size, file) > 0)
-		if (!strncmp(line, "memlock:", 8))
-			bytes = strtoull(line + 8, NULL, 10);
-	fclose(file);
-	return bytes;
-}
-
-/* The image, and every map that the program uses, as the kernel accounts for them. */
-static void print_memory(struct rig *rig)
-{
-	struct bg_error error;
-	uint32_t ids[64];
-	struct bpf_prog_info info = {.nr_map_ids = bg_count_of(ids), .map_ids = (uintptr_t)ids};
-	uint32_t size = sizeof(info);
-	size_t bytes = locked_bytes(rig->image.fd);
-
-	if (bpf_obj_get_info_by_fd(bg_datapath_program(rig->datapath, BG_HOOK_XDP, &error), &info,
-				   &size))
-		err(1, "cannot list the program's maps");
-	for (uint32_t i = 0; i < info.nr_map_ids; i++) {
-		bg_autoclose int fd = bpf_map_get_fd_by_id(ids[i]);
-
-		bytes += locked_bytes(fd);
-	}
-	printf("%zu\n", bytes);
 }
 
 static const struct row *find_row(const char *name)
@@ -227,7 +206,9 @@ static const struct row *find_row(const char *name)
 		{"dns", IPPROTO_UDP, 53, false, add_question},
 		{"listed-dns", IPPROTO_UDP, 53, true, add_question},
 		{"tls", IPPROTO_TCP, 443, false, add_name_extension},
-		{"http", IPPROTO_TCP, 80, false, add_host_line},
+		{"http", IPPROTO_TCP, 80, false, add_host_line, .method = "GET"},
+		{"post", IPPROTO_TCP, 80, false, add_host_line, .method = "POST"},
+		{"syn-tls", IPPROTO_TCP, 443, false, add_name_extension, .with_syn = true},
 		{"tcp", IPPROTO_TCP, 443},
 		{"udp", IPPROTO_UDP, 443},
 	};
@@ -255,9 +236,7 @@ int main(int argc, char **argv)
 	named[0].rig = bulk[0].rig = load_ours(true);
 	bulk[1].rig = load_ours(false);
 	for (int i = 2; i < argc; i++) {
-		if (!strcmp(argv[i], "memory")) {
-			print_memory(named[0].rig);
-		} else if (find_row(argv[i])->add_name) {
+		if (find_row(argv[i])->add_name) {
 			named[1].program = named[1].program ?: load_peer();
 			measure(find_row(argv[i]), named);
 		} else {
