@@ -217,7 +217,7 @@ BG_INLINE bool bg_hash_in_place(struct bg_view view, struct bg_glance glance,
 		if (past)
 			break;
 	}
-	query->suffixes = count;
+	bg_end_suffixes(query, count);
 	message->host_length = glance.length;
 	/* Any more, and a label held a byte that was taken for a length. */
 	return !glance.labels || count == glance.labels;

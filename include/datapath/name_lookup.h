@@ -30,8 +30,10 @@ struct bg_name_query {
 	bool has_digest, has_path, in_query, listed_paths;
 	/* What the image and the overlay have said so far. */
 	__u32 ruling, marks;
-	/* The first suffix that is worth trying. */
-	__u32 first;
+	/* The keys worth trying. The host and "/" counts as the suffix after the last. */
+	__u32 first, last;
+	/* One more than the last of them that the gate says maybe to, or zero. */
+	__u32 wanted;
 	struct bg_suffix suffix[BG_SUFFIXES_MAX];
 	/* The canonical key, behind room for the event that reports it. */
 	struct bg_event event;
@@ -87,6 +89,14 @@ BG_INLINE __u64 bg_hash_suffix_word(struct bg_name_query *query, __u32 *count, _
 	return bg_host_hash_step(hash, word);
 }
 
+/* The hash of the host and "/" goes after those of the suffixes. */
+BG_INLINE void bg_end_suffixes(struct bg_name_query *query, __u32 count)
+{
+	query->suffixes = count;
+	query->suffix[bg_within(count, BG_SUFFIXES_MAX)].hash =
+		bg_path_hash_step(query->suffix[bg_within(count - 1, BG_SUFFIXES_MAX)].hash, '/');
+}
+
 /* Shortest first. The last is the whole host. */
 BG_GLOBAL int bg_hash_suffixes(struct bg_name_query *query, struct bg_message *message, __u64 hash)
 {
@@ -104,19 +114,13 @@ BG_GLOBAL int bg_hash_suffixes(struct bg_name_query *query, struct bg_message *m
 			query, &count, hash,
 			__builtin_bswap64(bg_word_at(bg_before_host(message, length - done))),
 			done);
-	query->suffixes = count;
+	bg_end_suffixes(query, count);
 	return 0;
 }
 
 BG_INLINE __u64 bg_suffix_hash(const struct bg_name_query *query, __u64 index)
 {
 	return query->suffix[bg_within(index, BG_SUFFIXES_MAX)].hash;
-}
-
-/* Of the host and "/". */
-BG_INLINE __u64 bg_root_hash(const struct bg_name_query *query)
-{
-	return bg_path_hash_step(bg_suffix_hash(query, query->suffixes - 1), '/');
 }
 
 BG_INLINE __u8 *bg_path_text(struct bg_name_query *query, const struct bg_message *message)
@@ -257,39 +261,48 @@ BG_INLINE bool bg_name_gate_says_maybe(const struct bg_image *image, __u64 hash)
 	return bg_gate_says_maybe(image, gate, bg_seeded_hash(hash, gate->seed));
 }
 
-BG_INLINE __u32 bg_name_bucket_find(const struct bg_name_bucket *bucket, __u64 high, __u32 low)
+BG_INLINE __u32 bg_name_bucket_find(const struct bg_name_bucket *bucket,
+				    const struct bg_overlay_key *key)
 {
-	for (int i = 0; i < BG_NAME_SLOTS; i++)
-		if (bucket->slots[i].high == high && bucket->slots[i].low == low)
+	for (int i = 0; bucket && i < BG_NAME_SLOTS; i++)
+		if (bucket->slots[i].high == key->high && bucket->slots[i].low == (__u32)key->low)
 			return bucket->slots[i].entry;
 	return 0;
 }
 
-BG_INLINE const struct bg_name_bucket *bg_name_bucket_at(const struct bg_image *image, __u64 index)
+/* The quick hash picks the buckets, so they can be fetched before the digest is known. */
+BG_INLINE const struct bg_name_bucket *bg_name_bucket_of(const struct bg_image *image, __u64 hash,
+							 bool second)
 {
+	__u64 seeded = bg_seeded_hash(hash, image->gates[BG_GATE_NAMES].seed);
+	__u64 index = second ? bg_second_bucket(seeded, image->names.buckets)
+			     : bg_first_bucket(seeded, image->names.buckets);
+
 	return bg_image_at(image,
 			   image->names.buckets_offset + sizeof(struct bg_name_bucket) * index);
 }
 
-/* The quick hash picks the buckets, so their cache misses overlap the work of the digest. */
-BG_INLINE __u32 bg_find_name_entry(const struct bg_name_search *search)
+/* BPF has no prefetch, but nothing waits for a load whose value goes unused. */
+BG_INLINE void bg_fetch_name_bucket(const struct bg_name_bucket *bucket)
 {
-	const struct bg_overlay_key *key = &search->query->key;
-	const struct bg_image *image = search->image;
-	__u64 hash = bg_seeded_hash(key->hash, image->gates[BG_GATE_NAMES].seed);
-	const struct bg_name_bucket *first, *second;
+	if (bucket)
+		(void)bg_read_once(bucket->slots[0].low);
+}
 
-	first = bg_name_bucket_at(image, bg_first_bucket(hash, image->names.buckets));
-	if (!first)
-		return 0;
-	(void)bg_read_once(first->slots[0].low);
-	second = bg_name_bucket_at(image, bg_second_bucket(hash, image->names.buckets));
-	if (!second)
-		return 0;
-	(void)bg_read_once(second->slots[0].low);
-	bg_need_digest(search);
-	return bg_name_bucket_find(first, key->high, key->low)
-		       ?: bg_name_bucket_find(second, key->high, key->low);
+/* In listed traffic the CPU predicts this branch, so the buckets' misses overlap the gate's. */
+BG_INLINE bool bg_fetch_if_maybe(const struct bg_image *image, __u64 hash)
+{
+	if (bg_likely(!bg_name_gate_says_maybe(image, hash)))
+		return false;
+	bg_fetch_name_bucket(bg_name_bucket_of(image, hash, false));
+	bg_fetch_name_bucket(bg_name_bucket_of(image, hash, true));
+	return true;
+}
+
+BG_INLINE __u32 bg_find_name_entry(const struct bg_image *image, const struct bg_overlay_key *key)
+{
+	return bg_name_bucket_find(bg_name_bucket_of(image, key->hash, false), key)
+		       ?: bg_name_bucket_find(bg_name_bucket_of(image, key->hash, true), key);
 }
 
 BG_INLINE void bg_ask_image(const struct bg_name_search *search)
@@ -300,11 +313,12 @@ BG_INLINE void bg_ask_image(const struct bg_name_search *search)
 
 	if (!gate->words)
 		return;
-	if (!bg_name_gate_says_maybe(search->image, query->key.hash)) {
+	if (!bg_fetch_if_maybe(search->image, query->key.hash)) {
 		search->counts->negatives++;
 		return;
 	}
-	entry = bg_find_name_entry(search);
+	bg_need_digest(search);
+	entry = bg_find_name_entry(search->image, &query->key);
 	if (!entry) {
 		search->counts->false_positives++;
 		return;
@@ -348,20 +362,6 @@ BG_INLINE bool bg_path_matters(const struct bg_name_search *search)
 		(search->query->ruling && bg_overlay_has_names(search, BG_OVERLAY_EXEMPTIONS)));
 }
 
-/* Every name has a top-level suffix, so a false positive on one would slow them all. */
-BG_INLINE __u32 bg_first_suffix(const struct bg_name_search *search)
-{
-	return !(search->image->names.top_level_keys |
-		 search->control->hints[BG_OVERLAY_BANS].names |
-		 search->control->hints[BG_OVERLAY_EXEMPTIONS].names);
-}
-
-BG_INLINE bool bg_may_match_urls(const struct bg_name_search *search)
-{
-	return search->image->names.url_keys | search->control->hints[BG_OVERLAY_BANS].names |
-	       search->control->hints[BG_OVERLAY_EXEMPTIONS].names;
-}
-
 /* Tries one more key. True after the last. */
 static inline long bg_try_next_key(__u32 round, void *context)
 {
@@ -377,7 +377,7 @@ static inline long bg_try_next_key(__u32 round, void *context)
 	} else if (index == query->suffixes) {
 		query->start = 0;
 		query->end = host_length + 1;
-		query->key.hash = bg_root_hash(query);
+		query->key.hash = bg_suffix_hash(query, index);
 	} else {
 		bg_write_path(query, search->message);
 		if (query->end >= query->length)
@@ -390,9 +390,7 @@ static inline long bg_try_next_key(__u32 round, void *context)
 	bg_ask_image(search);
 	bg_ask_overlay(search, BG_OVERLAY_BANS);
 	bg_ask_overlay(search, BG_OVERLAY_EXEMPTIONS);
-	if (index + 1 < query->suffixes)
-		return false;
-	return index < query->suffixes ? !bg_may_match_urls(search) : !bg_path_matters(search);
+	return index >= query->last && (index < query->suffixes || !bg_path_matters(search));
 }
 
 BG_GLOBAL int bg_may_be_banned_name(bg_overlay_ref bans, const struct bg_name_query *query)
@@ -400,10 +398,17 @@ BG_GLOBAL int bg_may_be_banned_name(bg_overlay_ref bans, const struct bg_name_qu
 	if (!query)
 		return false;
 	BG_ROLLED
-	for (__u32 i = 0; i < BG_QUICK_SUFFIXES && i < query->suffixes; i++)
-		if (bg_overlay_may_hold_name(bans, query->suffix[i].hash))
+	for (__u32 i = 0; i <= BG_QUICK_SUFFIXES && i <= query->suffixes; i++)
+		if (bg_overlay_may_hold_name(bans, bg_suffix_hash(query, i)))
 			return true;
-	return bg_overlay_may_hold_name(bans, bg_root_hash(query));
+	return false;
+}
+
+/* Not zero if the overlay has names, of which no index says what kind they are. */
+BG_INLINE __u32 bg_overlay_names(const struct bg_name_search *search)
+{
+	return search->control->hints[BG_OVERLAY_BANS].names |
+	       search->control->hints[BG_OVERLAY_EXEMPTIONS].names;
 }
 
 /*
@@ -413,30 +418,38 @@ BG_GLOBAL int bg_may_be_banned_name(bg_overlay_ref bans, const struct bg_name_qu
 BG_INLINE bool bg_gates_clear_name(const struct bg_name_search *search)
 {
 	const struct bg_image *image = search->image;
-	const struct bg_gate *gate = &image->gates[BG_GATE_NAMES];
 	struct bg_name_query *query = search->query;
-	__u32 first = query->first = bg_first_suffix(search), count = query->suffixes;
 
-	if (count > BG_QUICK_SUFFIXES)
+	/* Every name has a top-level suffix, so a false positive on one would slow them all. */
+	query->first = !(image->names.top_level_keys | bg_overlay_names(search));
+	query->last = query->suffixes - !(image->names.url_keys | bg_overlay_names(search));
+	query->wanted = 0;
+	bg_forget();
+	if (query->suffixes > BG_QUICK_SUFFIXES ||
+	    (bg_overlay_has_names(search, BG_OVERLAY_BANS) &&
+	     (query->path_length > 1 || bg_may_be_banned_name(search->bans, query))))
 		return false;
-	if (bg_overlay_has_names(search, BG_OVERLAY_BANS) &&
-	    (query->path_length > 1 || bg_may_be_banned_name(search->bans, query)))
-		return false;
-	if (!gate->words)
+	if (!image->gates[BG_GATE_NAMES].words)
 		return true;
-	bg_up_to(BG_QUICK_SUFFIXES, i) {
-		if (first + i >= count)
+	/* Going on past a maybe lets the cache misses of all keys overlap. */
+	bg_up_to(BG_QUICK_SUFFIXES + 1, i) {
+		__u32 index = query->first + i;
+
+		if (index > query->last)
 			break;
-		if (bg_name_gate_says_maybe(image, bg_suffix_hash(query, first + i)))
-			return false;
+		if (bg_fetch_if_maybe(image, bg_suffix_hash(query, index)))
+			query->wanted = index + 1;
+		bg_forget();
 	}
-	if (image->names.url_keys) {
-		if (bg_name_gate_says_maybe(image, bg_root_hash(query)))
-			return false;
-		count++;
+	if (bg_likely(!query->wanted)) {
+		search->counts->negatives += query->last + 1 - query->first;
+		return true;
 	}
-	search->counts->negatives += count - first;
-	return true;
+	if (!bg_overlay_names(search)) {
+		search->counts->negatives += query->last + 1 - query->wanted;
+		query->last = query->wanted - 1;
+	}
+	return false;
 }
 
 /* The winning ruling on a hashed name, allows included. */
