@@ -119,6 +119,20 @@ def test_new_shows_each_offender_once(listed):
     assert keys == ["192.0.2.1", "192.0.2.2", MARKER]
 
 
+def test_a_url_is_shown_whole_and_its_query_makes_no_new_offender(net):
+    net.gate.push("trial", ["http://shop.example/evil"], "--action", "flag")
+    watcher, server = Watcher(net.gate, "--new"), net.peer.socket()
+    server.bind((net.GATEWAY, 80))
+    server.listen()
+    for path in ("/evil/a?n=1", "/evil/a?n=2", "/evil/b"):
+        client = net.host.socket()
+        client.connect((net.GATEWAY, 80))
+        client.sendall(f"GET {path} HTTP/1.1\r\nHost: shop.example\r\n\r\n".encode())
+    assert [line.split("\t")[7:] for line in watcher.until("/evil/b")] == [
+        ["http", f"shop.example{path}", "trial", "http://shop.example/evil"]
+        for path in ("/evil/a?n=1", "/evil/b")]
+
+
 def test_every_packet_of_a_flood_is_shown_or_counted(listed):
     text, lines = Watcher(listed.gate), Watcher(listed.gate, "--json")
     send(listed, "192.0.2.7", 20000)

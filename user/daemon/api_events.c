@@ -23,7 +23,7 @@ static struct watcher *watcher_of(struct bg_listener *listener)
 	return (struct watcher *)((char *)listener - offsetof(struct watcher, listener));
 }
 
-static void queue_event(struct bg_listener *listener, const json_t *event)
+static void queue_event(struct bg_listener *listener, const struct bg_told_event *event)
 {
 	struct bg_buffer *backlog = &watcher_of(listener)->backlog;
 
@@ -31,8 +31,7 @@ static void queue_event(struct bg_listener *listener, const json_t *event)
 		bg_events_leave_out(listener, BG_LOSS_SLOW_WATCHER);
 		return;
 	}
-	bg_json_append(backlog, event);
-	bg_buffer_puts(backlog, "\n");
+	bg_buffer_append(backlog, event->line.data, event->line.length);
 }
 
 static void wake(struct bg_listener *listener)

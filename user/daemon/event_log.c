@@ -12,7 +12,7 @@
 static bool logging;
 static int64_t lines_left;
 
-static void log_event(struct bg_listener *listener, const json_t *event)
+static void log_event(struct bg_listener *listener, const struct bg_told_event *event)
 {
 	bg_autobuffer struct bg_buffer line = {0};
 
@@ -21,7 +21,7 @@ static void log_event(struct bg_listener *listener, const json_t *event)
 		return;
 	}
 	lines_left--;
-	bg_event_append_fields(&line, event, ' ');
+	bg_event_append_fields(&line, event->json, ' ');
 	bg_log("%s", bg_buffer_string(&line));
 }
 

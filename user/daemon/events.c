@@ -87,14 +87,21 @@ static json_t *describe_event(const struct bg_event *event, const char *name)
 
 static void hand_out(bg_unused void *context, const struct bg_event *raw, const char *name)
 {
-	bg_autojson json_t *event = LIST_EMPTY(&listeners) ? NULL : describe_event(raw, name);
+	struct bg_told_event event = {0};
 	struct bg_listener *listener;
 
+	if (LIST_EMPTY(&listeners))
+		return;
+	event.json = describe_event(raw, name);
+	bg_json_append(&event.line, event.json);
+	bg_buffer_puts(&event.line, "\n");
 	LIST_FOREACH(listener, &listeners, link)
-		if (event)
-			listener->take(listener, event);
-		else
+		if (event.line.failed)
 			listener->left_out++;
+		else
+			listener->take(listener, &event);
+	json_decref(event.json);
+	bg_buffer_free(&event.line);
 }
 
 static void collect(struct bg_daemon *daemon)

@@ -7,9 +7,15 @@
 
 #include "daemon/daemon.h"
 
+struct bg_told_event {
+	/* Every string in it is escaped. docs/operations.md lists its members. */
+	json_t *json;
+	/* The same as a line, written once however many watch. */
+	struct bg_buffer line;
+};
+
 struct bg_listener {
-	/* Every string in the event is escaped. docs/operations.md lists its members. */
-	void (*take)(struct bg_listener *listener, const json_t *event);
+	void (*take)(struct bg_listener *listener, const struct bg_told_event *event);
 	/* After each batch, unless NULL. It may stop listening, and be freed. */
 	void (*flush)(struct bg_listener *listener);
 	/* Events that it did not get: the kernel's are added here, and it may add its own. */

@@ -26,9 +26,9 @@ static struct offender {
 static double recent_events;
 static int lease_left;
 
-static void count_event(bg_unused struct bg_listener *listener, const json_t *event)
+static void count_event(bg_unused struct bg_listener *listener, const struct bg_told_event *event)
 {
-	const char *whole = bg_json_string(event, "key");
+	const char *whole = bg_json_string(event->json, "key");
 	struct offender *place = places, *weakest = places;
 	char key[KEY_SHOWN];
 
@@ -43,7 +43,7 @@ static void count_event(bg_unused struct bg_listener *listener, const json_t *ev
 		place->recent = 0;
 	}
 	json_decref(place->latest);
-	place->latest = json_incref((json_t *)event);
+	place->latest = json_incref(event->json);
 	place->events++;
 	place->recent++;
 	place->score++;
