@@ -88,6 +88,13 @@ def test_the_package(pair, root):
     assert not [path for top in ("etc", "usr", "var") for path in (root / top).rglob("*bloomgate*")]
 
 
+def test_the_package_under_systemd(root):
+    for source in ("system/lab.py", "package/job.py", "package/under_systemd.py"):
+        shutil.copy(ROOT / "tests" / source, root.parent)
+    call(ROOT / "scripts/vm-run.sh", "env", "BLOOMGATE_PATIENCE=120", "/usr/bin/python3", "-Bu",
+         "under_systemd.py", cwd=root.parent, env={**os.environ, "VM_TIMEOUT": "900"})
+
+
 def test_make_install_from_a_fresh_clone(pair, root, tmp_path):
     def make(target):
         call("make", "-C", tmp_path / "clone", f"-j{os.cpu_count()}", target, f"DESTDIR={root}")
@@ -100,11 +107,3 @@ def test_make_install_from_a_fresh_clone(pair, root, tmp_path):
     make("install")
     run_upgrade_and_remove(pair, root, lambda run: make("install"), remove)
     assert not list((root / "usr/local").rglob("*bloomgate*"))
-    shutil.rmtree(root / "var/lib/bloomgate")
-
-
-def test_the_package_under_systemd(root):
-    for source in ("system/lab.py", "package/job.py", "package/under_systemd.py"):
-        shutil.copy(ROOT / "tests" / source, root.parent)
-    call(ROOT / "scripts/vm-run.sh", "env", "BLOOMGATE_PATIENCE=120", "/usr/bin/python3", "-Bu",
-         "under_systemd.py", cwd=root.parent, env={**os.environ, "VM_TIMEOUT": "900"})
