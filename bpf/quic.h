@@ -95,7 +95,7 @@ BG_INLINE bool bg_quic_will_be_released(const struct bg_quic_datagram *datagram)
 }
 
 /* The fate of a datagram that the daemon cannot be asked about. */
-__attribute__((noinline)) int bg_quic_do_without(__u32 overloaded)
+__attribute__((noinline)) int bg_quic_do_without(struct bg_quic_flow *flow, __u32 overloaded)
 {
 	const struct bg_quic_service *service = bg_array_at(&bg_n_quic_serve, 0);
 	bool drop = service && !service->pass_when_down && bg_quic_is_enforced();
@@ -105,20 +105,27 @@ __attribute__((noinline)) int bg_quic_do_without(__u32 overloaded)
 		++*(drop ? &stats->overload_dropped : &stats->overload_passed);
 	else if (stats)
 		++*(drop ? &stats->down_dropped : &stats->down_passed);
-	return drop ? BG_QUIC_UNJUDGED : 0;
+	if (drop || !flow)
+		return BG_QUIC_UNJUDGED;
+	/* The daemon may never have the whole hello, so the rest must not wait for it. */
+	flow->opaque = true;
+	flow->judged = flow->handshake;
+	return 0;
 }
 
 /* Copies a datagram of a handshake that has no verdict yet. */
 __attribute__((noinline)) int bg_quic_ask(bg_context *ctx, const struct bg_packet *packet,
-					  const struct bg_quic_datagram *datagram, __u64 handshake,
-					  __u32 flags)
+					  const struct bg_quic_datagram *datagram,
+					  struct bg_quic_flow *flow, __u32 flags)
 {
+	if (!flow)
+		return 0;
 	if (!bg_quic_daemon_is_up())
-		return bg_quic_do_without(false);
+		return bg_quic_do_without(flow, false);
 	if (!bg_quic_is_enforced())
 		flags &= ~BG_QUIC_HELD;
-	if (!bg_quic_copy(ctx, packet, datagram, handshake, flags))
-		return bg_quic_do_without(true);
+	if (!bg_quic_copy(ctx, packet, datagram, flow->handshake, flags))
+		return bg_quic_do_without(flow, true);
 	bg_quic_count(copied);
 	return flags & BG_QUIC_HELD ? BG_QUIC_WAITS : 0;
 }
@@ -187,12 +194,12 @@ BG_INLINE bg_ruling bg_quic_drop_of(const struct bg_quic_flow *flow)
 
 BG_INLINE int bg_quic_from_client(bg_context *ctx, const struct bg_packet *packet,
 				  const struct bg_quic_datagram *datagram,
-				  const struct bg_quic_flow *flow)
+				  struct bg_quic_flow *flow)
 {
 	bg_ruling drop;
 
 	if (!bg_quic_is_judged(flow)) {
-		int fate = bg_quic_ask(ctx, packet, datagram, flow->handshake,
+		int fate = bg_quic_ask(ctx, packet, datagram, flow,
 				       bg_quic_is_only_initials(datagram) ? 0 : BG_QUIC_HELD);
 
 		/* Early data is soon sent again, but a lost Initial costs a timeout. */
@@ -230,7 +237,7 @@ BG_INLINE int bg_quic_from_server(bg_context *ctx, const struct bg_packet *packe
 	if (bg_quic_is_judged(flow))
 		return 0;
 	return bg_quic_ask(
-		ctx, packet, datagram, flow->handshake,
+		ctx, packet, datagram, flow,
 		BG_QUIC_FROM_SERVER |
 			(hello && bg_quic_will_be_released(datagram) ? BG_QUIC_HELD : 0));
 }

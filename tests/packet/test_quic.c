@@ -82,9 +82,10 @@ static void load(bool with_drops)
 
 static struct connection connection_to(const char *name, enum bg_hook hook)
 {
-	static uint16_t serial = 1024;
+	static uint16_t last = 1024;
+	uint16_t serial = ++last;
 	struct connection connection = {
-		.addresses = {"192.0.2.1", "198.51.100.2", .source_port = ++serial,
+		.addresses = {"192.0.2.1", "198.51.100.2", .source_port = serial,
 			      .destination_port = 443},
 		.hook = hook,
 		.header = {.version = BG_QUIC_V1, .destination = {8, {serial, serial >> 8}}},
@@ -439,8 +440,10 @@ static void test_without_the_daemon(bg_unused void **state)
 	assert_true(answer_passes(&visitor, 1200));
 
 	bg_quic_port_service(port)->pass_when_down = true;
-	assert_true(completes(&after));
-	assert_int_equal(bg_quic_kernel_stats(rig->datapath).down_passed, 3);
+	say_hello(&after);
+	assert_int_equal(bg_quic_kernel_stats(rig->datapath).down_passed, 1);
+	bg_quic_port_service(port)->alive_until = UINT64_MAX;
+	assert_true(passes(&after, only(&after, BG_QUIC_HANDSHAKE)));
 
 	load(false);
 	bg_quic_port_service(port)->alive_until = 1;

@@ -68,7 +68,7 @@ static void test_published_vectors(void **state bg_unused)
 	for (size_t i = 0; i < bg_count_of(vectors); i++) {
 		struct bg_quic_packet header = {.version = vectors[i].version,
 						.destination = vector_id};
-		struct quic_bytes client = {0}, frames,
+		struct quic_bytes client = {0}, frames = {0},
 				  server = quic_from_hex(vectors[i].server_packet);
 		struct bg_quic_hello hello = {0};
 		char name[BG_NAME_MAX + 1];
