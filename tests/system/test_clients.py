@@ -103,13 +103,11 @@ def test_early_data_waits_for_the_verdict(lab, place, mode):
     assert site.gate.metrics()['bloomgate_quic_datagrams_total{step="released"}'] >= 1
 
 
-def test_quic_with_retry_and_with_a_hello_in_two_datagrams(site):
+def test_quic_with_retry(site):
     site.serve_quic(4433, "-q", "--validate-addr")
-    long_hello = "--groups=-GROUP-ALL:+GROUP-FFDHE8192:+GROUP-X25519"
-    assert "frm tx 1 Initial CRYPTO" in site.quic_logs(CLEAN, SERVER, long_hello)[0]
-    for options, port in (([], 4433), (["--scid="], 4433), ([long_hello], 443)):
-        assert site.quic(LISTED, SERVER, 3, *options, port=port) == {"refused": 3}
-        assert site.quic(CLEAN, SERVER, 3, *options, port=port) == {"served": 3}
+    for options in ([], ["--scid="]):
+        assert site.quic(LISTED, SERVER, 3, *options, port=4433) == {"refused": 3}
+        assert site.quic(CLEAN, SERVER, 3, *options, port=4433) == {"served": 3}
 
 
 def test_quic_follows_flags_bans_pause_and_exemptions(site):

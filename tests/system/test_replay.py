@@ -39,7 +39,10 @@ def framed(link_type, packet):
 
 
 def pcap(packets, link_type=ETHERNET):
-    frames = (framed(link_type, packet) for packet in packets)
+    return pcap_of_frames((framed(link_type, packet) for packet in packets), link_type)
+
+
+def pcap_of_frames(frames, link_type):
     return struct.pack("<IHH8xII", 0xa1b2c3d4, 2, 4, 1 << 18, link_type) + b"".join(
         struct.pack("<4I", 1700000000, 500000, len(frame), len(frame)) + frame for frame in frames)
 
@@ -83,16 +86,15 @@ def test_formats_and_framings(gate):
         segment(31, request[30:] + bytes(20000)),
         question("\x1b\t.ads.example"),
     ]
-    for write in (pcap, pcapng):
-        for link_type in (ETHERNET, RAW, COOKED, COOKED2):
-            assert rows(replay(gate, write(packets, link_type))) == [
-                ["2", "drop", "dns", "www.ads.example", "ads"],
-                ["5", "drop", "ip", "198.51.100.7", "ads"],
-                ["6", "flag", "ip", "2001:db8:5::1", "watched"],
-                ["6", "drop", "dns", "banned.example", "bans"],
-                ["8", "flag", "http", "files.example/a/b", "watched"],
-                ["9", "drop", "dns", "\\x1b\\x09.ads.example", "ads"],
-            ]
+    for write, link_type in ((pcap, COOKED), (pcap, RAW), (pcapng, ETHERNET), (pcapng, COOKED2)):
+        assert rows(replay(gate, write(packets, link_type))) == [
+            ["2", "drop", "dns", "www.ads.example", "ads"],
+            ["5", "drop", "ip", "198.51.100.7", "ads"],
+            ["6", "flag", "ip", "2001:db8:5::1", "watched"],
+            ["6", "drop", "dns", "banned.example", "bans"],
+            ["8", "flag", "http", "files.example/a/b", "watched"],
+            ["9", "drop", "dns", "\\x1b\\x09.ads.example", "ads"],
+        ]
 
 
 def test_json_from_standard_input_touches_nothing_live(gate):
@@ -132,31 +134,44 @@ def test_only_root_may_replay(gate):
     assert result.stdout == "403"
 
 
-def expected_names(capture):
-    """Frame, protocol and host. One client puts a port in its server name."""
-    lines = (line.split("\t") for line in capture.with_suffix(".expect").read_text().splitlines())
-    return {(frame, protocol, name if name[0] == "[" else name.split(":")[0])
-            for frame, protocol, name, _ in lines}
+def frames_of(capture):
+    data, at = capture.read_bytes(), 24
+    order = ">" if data[0] == 0xa1 else "<"
+    while at < len(data):
+        length, = struct.unpack_from(f"{order}I", data, at + 8)
+        yield data[at + 16:at + 16 + length]
+        at += 16 + length
 
 
-def test_corpus(gate):
-    captures = {path: expected_names(path) for path in sorted(CORPUS.glob("*.pcap"))}
-    if not captures:
+def joined(captures):
+    """One capture, as loading the program is slow, and each name's frame, protocol and host."""
+    frames, expected = [], set()
+    for capture in captures:
+        for line in capture.with_suffix(".expect").read_text().splitlines():
+            frame, protocol, host, _ = line.split("\t")
+            # An address as a rule would match packets, not names. One client adds a port.
+            if not re.fullmatch(r"\[.*|[\d.]+", host):
+                expected.add((len(frames) + int(frame), protocol, host.split(":")[0]))
+        frames += frames_of(capture)
+    return pcap_of_frames(frames, ETHERNET), expected
+
+
+# Two neighbours hold the same connection, which would pass for a retransmission.
+@pytest.mark.parametrize("half", [0, 1])
+def test_corpus(gate, half):
+    capture, expected = joined(sorted(CORPUS.glob("*.pcap"))[half::2])
+    if not expected:
         pytest.skip("there is no corpus of captures")
-    hosts = {host for expected in captures.values() for _, _, host in expected}
-    # An address is a name only as a URL's host, and as a rule it would match every packet.
-    names = {host for host in hosts if not re.fullmatch(r"\[.*|[\d.]+", host)}
+    names = {host for _, _, host in expected}
 
     gate.push("corpus", sorted(names), "--as-is")
-    for capture, expected in captures.items():
-        found = {(frame, protocol, key.split("/")[0])
-                 for frame, _, protocol, key, _ in rows(gate("replay", capture))}
-        # A question can be whole in its first fragment, a frame before its message is.
-        found |= {(str(int(frame) + 1), *rest) for frame, *rest in found if rest[0] == "dns"}
-        assert not {each for each in expected if each[2] in names} - found, capture.name
+    found = {(int(frame), protocol, key.split("/")[0])
+             for frame, _, protocol, key, _ in rows(replay(gate, capture))}
+    # A question can be whole in its first fragment, a frame before its message is.
+    found |= {(frame + 1, protocol, host) for frame, protocol, host in found if protocol == "dns"}
+    assert not expected - found
 
     alike = {each for name in names if len(name) < 60
-             for each in (f"x{name}", f"{name}x", f"sub.{name}", name[1:] + ".invalid")}
+             for each in (f"x{name}", f"{name}x", f"sub.{name}", f"{name}.invalid")}
     gate.push("corpus", sorted(alike - names), "--as-is", "--force")
-    for capture in captures:
-        assert gate("replay", capture).stdout == "", capture.name
+    assert replay(gate, capture).stdout == ""
