@@ -16,27 +16,39 @@ BG_INLINE __u64 bg_step_size(enum bg_family family)
 	return family == BG_IPV4 ? sizeof(struct bg_step4) : sizeof(struct bg_step6);
 }
 
+BG_INLINE __u64 bg_slot_size(enum bg_family family)
+{
+	return family == BG_IPV4 ? sizeof(struct bg_slot4) : sizeof(struct bg_slot6);
+}
+
+/* The hash alone tells apart the addresses of one /64, since it is a bijection of their lower half.
+ */
+BG_INLINE __u32 bg_slot_check(struct bg_address address, __u64 hash)
+{
+	return bg_mix(address.high ^ hash) >> 32;
+}
+
 BG_INLINE bg_outcome bg_find_single(const struct bg_image *image, enum bg_family family,
 				    struct bg_address address, __u64 hash)
 {
 	const struct bg_address_index *index = &image->addresses[family];
 	const __u16 *pilot = bg_image_at(
 		image, index->pilots_offset + sizeof(*pilot) * bg_scale(hash, index->groups));
-	const struct bg_step4 *slot4;
-	const struct bg_step6 *slot6;
+	const struct bg_slot4 *slot4;
+	const struct bg_slot6 *slot6;
 
 	if (!pilot)
 		return 0;
 	slot4 = bg_image_at(image, index->slots_offset +
-					   bg_step_size(family) *
+					   bg_slot_size(family) *
 						   bg_piloted_slot(hash, *pilot, index->slots));
 	slot6 = (const void *)slot4;
 	if (!slot4)
 		return 0;
 	if (family == BG_IPV4)
-		return slot4->start == (__u32)address.low ? slot4->outcome : 0;
-	return slot6->start.low == address.low && slot6->start.high == address.high ? slot6->outcome
-										    : 0;
+		return slot4->address == (__u32)address.low ? slot4->outcome : 0;
+	return slot6->hash == hash && slot6->check == bg_slot_check(address, hash) ? slot6->outcome
+										   : 0;
 }
 
 /*

@@ -35,11 +35,22 @@ struct bg_gate_counts {
 
 /*
  * Single addresses are in a perfect hash table, so a lookup compares one slot. The hash picks a
- * group, and the group's 16-bit pilot steers its keys to slots that no other key has. A slot is
- * laid out as a step, and is free if its outcome is zero.
- *
- * Prefixes and ranges are flattened into steps. Each step holds up to the start of the next.
+ * group, and the group's 16-bit pilot steers its keys to slots that no other key has. A slot whose
+ * outcome is zero is free.
  */
+struct bg_slot4 {
+	__u32 address;
+	bg_outcome outcome;
+};
+
+/* A keyed digest of 96 bits stands for the address, so that a million of them fit in a cache. */
+struct bg_slot6 {
+	__u64 hash;
+	__u32 check;
+	bg_outcome outcome;
+};
+
+/* Prefixes and ranges are flattened into steps. Each step holds up to the start of the next. */
 struct bg_step4 {
 	__u32 start;
 	bg_outcome outcome;

@@ -123,6 +123,15 @@ static int add_gate(struct bg_builder *builder, const struct merge *merge,
 	}
 }
 
+static void store_slot(void *place, enum bg_family family, struct bg_step single, uint64_t hash)
+{
+	if (family == BG_IPV4)
+		*(struct bg_slot4 *)place = (struct bg_slot4){single.start.low, single.outcome};
+	else
+		*(struct bg_slot6 *)place =
+			(struct bg_slot6){hash, bg_slot_check(single.start, hash), single.outcome};
+}
+
 /* In batches, so that the cache misses overlap. */
 static void fill_slots(struct bg_builder *builder, struct merge *merge, uint64_t seed)
 {
@@ -142,12 +151,12 @@ static void fill_slots(struct bg_builder *builder, struct merge *merge, uint64_t
 		for (size_t i = 0; i < count; i++) {
 			uint16_t pilot = pilots[bg_scale(hashes[i], index->groups)];
 
-			places[i] = slots + bg_step_size(merge->family) *
+			places[i] = slots + bg_slot_size(merge->family) *
 						    bg_piloted_slot(hashes[i], pilot, index->slots);
 			__builtin_prefetch(places[i], 1);
 		}
 		for (size_t i = 0; i < count; i++)
-			bg_step_store(places[i], merge->family, batch[i]);
+			store_slot(places[i], merge->family, batch[i], hashes[i]);
 	}
 }
 
@@ -164,7 +173,7 @@ static int build(struct bg_builder *builder, struct merge *merge, uint64_t seed,
 	index.slots = table.slots;
 	rc = add_gate(builder, merge, &table, seed, err)
 		?: bg_builder_allocate(builder, table.groups * sizeof(uint16_t), &index.pilots_offset, err)
-		?: bg_builder_allocate(builder, table.slots * bg_step_size(merge->family), &index.slots_offset, err)
+		?: bg_builder_allocate(builder, table.slots * bg_slot_size(merge->family), &index.slots_offset, err)
 		?: bg_perfect_hash_solve(&table, bg_builder_at(builder, index.pilots_offset), err);
 	if (rc)
 		return rc;

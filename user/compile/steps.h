@@ -22,15 +22,6 @@ int bg_steps_of_lists(bg_steps *out, const struct bg_compile_input *input,
 
 bg_outcome bg_list_outcome(const struct bg_compile_list *list);
 
-/* Writes a step, or a slot, as an image holds it. */
-static inline void bg_step_store(void *place, enum bg_family family, struct bg_step step)
-{
-	if (family == BG_IPV4)
-		*(struct bg_step4 *)place = (struct bg_step4){step.start.low, step.outcome};
-	else
-		*(struct bg_step6 *)place = (struct bg_step6){step.start, step.outcome};
-}
-
 /* The outcome at an address. Calls that share a cursor, which starts at 0, must ascend. */
 static inline bg_outcome bg_steps_advance(const bg_steps *steps, size_t *cursor, bg_u128 address)
 {

@@ -188,6 +188,14 @@ static int make_directory(const struct tree *tree, uint32_t *offset)
 	return rc;
 }
 
+static void store_step(void *place, enum bg_family family, struct bg_step step)
+{
+	if (family == BG_IPV4)
+		*(struct bg_step4 *)place = (struct bg_step4){step.start.low, step.outcome};
+	else
+		*(struct bg_step6 *)place = (struct bg_step6){step.start, step.outcome};
+}
+
 int bg_compile_tree(struct bg_builder *builder, enum bg_family family, const bg_steps *ranges,
 		    struct bg_error *err)
 {
@@ -202,8 +210,8 @@ int bg_compile_tree(struct bg_builder *builder, enum bg_family family, const bg_
 	if (rc)
 		return rc;
 	for (size_t i = 1; i <= ranges->count; i++)
-		bg_step_store(bg_builder_at(builder, tree.steps_offset + i * bg_step_size(family)),
-			      family, step_at(&tree, i));
+		store_step(bg_builder_at(builder, tree.steps_offset + i * bg_step_size(family)),
+			   family, step_at(&tree, i));
 	rc = make_directory(&tree, &rows);
 	bg_builder_image(builder)->addresses[family].rows_offset = rows;
 	bg_builder_image(builder)->addresses[family].steps = ranges->count;

@@ -8,7 +8,8 @@
 
 #include "base/scope.h"
 
-enum { SMALLEST_IMAGE_MAP = 1 << 20 };
+/* Room for most lists that people load, so that their pushes load no program. */
+enum { SMALLEST_IMAGE_MAP = 2 << 20 };
 
 int bg_array_map_open(struct bg_array_map *map, int fd, struct bg_error *err)
 {
