@@ -28,21 +28,26 @@ BG_INLINE __u32 bg_slot_check(struct bg_address address, __u64 hash)
 	return bg_mix(address.high ^ hash) >> 32;
 }
 
-BG_INLINE bg_outcome bg_find_single(const struct bg_image *image, enum bg_family family,
-				    struct bg_address address, __u64 hash)
+/* The one slot that can hold the address with this hash. */
+BG_INLINE const void *bg_slot_of(const struct bg_image *image, enum bg_family family, __u64 hash)
 {
 	const struct bg_address_index *index = &image->addresses[family];
 	const __u16 *pilot = bg_image_at(
 		image, index->pilots_offset + sizeof(*pilot) * bg_scale(hash, index->groups));
-	const struct bg_slot4 *slot4;
-	const struct bg_slot6 *slot6;
 
 	if (!pilot)
-		return 0;
-	slot4 = bg_image_at(image, index->slots_offset +
-					   bg_slot_size(family) *
-						   bg_piloted_slot(hash, *pilot, index->slots));
-	slot6 = (const void *)slot4;
+		return NULL;
+	return bg_image_at(image, index->slots_offset +
+					  bg_slot_size(family) *
+						  bg_piloted_slot(hash, *pilot, index->slots));
+}
+
+BG_INLINE bg_outcome bg_find_single(const struct bg_image *image, enum bg_family family,
+				    struct bg_address address, __u64 hash)
+{
+	const struct bg_slot4 *slot4 = bg_slot_of(image, family, hash);
+	const struct bg_slot6 *slot6 = (const void *)slot4;
+
 	if (!slot4)
 		return 0;
 	if (family == BG_IPV4)

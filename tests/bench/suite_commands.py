@@ -38,6 +38,8 @@ def field(text, name):
 
 def kernel_bytes(gate):
     """All maps that the daemon has open."""
+    # The image before is closed just after a push has been answered.
+    run(gate, "status")
     infos = [path.read_text() for path in Path(f"/proc/{gate.process.pid}/fdinfo").iterdir()]
     return sum({field(info, "map_id"): field(info, "memlock")
                 for info in infos if "map_id:" in info}.values())

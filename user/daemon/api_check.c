@@ -9,18 +9,32 @@
 #include "daemon/verdict.h"
 #include "rule/lines.h"
 
+enum { KEYS_AT_ONCE = 16 };
+
 struct answer {
 	struct bg_span key;
+	bool unreadable;
 	/* "error" for a key that cannot be read, and then `rule` is the cause. */
 	const char *verdict, *list, *rule;
+	struct bg_rule parsed;
 	char rule_text[BG_RULE_TEXT_MAX];
 	struct bg_error err;
 };
 
 static struct bg_segment_reads segment_reads;
 
-/* The verdict, or -1. */
-static int answer_key(struct bg_judge *judge, struct answer *answer, struct bg_rule *key)
+static void read_keys(struct bg_judge *judge, struct answer *answers, size_t count)
+{
+	for (struct answer *each = answers; each < answers + count; each++)
+		each->unreadable = bg_key_parse(&each->parsed, each->key.at,
+						bg_span_length(each->key), &each->err);
+	for (struct answer *each = answers; each < answers + count; each++)
+		if (!each->unreadable)
+			bg_judge_prefetch(judge, &each->parsed);
+}
+
+/* The verdict on a key that has been read, or -1. */
+static int answer_key(struct bg_judge *judge, struct answer *answer)
 {
 	const struct bg_list *list;
 	enum bg_action verdict;
@@ -28,12 +42,12 @@ static int answer_key(struct bg_judge *judge, struct answer *answer, struct bg_r
 	bg_ruling ruling;
 
 	answer->list = answer->rule = NULL;
-	if (bg_key_parse(key, answer->key.at, bg_span_length(answer->key), &answer->err)) {
+	if (answer->unreadable) {
 		answer->verdict = "error";
 		answer->rule = answer->err.message;
 		return -1;
 	}
-	ruling = bg_judge_key(judge, key);
+	ruling = bg_judge_key(judge, &answer->parsed);
 	verdict = bg_judge_verdict(judge, ruling);
 	answer->verdict = bg_action_names[verdict];
 	if (!ruling)
@@ -41,7 +55,7 @@ static int answer_key(struct bg_judge *judge, struct answer *answer, struct bg_r
 	list = bg_judge_list(judge, bg_ruling_list(ruling));
 	answer->list = list ? list->name
 			    : bg_list_name(&judge->daemon->live.version, bg_ruling_list(ruling));
-	if (bg_judge_rule(judge, key, ruling, &rule)) {
+	if (bg_judge_rule(judge, &answer->parsed, ruling, &rule)) {
 		bg_rule_format(&rule, answer->rule_text);
 		answer->rule = answer->rule_text;
 	}
@@ -91,23 +105,28 @@ static int check(struct bg_request *request, struct bg_error *err)
 	int rc = one ? 0 : bg_request_body(request, &body, &length, err);
 	struct bg_span lines = {body, body + length};
 	struct bg_buffer out = {0};
-	struct answer answer;
+	struct answer answers[KEYS_AT_ONCE];
 	struct bg_judge judge;
-	struct bg_rule key;
 
 	if (rc)
 		return rc;
 	bg_judge_init(&judge, request->daemon);
 	bg_buffer_reserve(&out, 2 * length);
-	while (bg_next_key_line(&lines, &answer.key, &line)) {
-		int verdict = answer_key(&judge, &answer, &key);
+	for (size_t count = KEYS_AT_ONCE; count == KEYS_AT_ONCE;) {
+		for (count = 0;
+		     count < KEYS_AT_ONCE && bg_next_key_line(&lines, &answers[count].key, &line);)
+			count++;
+		read_keys(&judge, answers, count);
+		for (size_t i = 0; i < count; i++) {
+			int verdict = answer_key(&judge, &answers[i]);
 
-		matched += verdict > BG_PASS;
-		errors += verdict < 0;
-		if (as_text)
-			write_line(&out, &answer);
-		else
-			write_json(&out, &answer, verdict < 0);
+			matched += verdict > BG_PASS;
+			errors += verdict < 0;
+			if (as_text)
+				write_line(&out, &answers[i]);
+			else
+				write_json(&out, &answers[i], verdict < 0);
+		}
 	}
 	bg_reply_add_count(request, "X-Matched", matched);
 	bg_reply_add_count(request, "X-Errors", errors);
@@ -156,16 +175,17 @@ static int why(struct bg_request *request, struct bg_error *err)
 	struct answer answer = {bg_span_trim(bg_span_of(bg_option_string(request, "key") ?: ""))};
 	struct explanation explanation = {.answer = &answer};
 	char text[BG_RULE_TEXT_MAX];
-	struct bg_rule key;
 
 	bg_judge_init(&explanation.judge, request->daemon);
-	if (answer_key(&explanation.judge, &answer, &key) < 0)
+	read_keys(&explanation.judge, &answer, 1);
+	if (answer_key(&explanation.judge, &answer) < 0)
 		return bg_fail(err, -EINVAL, "'%s': %s",
 			       bg_quote(answer.key.at, bg_span_length(answer.key)).text,
 			       answer.rule);
 	explanation.matches = json_array();
-	bg_judge_matches(&explanation.judge, &key, explain_match, &explanation, &segment_reads);
-	bg_rule_format(&key, text);
+	bg_judge_matches(&explanation.judge, &answer.parsed, explain_match, &explanation,
+			 &segment_reads);
+	bg_rule_format(&answer.parsed, text);
 	return bg_reply_json(request,
 			     json_pack("{sossss?ss?sIsbso}", "key", bg_json_text(text), "verdict",
 				       answer.verdict, "list", answer.list, "rule", answer.rule,

@@ -223,6 +223,8 @@ static int write_overlay(struct batch *batch, struct bg_error *err)
 
 	for (struct item *item = batch->items.items;
 	     !rc && item < batch->items.items + batch->items.count; item++) {
+		if (batch->items.items + batch->items.count - item > BG_OVERLAY_LOOKAHEAD)
+			bg_overlay_prefetch(overlay, &item[BG_OVERLAY_LOOKAHEAD].key);
 		if (!edit->remove)
 			rc = bg_hold_enforce(batch->daemon, edit->kind, &item->key, edit->until,
 					     err);

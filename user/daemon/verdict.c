@@ -206,7 +206,7 @@ bool bg_judge_rule(struct bg_judge *judge, const struct bg_rule *key, bg_ruling 
 
 	if (is_own_rule(judge, key, ruling))
 		return !copy_rule(&(struct bg_match){key}, rule);
-	search_source(&search, bg_ruling_list(ruling), false, NULL);
+	search_source(&search, bg_ruling_list(ruling), false, &(struct bg_segment_reads){0});
 	return search.stopped || (key->kind == BG_RULE_URL && bg_url_host_address(key, &address) &&
 				  bg_judge_rule(judge, &address, ruling, rule));
 }
@@ -236,6 +236,20 @@ static bool keep_strongest(const struct bg_match *match, void *ruling)
 	if (!match->rule->exception && !match->void_because)
 		*(bg_ruling *)ruling = bg_ruling_max(*(bg_ruling *)ruling, match->ruling);
 	return true;
+}
+
+void bg_judge_prefetch(const struct bg_judge *judge, const struct bg_rule *key)
+{
+	enum bg_family family = bg_family_of(key->kind);
+	const struct bg_gate *gate = &judge->image->gates[family];
+	uint64_t hash;
+
+	if (!bg_rule_is_address(key) || !gate->words)
+		return;
+	hash = bg_address_hash(family, bg_address_of(key->range.first), gate->seed);
+	__builtin_prefetch(
+		bg_image_at(judge->image, gate->offset + 8 * bg_scale(hash, gate->words)));
+	__builtin_prefetch(bg_slot_of(judge->image, family, hash));
 }
 
 bg_ruling bg_judge_key(struct bg_judge *judge, const struct bg_rule *key)

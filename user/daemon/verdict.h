@@ -24,6 +24,8 @@ void bg_judge_init(struct bg_judge *judge, struct bg_daemon *daemon);
  * cover all of it.
  */
 bg_ruling bg_judge_key(struct bg_judge *judge, const struct bg_rule *key);
+/* Starts the memory reads of bg_judge_key(), so that those of several keys overlap. */
+void bg_judge_prefetch(const struct bg_judge *judge, const struct bg_rule *key);
 /* The ruling that would decide if the key were banned. */
 bg_ruling bg_judge_ban(struct bg_judge *judge, const struct bg_rule *key);
 /* BG_PASS, BG_FLAG or BG_DROP. */

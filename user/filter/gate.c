@@ -86,6 +86,14 @@ static void publish(struct bg_counting_gate *gate, uint64_t index, uint64_t word
 	__atomic_store_n(&gate->words[index], word, __ATOMIC_RELEASE);
 }
 
+void bg_counting_gate_prefetch(const struct bg_counting_gate *gate, uint64_t hash)
+{
+	uint64_t index = bg_scale(hash, gate->shape.words);
+
+	__builtin_prefetch(&gate->words[index], 1);
+	__builtin_prefetch(&gate->counters[index * WORD_BITS / 2], 1);
+}
+
 void bg_counting_gate_add(struct bg_counting_gate *gate, uint64_t hash)
 {
 	uint64_t index = bg_scale(hash, gate->shape.words);

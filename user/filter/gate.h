@@ -27,6 +27,7 @@ struct bg_counting_gate;
 /* `words` is zeroed, stays the caller's, and may be read by the kernel at any time. */
 struct bg_counting_gate *bg_counting_gate_new(uint64_t *words, struct bg_gate_shape shape);
 void bg_counting_gate_free(struct bg_counting_gate *gate);
+void bg_counting_gate_prefetch(const struct bg_counting_gate *gate, uint64_t hash);
 void bg_counting_gate_add(struct bg_counting_gate *gate, uint64_t hash);
 void bg_counting_gate_remove(struct bg_counting_gate *gate, uint64_t hash);
 /* Takes constant time. */

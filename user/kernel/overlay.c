@@ -13,6 +13,8 @@ enum { SMALLEST_TABLE = 256, LARGEST_TABLE = 1 << 25 };
 /* Choosing the emptier of two buckets, eight slots rarely overflow at five entries a bucket. */
 enum { ENTRIES_PER_BUCKET = 5 };
 
+enum { SLOTS_PER_CACHE_LINE = 2 };
+
 struct table {
 	struct bg_array_map map;
 	struct bg_counting_gate *gate;
@@ -151,19 +153,42 @@ static bool insert(struct table *table, const struct bg_overlay_key *key, uint64
 	return true;
 }
 
+static void prefetch(const struct table *table, const struct bg_overlay_key *key)
+{
+	uint64_t hash = bg_overlay_hash(header_of(table), key);
+
+	bg_counting_gate_prefetch(table->gate, hash);
+	for (int choice = 0; choice < 2; choice++)
+		for (int i = 0; i < BG_LINE_SLOTS; i += SLOTS_PER_CACHE_LINE)
+			__builtin_prefetch(&bucket_of(table, hash, choice)[i], 1);
+}
+
+void bg_overlay_prefetch(const struct bg_overlay *overlay, const struct bg_overlay_key *key)
+{
+	prefetch(&overlay->table, key);
+}
+
+static struct bg_overlay_key key_in(const struct bg_overlay_slot *slot)
+{
+	return (struct bg_overlay_key){slot->high, slot->low, slot->hash,
+				       (uint16_t)slot->state >> BG_STATE_SHAPE_SHIFT};
+}
+
 static bool copy_entries(struct table *to, const struct table *from)
 {
 	const struct bg_overlay_header *header = header_of(from);
-	const union bg_overlay_line *buckets =
-		(const union bg_overlay_line *)from->map.data + header->first_bucket;
+	const struct bg_overlay_slot *slots =
+		((const union bg_overlay_line *)from->map.data)[header->first_bucket].slots;
+	size_t count = (size_t)header->buckets * BG_LINE_SLOTS;
 
-	for (size_t i = 0; i < (size_t)header->buckets * BG_LINE_SLOTS; i++) {
-		const struct bg_overlay_slot *slot =
-			&buckets[i / BG_LINE_SLOTS].slots[i % BG_LINE_SLOTS];
-		struct bg_overlay_key key = {slot->high, slot->low, slot->hash,
-					     (uint16_t)slot->state >> BG_STATE_SHAPE_SHIFT};
+	for (size_t i = 0; i < count; i++) {
+		const struct bg_overlay_slot *soon =
+			&slots[MIN(i + BG_OVERLAY_LOOKAHEAD, count - 1)];
+		struct bg_overlay_key key = key_in(&slots[i]), soon_key = key_in(soon);
 
-		if (slot->state && !insert(to, &key, slot->state))
+		if (soon->state)
+			prefetch(to, &soon_key);
+		if (slots[i].state && !insert(to, &key, slots[i].state))
 			return false;
 	}
 	return true;

@@ -16,6 +16,9 @@ void bg_overlay_free(struct bg_overlay *overlay);
 
 /* Makes room, so that a batch grows the table once. */
 int bg_overlay_reserve(struct bg_overlay *overlay, size_t extra, struct bg_error *err);
+/* A batch calls this BG_OVERLAY_LOOKAHEAD keys before it edits one. */
+enum { BG_OVERLAY_LOOKAHEAD = 6 };
+void bg_overlay_prefetch(const struct bg_overlay *overlay, const struct bg_overlay_key *key);
 /* Adds the mark or changes its end, which is in milliseconds since boot or BG_FOREVER. */
 int bg_overlay_set(struct bg_overlay *overlay, const struct bg_overlay_key *key, enum bg_mark mark,
 		   uint64_t until, struct bg_error *err);

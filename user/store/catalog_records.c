@@ -18,10 +18,13 @@ int bg_catalog_put(struct bg_catalog *catalog, const char *section, const char *
 static int load_records(struct bg_catalog *catalog, const char *section, const char *key,
 			json_t **records, struct bg_error *err)
 {
-	struct bg_query query = bg_query_start(
-		catalog, err,
-		"SELECT key, value FROM records WHERE section = ? AND key = coalesce(?, key)", "ss",
-		section, key);
+	struct bg_query query =
+		key ? bg_query_start(catalog, err,
+				     "SELECT key, value FROM records WHERE section = ? AND key = ?",
+				     "ss", section, key)
+		    : bg_query_start(catalog, err,
+				     "SELECT key, value FROM records WHERE section = ?", "s",
+				     section);
 	bg_autojson json_t *found = json_object();
 
 	while (bg_query_next(&query))

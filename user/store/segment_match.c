@@ -26,6 +26,17 @@ static bool report(const struct search *search, int set, enum bg_section section
 	return search->visit(&rule, search->context);
 }
 
+BG_INLINE const void *address_entry(const struct bg_rule_set *set, enum bg_section section,
+				    size_t index)
+{
+	if (section == BG_SECTION_SINGLES4)
+		return &set->singles4[index];
+	if (section == BG_SECTION_RANGES4)
+		return &set->ranges4[index];
+	return section == BG_SECTION_SINGLES6 ? (const void *)&set->singles6[index]
+					      : &set->ranges6[index];
+}
+
 /* The last entry that starts at or before `address`. */
 BG_INLINE size_t find_address(const struct bg_rule_set *set, enum bg_section section,
 			      bg_u128 address)
@@ -37,6 +48,9 @@ BG_INLINE size_t find_address(const struct bg_rule_set *set, enum bg_section sec
 	for (size_t half; (half = count / 2); count -= half) {
 		bg_u128 first = bg_section_range(set, section, low + half).first;
 
+		/* Either of the next two. */
+		__builtin_prefetch(address_entry(set, section, low + half / 2));
+		__builtin_prefetch(address_entry(set, section, low + half + half / 2));
 		low += first <= address ? half : 0;
 	}
 	return bg_section_range(set, section, low).first <= address ? low : NOWHERE;
