@@ -213,6 +213,32 @@ static void test_unfinished_hellos_are_bounded(void **state bg_unused)
 	bg_quic_tracker_free(tracker);
 }
 
+/* Firefox starts as high as 1,024, and shortens its numbers once the server acknowledges one. */
+static void test_shortened_packet_numbers(void **state bg_unused)
+{
+	/* Thirds of a hello, numbered 1022 in two bytes and then 1025 and 1023 in one. */
+	static const char *const packets[] = {
+		"c100000001088394c8f03e5157080000402b416fb0d5de378742fa15ad8ebbfd48cf95d24e87b377"
+		"9bee7dc0dcd17cde69b95b2ac898c018d9c841c273",
+		"cb00000001088394c8f03e5157080000402a28e291b09853e6e0cd02b18e12f8c0911cc81a4aca15"
+		"b38f3d9968414d01ff93e4dcf296a7ceca386d87",
+		"c100000001088394c8f03e51570800004029d530ebcad4cd0b855376e2ec1e47421b8e070ed3d8c4"
+		"02e2a85b0961e59261a6d737fc8d7420d12de4",
+	};
+	size_t named = 0;
+	struct bg_quic_tracker *tracker =
+		bg_quic_tracker_new((struct bg_quic_actions){count_finding, {check_frame, &named}});
+
+	for (size_t i = 0; i < bg_count_of(packets); i++) {
+		struct quic_bytes datagram = quic_from_hex(packets[i]);
+
+		offer(tracker, 2, &datagram, 0);
+	}
+	assert_int_equal(named, 1);
+	assert_int_equal(bg_quic_tracker_count(tracker, BG_QUIC_COUNT_RELEASED), 3);
+	bg_quic_tracker_free(tracker);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -221,6 +247,7 @@ int main(void)
 		cmocka_unit_test(test_hello_in_shuffled_pieces),
 		cmocka_unit_test(test_hellos_without_a_name),
 		cmocka_unit_test(test_unfinished_hellos_are_bounded),
+		cmocka_unit_test(test_shortened_packet_numbers),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

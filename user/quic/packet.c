@@ -93,7 +93,7 @@ struct bg_quic_keys bg_quic_initial_keys(uint32_t version, const struct bg_quic_
 	const char *prefix = version == BG_QUIC_V2 ? "quicv2" : "quic";
 	uint8_t secret[SHA256_DIGEST_SIZE];
 	struct hmac_sha256_ctx hmac;
-	struct bg_quic_keys keys;
+	struct bg_quic_keys keys = {0};
 
 	hmac_sha256_set_key(&hmac, SALT_SIZE, salts[version == BG_QUIC_V2]);
 	hmac_sha256_update(&hmac, first->length, first->bytes);
@@ -118,25 +118,40 @@ static void header_mask(const struct bg_quic_keys *keys, const uint8_t *number,
 	mask[0] &= 0x0f;
 }
 
-/* Initials are so few that the truncated packet number is the whole one. */
+/*
+ * A client may start from any number, and once acknowledged sends only its low bytes. The whole
+ * number is the nearest to the expected one that ends in them.
+ */
+static uint64_t whole_number(uint64_t expected, const uint8_t *low, size_t size)
+{
+	uint64_t span = 1ULL << 8 * size, number = 0;
+	uint64_t least = expected < span / 2 ? 0 : expected - span / 2 + 1;
+
+	for (size_t i = 0; i < size; i++)
+		number = number << 8 | low[i];
+	return least + ((number - least) & (span - 1));
+}
+
 static void start_cipher(struct gcm_aes128_ctx *gcm, const struct bg_quic_keys *keys,
-			 const uint8_t *header, size_t number_at, size_t number_size)
+			 const uint8_t *header, size_t header_size, uint64_t number)
 {
 	uint8_t nonce[sizeof(keys->iv)];
 
 	memcpy(nonce, keys->iv, sizeof(nonce));
-	memxor(nonce + sizeof(nonce) - number_size, header + number_at, number_size);
+	memxor(nonce + sizeof(nonce) - sizeof(number), &(uint64_t){htobe64(number)},
+	       sizeof(number));
 	gcm_aes128_set_key(gcm, keys->key);
 	gcm_aes128_set_iv(gcm, sizeof(nonce), nonce);
-	gcm_aes128_update(gcm, number_at + number_size, header);
+	gcm_aes128_update(gcm, header_size, header);
 }
 
-bool bg_quic_open(const struct bg_quic_keys *keys, const struct bg_quic_packet *packet,
-		  uint8_t *frames, size_t *length)
+bool bg_quic_open(struct bg_quic_keys *keys, const struct bg_quic_packet *packet, uint8_t *frames,
+		  size_t *length)
 {
 	uint8_t mask[AES_BLOCK_SIZE], tag[GCM_DIGEST_SIZE], *header = frames;
 	size_t at = packet->number_at, number_size;
 	struct gcm_aes128_ctx gcm;
+	uint64_t number;
 
 	if (packet->length < at + NUMBER_MAX + AES_BLOCK_SIZE)
 		return false;
@@ -145,11 +160,16 @@ bool bg_quic_open(const struct bg_quic_keys *keys, const struct bg_quic_packet *
 	header[0] ^= mask[0];
 	number_size = (header[0] & 3) + 1;
 	memxor(header + at, mask + 1, number_size);
-	start_cipher(&gcm, keys, header, at, number_size);
+	number = whole_number(keys->next_number, header + at, number_size);
+	start_cipher(&gcm, keys, header, at + number_size, number);
 	*length = packet->length - at - number_size - sizeof(tag);
 	gcm_aes128_decrypt(&gcm, *length, frames, packet->bytes + at + number_size);
 	finish_digest(gcm_aes128_digest, &gcm, tag);
-	return !memcmp(tag, packet->bytes + packet->length - sizeof(tag), sizeof(tag));
+	if (memcmp(tag, packet->bytes + packet->length - sizeof(tag), sizeof(tag)))
+		return false;
+	if (number >= keys->next_number)
+		keys->next_number = number + 1;
+	return true;
 }
 
 size_t bg_quic_seal(const struct bg_quic_keys *keys, const struct bg_quic_packet *header,
@@ -165,7 +185,7 @@ size_t bg_quic_seal(const struct bg_quic_keys *keys, const struct bg_quic_packet
 	*at++ = 0;
 	at = mempcpy(at, &(uint16_t){htobe16(0x4000 | (NUMBER_MAX + length + sizeof(tag)))}, 2);
 	memcpy(at, &(uint32_t){htobe32(number)}, NUMBER_MAX);
-	start_cipher(&gcm, keys, out, at - out, NUMBER_MAX);
+	start_cipher(&gcm, keys, out, at - out + NUMBER_MAX, number);
 	gcm_aes128_encrypt(&gcm, length, at + NUMBER_MAX, frames);
 	finish_digest(gcm_aes128_digest, &gcm, tag);
 	memcpy(at + NUMBER_MAX + length, tag, sizeof(tag));

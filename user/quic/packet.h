@@ -30,6 +30,8 @@ bool bg_quic_next_packet(const uint8_t *payload, size_t length, struct bg_quic_p
 
 struct bg_quic_keys {
 	uint8_t key[16], iv[12], header_key[16];
+	/* One past the largest packet number that they have opened. */
+	uint64_t next_number;
 };
 
 /* `first` is the destination of the client's first Initial. */
@@ -37,8 +39,8 @@ struct bg_quic_keys bg_quic_initial_keys(uint32_t version, const struct bg_quic_
 					 bool of_server);
 
 /* Decrypts an Initial into `frames`, which has room for the whole packet. False if it is forged. */
-bool bg_quic_open(const struct bg_quic_keys *keys, const struct bg_quic_packet *packet,
-		  uint8_t *frames, size_t *length);
+bool bg_quic_open(struct bg_quic_keys *keys, const struct bg_quic_packet *packet, uint8_t *frames,
+		  size_t *length);
 
 /* What an Initial without a token adds to its frames, at most. */
 enum { BG_QUIC_OVERHEAD = 7 + 2 * BG_QUIC_ID_MAX + 3 + 4 + 16 };

@@ -208,8 +208,10 @@ static bool open_as_continuation(struct bg_quic_tracker *tracker, struct handsha
 		return false;
 	if (packet->version != handshake->version)
 		keys = bg_quic_initial_keys(packet->version, &handshake->first_id, false);
+	keys.next_number = handshake->keys.next_number;
 	if (!bg_quic_open(&keys, packet, tracker->frames, &tracker->frames_length))
 		return false;
+	handshake->keys.next_number = keys.next_number;
 	if (!is_same_id(&packet->destination, &handshake->first_id)) {
 		handshake->server_id = packet->destination;
 		handshake->has_server_id = true;
