@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include <idn2.h>
 
+#include "datapath/url.h"
 #include "rule/bytes16.h"
 #include "rule/parse.h"
 
@@ -45,13 +46,22 @@ static const char *check_labels(struct bg_span text, enum bg_parse_mode mode)
 	return odd ? bad_byte : NULL;
 }
 
+/* To browsers "192.0.2.0x1" is an address. */
+static bool ends_in_hex(struct bg_span name)
+{
+	while (name.end > name.at && bg_url_is_hex(name.end[-1]))
+		name.end--;
+	return (bg_span_take_last(&name, 'x') || bg_span_take_last(&name, 'X')) &&
+	       bg_span_take_last(&name, '0') && (bg_span_is_empty(name) || name.end[-1] == '.');
+}
+
 static const char *check_last_label(struct bg_span name)
 {
 	const char *at = name.end;
 
 	while (at > name.at && (bg_is_digit(at[-1]) || at[-1] == '-'))
 		at--;
-	if (at == name.at || at[-1] == '.')
+	if (at == name.at || at[-1] == '.' || ends_in_hex(name))
 		return "not a valid address, and a name cannot end in a number";
 	return NULL;
 }
