@@ -49,6 +49,14 @@ def test_curl_can_do_the_main_job(gate):
     assert gate.version() == 2
 
 
+def test_head_gets_the_status_of_get_and_no_body(gate):
+    for path, status in ((b"/healthz", b"200"), (b"/metrics", b"200"), (b"/v2", b"404")):
+        client = connection(gate)
+        client.sendall(b"HEAD %s HTTP/1.0\r\n\r\n" % path)
+        head, body = client.makefile("rb").read().split(b"\r\n\r\n")
+        assert (head.split()[1], body) == (status, b"")
+
+
 def test_only_root_changes_and_only_the_group_reads(lab):
     gate, groups = lab.gate(lab.host()), lab.directory() / "group"
     group = max(each.gr_gid for each in grp.getgrall() if each.gr_gid < NOBODY) + 1

@@ -48,6 +48,9 @@ static int reply(struct bg_request *request, int status, const char *content_typ
 {
 	struct evhttp_request *http = request->http;
 
+	/* libevent 2.1 would send the body. */
+	if (evhttp_request_get_command(http) == EVHTTP_REQ_HEAD)
+		body->length = 0;
 	if (!hand_over(evhttp_request_get_output_buffer(http), body))
 		status = HTTP_SERVUNAVAIL;
 	bg_buffer_free(body);

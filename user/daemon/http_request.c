@@ -82,7 +82,9 @@ static const struct bg_route *find_route(struct bg_request *request, const char 
 			    !path_matches(route->path, path, request))
 				continue;
 			*path_exists = true;
-			if (route->method == method)
+			/* Health checkers often send HEAD. */
+			if (route->method == method ||
+			    (method == EVHTTP_REQ_HEAD && route->access == BG_ACCESS_PUBLIC))
 				return route;
 		}
 	return NULL;
