@@ -57,7 +57,7 @@ BG_INLINE struct bg_reply *bg_open_reply(bg_context *ctx, const struct bg_packet
 
 	if (!reply || !packet->has_transport ||
 	    packet->transport_offset >= BG_ENVELOPE_TRANSPORT_MAX ||
-	    header < bg_ip_header_size(packet->family) ||
+	    !bg_envelope_can_seal(packet->family, header) ||
 	    !bg_load_bytes(ctx, 0, reply->envelope.bytes,
 			   bg_proven_length(packet->transport_offset, BG_ENVELOPE_TRANSPORT_MAX) +
 				   fixed))

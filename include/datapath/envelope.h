@@ -96,6 +96,12 @@ BG_INLINE bool bg_envelope_is_unicast(struct bg_envelope *envelope)
 	return ip[8] != 0xff && ip[24] != 0xff && bg_sum_words(ip + 8, 8, 0);
 }
 
+/* An Authentication Header can claim a length that no other header of IPv6 can stand in for. */
+BG_INLINE bool bg_envelope_can_seal(enum bg_family family, __u32 header)
+{
+	return family == BG_IPV4 ? header >= 20 : header >= 40 && !(header % 8);
+}
+
 BG_INLINE void bg_envelope_reverse(struct bg_envelope *envelope)
 {
 	__u8 *ip = bg_envelope_ip(envelope);

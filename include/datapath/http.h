@@ -267,7 +267,7 @@ BG_INLINE int bg_http_line(struct bg_reader *reader)
 	struct bg_stream *stream = &reader->stream;
 	__u8 letter;
 
-	if (bg_peek(reader) == '\r' && ++reader->at == reader->end)
+	if (bg_peek(reader) == '\r' && (++reader->at == reader->end || bg_peek(reader) == '\r'))
 		return BG_READ_ON;
 	if (bg_peek(reader) == '\n')
 		return bg_http_end_head(reader);

@@ -317,7 +317,8 @@ int bg_config_read(json_t **config, const char *path, struct bg_error *err)
 	bg_autobuffer struct bg_buffer text = {0};
 	bg_autojson json_t *read = json_object();
 	int rc = bg_read_file(path ?: usual.text, &text, FILE_MAX_BYTES, err);
-	struct reader reader = {{text.data, text.data + text.length}, .config = read, .err = err};
+	const char *start = bg_buffer_string(&text);
+	struct reader reader = {{start, start + text.length}, .config = read, .err = err};
 
 	if (rc && (path || rc != -ENOENT))
 		return rc;

@@ -17,7 +17,8 @@ bool bg_quic_record_is_sound(const struct bg_quic_record *record, size_t size)
 	return size >= sizeof(*record) && record->length <= size - sizeof(*record) &&
 	       record->length <= BG_QUIC_FRAME_MAX && record->network < BG_ENVELOPE_NETWORK_MAX &&
 	       (!record->network || record->network >= ETH_HLEN) &&
-	       record->transport >= record->network + (record->key.family == BG_IPV4 ? 20 : 40) &&
+	       record->transport > record->network &&
+	       bg_envelope_can_seal(record->key.family, record->transport - record->network) &&
 	       record->transport < BG_ENVELOPE_TRANSPORT_MAX &&
 	       record->length > record->transport + BG_UDP_HEADER;
 }
