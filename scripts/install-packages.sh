@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 # Installs whichever Debian packages of the named groups are missing.
 #
-#   install-packages.sh build|run|test|browser|kernels|lint|bench ...
+#   install-packages.sh build|run|test|browser|kernels|fuzz|lint|bench ...
 set -euo pipefail
 
 declare -A groups=(
@@ -17,6 +17,7 @@ declare -A groups=(
 	[browser]="chromium"
 	[kernels]="qemu-system-x86 cpio kmod qemu-user gcc-s390x-linux-gnu libc6-dev-s390x-cross"
 	[package]="debootstrap git"
+	[fuzz]="libclang-rt-dev"
 	[lint]="clang-format clang-tidy shellcheck flake8"
 	[bench]="ipset iptables nftables dnsmasq-base grepcidr libbloom-dev
 		golang-github-dcso-bloom-cli iperf3 wrk"

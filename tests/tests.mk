@@ -42,8 +42,8 @@ TIDY_FILES = $(filter %.c,$(C_FILES))
 # Packages come first, and then make starts again, because it has to find them.
 test:
 	@scripts/install-packages.sh build run test
-	@$(MAKE) -j$(JOBS) all $(UNIT_TESTS) $(PACKET_TESTS)
-	@$(MAKE) test-unit test-packet test-system
+	@$(MAKE) -j$(JOBS) all $(UNIT_TESTS) $(PACKET_TESTS) $(FUZZ_REPLAYS)
+	@$(MAKE) test-unit test-packet test-fuzz test-system
 
 test-system: all
 	$(PYTEST) tests/system

@@ -1,0 +1,48 @@
+# Each target is linked twice: with libFuzzer for make fuzz, and with replay.c for make test.
+FUZZ_TARGETS := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
+FUZZ_REPLAYS := $(FUZZ_TARGETS:%=$(BUILD)/tests/fuzz/replay_%)
+FUZZ_FLAGS = $(SANITIZE) -fno-omit-frame-pointer
+FUZZ_DAEMON := $(filter-out $(MAINS),$(DAEMON_SOURCES))
+TARGET ?= $(FUZZ_TARGETS)
+SECONDS ?= 300
+
+$(BUILD)/fuzz/%.o: %.c
+	@mkdir -p $(@D)
+	$(CLANG) $(HOST_FLAGS) -Itests $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link -MMD -MP -c -o $@ $<
+
+# BPF reads headers in place, wherever they are.
+$(BUILD)/fuzz/tests/fuzz/fuzz_packets.o $(BUILD)/asan/tests/fuzz/fuzz_packets.o: \
+	SANITIZE += -fno-sanitize=alignment -Wno-unused-parameter -Wno-missing-prototypes
+
+$(BUILD)/fuzz/user/kernel/object.o: $(SKELETONS)
+$(BUILD)/fuzz/core.a: $(call objects,fuzz,$(CORE_SOURCES))
+$(BUILD)/fuzz/support.a: $(call objects,fuzz,$(call sources,tests/support))
+$(BUILD)/fuzz/daemon.a: $(call objects,fuzz,$(FUZZ_DAEMON))
+$(BUILD)/asan/daemon.a: $(call objects,asan,$(FUZZ_DAEMON))
+$(BUILD)/tests/fuzz/fuzz_api $(BUILD)/tests/fuzz/fuzz_config: $(BUILD)/fuzz/daemon.a
+$(BUILD)/tests/fuzz/replay_api $(BUILD)/tests/fuzz/replay_config: $(BUILD)/asan/daemon.a
+
+$(BUILD)/tests/fuzz/fuzz_%: $(call objects,fuzz,tests/fuzz/fuzz_%.c tests/fuzz/engine.c \
+		tests/fuzz/input.c) $(BUILD)/fuzz/support.a $(BUILD)/fuzz/core.a
+	@mkdir -p $(@D)
+	$(CLANG) $(FUZZ_FLAGS) -fsanitize=fuzzer -o $@ -Wl,--start-group $^ -Wl,--end-group \
+		$(LIBS) -lcmocka
+
+$(BUILD)/tests/fuzz/replay_%: $(call objects,asan,tests/fuzz/fuzz_%.c tests/fuzz/replay.c \
+		tests/fuzz/input.c) $(BUILD)/asan/support.a $(BUILD)/asan/core.a
+	@mkdir -p $(@D)
+	$(CC) $(SANITIZE) -o $@ -Wl,--start-group $^ -Wl,--end-group $(LIBS) -lcmocka
+
+.PHONY: fuzz test-fuzz
+test-fuzz: $(FUZZ_REPLAYS)
+	@set -e; for replay in $^; do $$replay; done
+
+fuzz:
+	@scripts/install-packages.sh build test fuzz
+	@$(MAKE) -j$(JOBS) $(TARGET:%=$(BUILD)/tests/fuzz/fuzz_%)
+	@$(MAKE) $(TARGET:%=fuzz/%)
+
+fuzz/%: $(BUILD)/tests/fuzz/fuzz_%
+	@mkdir -p $(BUILD)/corpus/$*
+	BLOOMGATE_SEEDS=$(BUILD)/corpus/$* $< -max_total_time=$(SECONDS) -max_len=16384 -timeout=60 \
+		-print_final_stats=1 -artifact_prefix=$(BUILD)/corpus/$*- $(BUILD)/corpus/$*

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+
+/* The configuration file, and with it durations, switches, labels and listening addresses. */
+
+#include "daemon/config.h"
+#include "fuzz/fuzz.h"
+
+bool fuzz_start(void)
+{
+	static const char *const seeds[] = {
+		"\ufeff[daemon]\r\nmetrics = [::1]:9827 ; note\r\nhistory: 20\r\n",
+		"[filter]\ntarget_rate = 0.5%\nfill_alarm = 7e-1\n[quic]\nwhen_down = pass\n",
+		"[protect]\naddress = 192.0.2.1, 2001:db8::/32\naddress = '10.0.0.0/8'\n"
+		"[names]\nexempt_client = 192.0.2.7 # note\n",
+		"[interface \"ppp*\"]\nmode = tc\n[interface eth0]\n",
+		"[list ads]\nsource = https://feeds.example/a#b\naction = flag\ndirection = from\n"
+		"silent = yes\nas_is = off\nevery = 1h30m\nformat = csv\ncolumn = 2\n"
+		"header = \"Key: value\"\nproxy = http://proxy.example:3128\n",
+	};
+
+	for (size_t i = 0; i < bg_count_of(seeds); i++)
+		fuzz_seed(seeds[i], strlen(seeds[i]));
+	return true;
+}
+
+void fuzz_one(struct input input)
+{
+	const char *path = file_of(input);
+	bg_autojson json_t *config = NULL;
+	struct bg_error err;
+	double rate;
+
+	if (bg_config_read(&config, path, &err)) {
+		expect(!strncmp(err.message, path, strlen(path)) && is_plain_text(err.message));
+		return;
+	}
+	rate = json_real_value(json_object_get(bg_config_section(config, "filter"), "target_rate"));
+	expect(rate > 0 && rate < 1);
+}

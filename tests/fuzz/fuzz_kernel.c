@@ -1,0 +1,103 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+
+/*
+ * The real programs in the kernel. A frame gets exactly one verdict on every hook. A stream,
+ * however it is cut, is dropped when the host's parsers find a listed name in it.
+ */
+
+#include "fuzz/frames.h"
+#include "fuzz/stream_names.h"
+#include "support/wire.h"
+
+#define LISTED "listed.example"
+
+enum { AS_FRAME = 2, SWAP_SEGMENTS = 4, SIZE_SHIFT = 3, ETHERNET_MIN = 60, FRAME_SIZE_MAX = 3000 };
+
+static struct rig *rig;
+
+static void seed_frame(uint8_t options, const void *bytes, size_t size)
+{
+	if (!(options & FRAME_IS_RAW_IP))
+		fuzz_seed_with(AS_FRAME, bytes, size);
+}
+
+static void seed_stream(uint8_t options, const void *bytes, size_t size)
+{
+	fuzz_seed_with(options | 20 << SIZE_SHIFT, bytes, size);
+	fuzz_seed_with(options | SWAP_SEGMENTS | 3 << SIZE_SHIFT, bytes, size);
+}
+
+bool fuzz_start(void)
+{
+	void *state;
+
+	if (geteuid())
+		return false;
+	expect(!wire_setup(&state));
+	rig = wire_drop(&state, LISTED " 203.0.113.0/24 2001:db8:bad::/48");
+	offer_frames(LISTED, seed_frame);
+	offer_streams("www." LISTED, seed_stream);
+	return true;
+}
+
+static void run_frame(struct input input)
+{
+	static struct frame frame;
+
+	input = take_bytes(&input, FRAME_SIZE_MAX);
+	memset(frame.bytes, 0, ETHERNET_MIN);
+	memcpy(frame.bytes, input.bytes, input.size);
+	frame.length = input.size < ETHERNET_MIN ? ETHERNET_MIN : input.size;
+	for (int hook = 0; hook < BG_HOOKS; hook++) {
+		enum bg_action verdict = rig_run(rig, hook, &frame);
+
+		expect(rig->output.length <= frame.length);
+		expect(verdict == BG_DROP || !memcmp(rig->output.bytes, frame.bytes, frame.length));
+	}
+}
+
+static void note_listed(const struct bg_message *message, bg_unused int protocol, void *listed)
+{
+	const char *end = (const char *)message->host + message->host_length;
+	const ssize_t length = strlen(LISTED), before = message->host_length - length;
+
+	if (before >= 0 && !strncasecmp(end - length, LISTED, length) &&
+	    (!before || end[-length - 1] == '.'))
+		*(bool *)listed = true;
+}
+
+static bool is_dropped(struct input stream, bool is_dns, size_t size, bool swap)
+{
+	struct flow flow = flow_new(rig, is_dns ? BG_DNS_PORT : 8080);
+	size_t count = (stream.size + size - 1) / size;
+	bool dropped = false;
+
+	/* So that questions and answers are both read. */
+	if (is_dns)
+		flow.spec.source_port = BG_DNS_PORT;
+	flow_send(&flow, TCP_SYN, 0, "", 0);
+	for (size_t i = 0; i < count; i++) {
+		size_t at = size * (swap && (i ^ 1) < count ? i ^ 1 : i);
+
+		dropped |= flow_send(&flow, TCP_ACK, at, stream.bytes + at,
+				     bg_min(size, stream.size - at)) == BG_DROP;
+	}
+	return dropped;
+}
+
+void fuzz_one(struct input input)
+{
+	uint8_t options = take_byte(&input);
+	bool is_dns = options & STREAM_IS_DNS, listed = false;
+	size_t step = options >> SIZE_SHIFT;
+
+	if (options & AS_FRAME) {
+		run_frame(input);
+		return;
+	}
+	input = take_bytes(&input, FRAME_SIZE_MAX);
+	visit_names(input, is_dns, BG_BLOCK, 0, note_listed, &listed);
+	/* The kernel also looks for a message where the parsers have lost track of the stream. */
+	if (listed)
+		expect(is_dropped(input, is_dns, 8 + step * step, options & SWAP_SEGMENTS));
+}
