@@ -6,7 +6,7 @@
 #include "datapath/quic.h"
 #include "inspection.h"
 
-enum { BG_UDP_HEADER_SIZE = 8 };
+enum { BG_UDP_HEADER_SIZE = 8, BG_BODY_REFRESH = 1 << 18 };
 
 /* The first 14 bytes of a TCP header. UDP's ports are in the same place. */
 struct bg_transport_start {
@@ -167,6 +167,18 @@ BG_INLINE bool bg_is_empty_segment(const struct bg_payload *payload)
 	       payload->packet.tcp_flags & BG_TCP_RST;
 }
 
+/* Whether a clean flow is of another protocol, or well inside a body. */
+BG_INLINE bool bg_flow_is_bulk(const struct bg_flow *flow, __u32 start, __u32 end)
+{
+	if (!flow || flow->ruling || start == flow->message)
+		return false;
+	if (flow->stream.protocol == BG_STREAM_OTHER)
+		return true;
+	/* Now and then a segment goes the long way, which notes that the flow is alive. */
+	return flow->stream.flags & BG_STREAM_HAS_BODY && bg_distance(end, flow->next) > 0 &&
+	       (start ^ end) < BG_BODY_REFRESH;
+}
+
 /* This is all that bulk traffic pays for, so it stays in registers and calls nothing. */
 BG_INLINE bool bg_is_bulk(bg_context *ctx, const struct bg_control *control, enum bg_family family,
 			  __u32 offset, __u32 length)
@@ -183,7 +195,13 @@ BG_INLINE bool bg_is_bulk(bg_context *ctx, const struct bg_control *control, enu
 		return !bg_looks_like_quic(bg_first_word(ctx, &payload));
 	if (bg_is_empty_segment(&payload))
 		return true;
-	return !bg_opens_flow(&payload.packet) &&
-	       bg_find_flow(bg_flow_id(control, &payload.packet, false)) == BG_NO_FLOW &&
-	       !bg_looks_like_web(bg_first_word(ctx, &payload));
+	if (bg_opens_flow(&payload.packet))
+		return false;
+	payload.flow_id = bg_flow_id(control, &payload.packet, false);
+	if (bg_looks_like_web(bg_first_word(ctx, &payload)))
+		return false;
+	payload.flow_slot = bg_find_flow(payload.flow_id);
+	return payload.flow_slot == BG_NO_FLOW ||
+	       bg_flow_is_bulk(bg_flow_at(payload.flow_slot, payload.flow_id), payload.sequence,
+			       payload.sequence + payload.length);
 }

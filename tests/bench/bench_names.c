@@ -14,7 +14,7 @@
 #include "bench/support/packet_cost.h"
 #include "support/messages.h"
 
-enum { POOL_KEYS = 1 << 20, NAME_SPAN = 56, NAME_SIZE = 40, BULK_SIZE = 1400 };
+enum { POOL_KEYS = 1 << 20, NAME_SPAN = 56, NAME_SIZE = 40, BULK_SIZE = 1400, OPEN_FLOWS = 1000 };
 
 static uint32_t domain_count;
 
@@ -118,6 +118,8 @@ struct row {
 	/* Writes the part of the payload that differs between packets. */
 	void (*add_name)(struct message *message, const char *name);
 	bool with_syn;
+	/* For bulk: each of a few flows has been seen from its SYN on, and began like this. */
+	const char *greeting;
 	/* For HTTP. */
 	const char *method;
 };
@@ -161,6 +163,20 @@ static void add_opening(struct message *key, const struct frame *frame, bool is_
 	message_add_number(key, is_syn ? 0x5002ffff : 0x5010ffff, 4);
 }
 
+static void open_flows(const struct row *row, struct rig *rig)
+{
+	for (int i = 0; i < OPEN_FLOWS; i++) {
+		char source[INET_ADDRSTRLEN];
+		struct frame_spec spec = {source,    "203.0.113.9",  IPPROTO_TCP,           0,
+					  row->port, .tcp_flags = 2, .sequence = -BULK_SIZE};
+
+		snprintf(source, sizeof(source), "10.0.%d.%d", i / 256, i % 256);
+		spec.payload = row->greeting;
+		spec.payload_length = strlen(row->greeting);
+		rig_run(rig, BG_HOOK_XDP, build_frame(&spec));
+	}
+}
+
 /* Every message comes from another client. */
 static void measure(const struct row *row, struct contender contenders[2])
 {
@@ -172,6 +188,8 @@ static void measure(const struct row *row, struct contender contenders[2])
 
 	if (!keys)
 		errx(1, "out of memory");
+	if (row->greeting)
+		open_flows(row, contenders[0].rig);
 	payload.length = 0;
 	name_at = make_payload(&payload, row);
 	frame = frame_of(BENCH_HOST4, "203.0.113.9", row->protocol, .destination_port = row->port,
@@ -181,7 +199,8 @@ static void measure(const struct row *row, struct contender contenders[2])
 		char name[NAME_SIZE];
 
 		key.length = 0;
-		message_add_number(&key, 10 << 24 | i >> row->with_syn, 4);
+		message_add_number(
+			&key, 10 << 24 | (row->greeting ? i % OPEN_FLOWS : i >> row->with_syn), 4);
 		pick_name(name, row->listed);
 		if (row->add_name)
 			row->add_name(&key, name);
@@ -210,6 +229,9 @@ static const struct row *find_row(const char *name)
 		{"post", IPPROTO_TCP, 80, false, add_host_line, .method = "POST"},
 		{"syn-tls", IPPROTO_TCP, 443, false, add_name_extension, .with_syn = true},
 		{"tcp", IPPROTO_TCP, 443},
+		{"ssh", IPPROTO_TCP, 22, .greeting = "SSH-2.0-OpenSSH\r\n"},
+		{"upload", IPPROTO_TCP, 80,
+		 .greeting = "PUT / HTTP/1.1\r\nContent-Length: 9999999\r\n\r\n"},
 		{"udp", IPPROTO_UDP, 443},
 	};
 

@@ -23,6 +23,8 @@ NAMED = (
 )
 BULK = (
     ("1M domains, bulk TCP, above address rules alone", "tcp", None),
+    ("1M domains, bulk TCP of a followed flow, above address rules alone", "ssh", None),
+    ("1M domains, the body of an upload, above address rules alone", "upload", None),
     ("1M domains, bulk UDP, above address rules alone", "udp", None),
 )
 BULK_LIMIT_NS = 20
@@ -77,25 +79,31 @@ def load_into_dnsmasq(path):
         return 1000 * elapsed, 1024 * field(status, "VmRSS") / MIB
 
 
-def first_push(path):
-    """Milliseconds, and MiB of kernel memory."""
+def push_twice(path):
+    """Milliseconds for a first push, MiB of kernel memory, and milliseconds for a changed list."""
+    changed = path.with_suffix(".changed")
+    changed.write_bytes(path.read_bytes() + b"one-more.example\n")
     with closing(Lab()) as lab:
         gate = attached_gate(lab)
-        return 1000 * run(gate, "push", "list", path), kernel_bytes(gate) / MIB
+        return (1000 * run(gate, "push", "list", path), kernel_bytes(gate) / MIB,
+                1000 * run(gate, "push", "list", changed))
 
 
 def push_rows(bench):
     if bench.wants("Push 1M domains"):
         path = domain_file(bench.scratch, MILLION)
-        ours = min(first_push(path) for _ in range(3))
+        first, memory, again = map(min, zip(*(push_twice(path) for _ in range(3))))
         peer = or_skipped(lambda: min(load_into_dnsmasq(path) for _ in range(2)))
-        peer = peer if isinstance(peer, tuple) else (peer, peer)
-        yield Row("Push 1M domains, from file to enforced", ours[0], "ms", {"dnsmasq": peer[0]}, 2)
-        yield Row("Push 1M domains, kernel memory", ours[1], "MiB", {"dnsmasq": peer[1]}, limit=32)
+        times, sizes = ({"dnsmasq": peer[i] if isinstance(peer, tuple) else peer} for i in (0, 1))
+        yield Row("Push 1M domains as the first names, which loads the parsers", first, "ms",
+                  times, 2)
+        yield Row("Push 1M domains in place of others", again, "ms", times, 2)
+        yield Row("Push 1M domains, kernel memory", memory, "MiB", sizes, limit=32)
     if bench.wants("Push 10M domains"):
-        ours = first_push(domain_file(bench.scratch, 10 * MILLION))
-        yield Row("Push 10M domains, from file to enforced", ours[0], "ms")
-        yield Row("Push 10M domains, kernel memory", ours[1], "MiB")
+        with closing(Lab()) as lab:
+            gate, path = attached_gate(lab), domain_file(bench.scratch, 10 * MILLION)
+            yield Row("Push 10M domains", 1000 * run(gate, "push", "list", path), "ms")
+            yield Row("Push 10M domains, kernel memory", kernel_bytes(gate) / MIB, "MiB")
 
 
 def rows(bench):

@@ -3,6 +3,7 @@
 
 #include <bpf/bpf.h>
 #include <fcntl.h>
+#include <pthread.h>
 
 #include "base/scope.h"
 #include "kernel/object.h"
@@ -302,15 +303,53 @@ void bg_datapath_clear(const struct bg_datapath *datapath, const char *map, uint
 		bpf_map_update_elem(bg_datapath_map(datapath, map), &index, zeroes, BPF_ANY);
 }
 
+void bg_datapath_keep_program(struct bg_datapath *datapath, enum bg_hook hook, int fd)
+{
+	if (datapath->programs[hook] < 0)
+		datapath->programs[hook] = duplicate(fd);
+}
+
+struct warming {
+	struct bg_datapath *datapath;
+	enum bg_hook hook;
+	pthread_t thread;
+	bool started;
+	int rc;
+	struct bg_error err;
+};
+
+static void *warm_hook(void *context)
+{
+	struct warming *warming = context;
+
+	warming->rc = bg_datapath_program(warming->datapath, warming->hook, &warming->err);
+	return NULL;
+}
+
+/* Verifying the name parsers takes longer than compiling a million names, so hooks go side by side.
+ */
 int bg_datapath_warm(struct bg_datapath *datapath, const struct bg_datapath *previous,
 		     struct bg_error *err)
 {
-	for (int hook = 0; previous && hook < BG_HOOKS; hook++) {
-		int rc =
-			previous->programs[hook] < 0 ? 0 : bg_datapath_program(datapath, hook, err);
+	struct warming hooks[BG_HOOKS] = {0};
+	int rc = 0;
 
-		if (rc < 0)
-			return rc;
+	for (int hook = 0; previous && hook < BG_HOOKS; hook++) {
+		if (previous->programs[hook] < 0)
+			continue;
+		hooks[hook] = (struct warming){datapath, hook};
+		hooks[hook].started =
+			!pthread_create(&hooks[hook].thread, NULL, warm_hook, &hooks[hook]);
+		if (!hooks[hook].started)
+			warm_hook(&hooks[hook]);
 	}
-	return 0;
+	for (int hook = 0; hook < BG_HOOKS; hook++) {
+		if (hooks[hook].started)
+			pthread_join(hooks[hook].thread, NULL);
+		if (hooks[hook].rc < 0) {
+			rc = hooks[hook].rc;
+			*err = hooks[hook].err;
+		}
+	}
+	return rc;
 }

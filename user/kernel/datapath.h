@@ -44,6 +44,9 @@ uint32_t bg_datapath_control_id(const struct bg_datapath *datapath);
 /* Loads the hook's program on first use. Returns a descriptor that stays the datapath's. */
 int bg_datapath_program(struct bg_datapath *datapath, enum bg_hook hook, struct bg_error *err);
 
+/* Notes a program that libxdp loaded from this datapath's object. `fd` stays the caller's. */
+void bg_datapath_keep_program(struct bg_datapath *datapath, enum bg_hook hook, int fd);
+
 /* Loads the programs that `previous` has loaded, so that replacing it is quick and cannot fail. */
 int bg_datapath_warm(struct bg_datapath *datapath, const struct bg_datapath *previous,
 		     struct bg_error *err);

@@ -170,6 +170,16 @@ static int attach_new(struct dispatcher_call *call)
 	return detach_all_but(call, xdp_program__id(program));
 }
 
+/* Its successor can then be loaded ahead of time, as those of the tc programs are. */
+static int keep_if_direct(struct bg_datapath *datapath, uint64_t instance, int ifindex)
+{
+	bg_scoped(release_occupant) struct occupant occupant = find_occupant(instance, ifindex);
+
+	if (occupant.ours)
+		bg_datapath_keep_program(datapath, BG_HOOK_XDP, occupant.fd);
+	return 0;
+}
+
 int bg_xdp_attach(struct bg_datapath *datapath, int ifindex, enum bg_xdp_mode mode,
 		  struct bg_error *err)
 {
@@ -181,7 +191,7 @@ int bg_xdp_attach(struct bg_datapath *datapath, int ifindex, enum bg_xdp_mode mo
 	if (old.mode && old.mode != mode)
 		return explain_refusal(-EBUSY, mode, err);
 	if (!old.ours)
-		return call_libxdp(&call);
+		return call_libxdp(&call) ?: keep_if_direct(datapath, instance, ifindex);
 	program = bg_datapath_program(datapath, BG_HOOK_XDP, err);
 	return program < 0 ? program : replace_directly(&old, ifindex, program, err);
 }
