@@ -84,7 +84,9 @@ BG_INLINE int bg_http_method(struct bg_reader *reader)
 {
 	struct bg_stream *stream = &reader->stream;
 	__u64 word = bg_block_word(&reader->window, reader->at), method = stream->field.value;
-	__u64 others = (bg_capitals(word) | bg_bytes_equal(word, '-')) ^ BG_EACH(0x80);
+	__u64 letters = bg_capitals(word & ~BG_EACH(0x20));
+	__u64 others =
+		(letters | bg_bytes_equal(word, '-') | bg_bytes_equal(word, '_')) ^ BG_EACH(0x80);
 	__u64 length = bg_min(bg_first_marked(others | 1ULL << 63), reader->end - reader->at);
 
 	/* The last seven letters, last one highest. */

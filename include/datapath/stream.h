@@ -28,7 +28,7 @@ BG_INLINE void bg_start_message(struct bg_reader *reader)
 	reader->message.host_length = reader->message.target_length = 0;
 	if (byte == BG_TLS_HANDSHAKE)
 		reader->stream.protocol = BG_STREAM_TLS;
-	else if (byte >= 'A' && byte <= 'Z')
+	else if ((__u8)((byte | 0x20) - 'a') < 26)
 		reader->stream.protocol = BG_STREAM_HTTP;
 	else if (byte == '\r' || byte == '\n')
 		reader->at++;

@@ -145,6 +145,22 @@ static void proxy_forms_name_the_host(void **state)
 					   "drop http ads.example\ndrop tls in.ads.example\n");
 }
 
+/* Browsers send fetch()'s "patch" as it was written. */
+static void an_unusual_method_hides_no_later_request(void **state)
+{
+	static const char *const methods[] = {"patch", "Get", "RPC_IN_DATA", "M-SEARCH"};
+	struct rig *rig = wire_drop(state, "ads.example");
+
+	for (size_t i = 0; i < bg_count_of(methods); i++) {
+		struct flow flow = flow_open(rig, 3128);
+		struct message *request = text_message(methods[i]);
+
+		message_add_text(request, " http://a.example/ HTTP/1.1\r\n\r\n");
+		assert_int_equal(flow_write(&flow, request), BG_PASS);
+		assert_int_equal(flow_write(&flow, http_get("ads.example", "/")), BG_DROP);
+	}
+}
+
 static void a_quoted_request_is_not_a_request(void **state)
 {
 	static const char *const wrappers[][2] = {
@@ -391,6 +407,7 @@ int main(void)
 		cmocka_unit_test(fast_open_is_read_and_its_fallback_stays_blocked),
 		cmocka_unit_test(a_flow_older_than_the_program_is_picked_up),
 		cmocka_unit_test(proxy_forms_name_the_host),
+		cmocka_unit_test(an_unusual_method_hides_no_later_request),
 		cmocka_unit_test(a_quoted_request_is_not_a_request),
 		cmocka_unit_test(a_body_of_gigabytes_is_skipped),
 		cmocka_unit_test(every_message_is_reported_once_in_any_cut_and_order),
