@@ -6,6 +6,7 @@ import contextlib
 import grp
 import json
 import os
+import resource
 import shutil
 import socket
 import subprocess
@@ -55,6 +56,17 @@ def test_head_gets_the_status_of_get_and_no_body(gate):
         client.sendall(b"HEAD %s HTTP/1.0\r\n\r\n" % path)
         head, body = client.makefile("rb").read().split(b"\r\n\r\n")
         assert (head.split()[1], body) == (status, b"")
+
+
+def test_a_daemon_out_of_descriptors_waits_and_then_answers(gate):
+    limits = resource.prlimit(gate.process.pid, resource.RLIMIT_NOFILE)
+    resource.prlimit(gate.process.pid, resource.RLIMIT_NOFILE, (3, limits[1]))
+    client = connection(gate)
+    client.sendall(b"GET /healthz HTTP/1.0\r\n\r\n")
+    wait_for(lambda: "Too many open files" in gate.log(), "the complaint")
+    resource.prlimit(gate.process.pid, resource.RLIMIT_NOFILE, limits)
+    assert client.makefile("rb").readline().split()[1] == b"200"
+    assert gate.log().count("accept") < 30
 
 
 def test_only_root_changes_and_only_the_group_reads(lab):

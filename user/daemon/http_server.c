@@ -109,6 +109,20 @@ static void serve(struct evhttp_request *http, bg_unused void *context)
 static struct evconnlistener *listeners[2];
 static size_t listener_count;
 
+static void resume_listening(bg_unused int fd, bg_unused short events, void *listener)
+{
+	evconnlistener_enable(listener);
+}
+
+/* Out of descriptors, the client stays queued, and libevent would try again without a pause. */
+static void rest_listener(struct evconnlistener *listener, bg_unused void *server)
+{
+	bg_log("cannot accept a client: %s", strerror(errno));
+	if (!event_base_once(served->loop, -1, EV_TIMEOUT, resume_listening, listener,
+			     &(struct timeval){.tv_sec = 1}))
+		evconnlistener_disable(listener);
+}
+
 static int listen_on(struct evhttp *server, const void *address, int size, const char *name,
 		     struct bg_error *err)
 {
@@ -119,6 +133,7 @@ static int listen_on(struct evhttp *server, const void *address, int size, const
 
 	if (!listener || !evhttp_bind_listener(server, listener))
 		return bg_fail_errno(err, "cannot listen on %s", name);
+	evconnlistener_set_error_cb(listener, rest_listener);
 	listeners[listener_count++] = listener;
 	return 0;
 }
