@@ -82,22 +82,15 @@ BG_INLINE int bg_overlay_slot_mark(const struct bg_overlay_slot *slot,
 	return until == BG_FOREVER || until > bg_overlay_now_ms() ? state & BG_MARKS : 0;
 }
 
-/* The marks that exactly this key bears now, read without asking the gate. */
-BG_OVERLAY_FUNCTION int bg_overlay_read(bg_overlay_ref table, const struct bg_overlay_key *key)
+BG_INLINE int bg_overlay_read(void *lines, const struct bg_overlay_header *header,
+			      const struct bg_overlay_key *key, __u64 hash)
 {
-	void *lines = bg_overlay_open(table);
-	const struct bg_overlay_header *header = bg_overlay_header(lines);
-	const union bg_overlay_line *first, *second;
-	__u64 hash;
+	const union bg_overlay_line *first = bg_overlay_line(
+		lines, header->first_bucket + bg_first_bucket(hash, header->buckets));
+	const union bg_overlay_line *second = bg_overlay_line(
+		lines, header->first_bucket + bg_second_bucket(hash, header->buckets));
 	int marks = 0;
 
-	if (!header || !key)
-		return 0;
-	hash = bg_overlay_hash(header, key);
-	first = bg_overlay_line(lines,
-				header->first_bucket + bg_first_bucket(hash, header->buckets));
-	second = bg_overlay_line(lines,
-				 header->first_bucket + bg_second_bucket(hash, header->buckets));
 	if (!first || !second)
 		return 0;
 	for (int i = 0; i < BG_LINE_SLOTS; i++) {
@@ -109,18 +102,23 @@ BG_OVERLAY_FUNCTION int bg_overlay_read(bg_overlay_ref table, const struct bg_ov
 	return marks;
 }
 
-BG_INLINE int bg_overlay_probe(bg_overlay_ref table, void *lines,
-			       const struct bg_overlay_header *header,
-			       const struct bg_overlay_key *key, struct bg_gate_counts *counts)
+BG_INLINE int bg_overlay_probe(bg_overlay_ref table, const struct bg_overlay_key *key,
+			       struct bg_gate_counts *counts)
 {
+	void *lines = bg_overlay_open(table);
+	const struct bg_overlay_header *header = bg_overlay_header(lines);
+	__u64 hash;
 	int marks;
 
-	if (!bg_overlay_says_maybe(lines, header, bg_overlay_hash(header, key))) {
+	if (!header)
+		return 0;
+	hash = bg_overlay_hash(header, key);
+	if (!bg_overlay_says_maybe(lines, header, hash)) {
 		if (counts)
 			counts->negatives++;
 		return 0;
 	}
-	marks = bg_overlay_read(table, key);
+	marks = bg_overlay_read(lines, header, key, hash);
 	if (counts && marks)
 		counts->hits++;
 	else if (counts)
@@ -132,10 +130,7 @@ BG_INLINE int bg_overlay_probe(bg_overlay_ref table, void *lines,
 BG_OVERLAY_FUNCTION int bg_overlay_find(bg_overlay_ref table, const struct bg_overlay_key *key,
 					struct bg_gate_counts *counts)
 {
-	void *lines = bg_overlay_open(table);
-	const struct bg_overlay_header *header = bg_overlay_header(lines);
-
-	return header && key ? bg_overlay_probe(table, lines, header, key, counts) : 0;
+	return key ? bg_overlay_probe(table, key, counts) : 0;
 }
 
 /* The marks of the prefix of that length around an address. */
@@ -143,14 +138,12 @@ BG_OVERLAY_FUNCTION int bg_overlay_find_prefix(bg_overlay_ref table, __u32 famil
 					       const struct bg_address *address, __u32 length,
 					       struct bg_gate_counts *counts)
 {
-	void *lines = bg_overlay_open(table);
-	const struct bg_overlay_header *header = bg_overlay_header(lines);
 	struct bg_overlay_key key;
 
-	if (!header || !address)
+	if (!address)
 		return 0;
 	key = bg_overlay_address_key(family, bg_address_at(address), length);
-	return bg_overlay_probe(table, lines, header, &key, counts);
+	return bg_overlay_probe(table, &key, counts);
 }
 
 /* The marks of every entry that covers the address, so an expired one hides nothing. */
