@@ -189,7 +189,7 @@ static double cost_of(struct slices *slices)
 static void take_turn(const struct driver *driver, const struct contender *contender,
 		      struct slices *slices)
 {
-	int count = slices->count ? (int)(TURN_NS / DRIVER_SLICE_PACKETS / cost_of(slices)) : 0;
+	int count = slices->count ? (int)(TURN_NS / cost_of(slices) / DRIVER_SLICE_PACKETS) : 0;
 	const __u64 *stamps = driver->state->stamps;
 	uint64_t expected;
 	int packets;
