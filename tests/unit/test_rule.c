@@ -55,6 +55,8 @@ static void rules_have_one_spelling(void **state bg_unused)
 		{"B\u00dcCHER.example", "xn--bcher-kva.example"},
 		{"fa\u00df.example", "xn--fa-hia.example"},
 		{"1.2.3.4.example", "1.2.3.4.example"},
+		{"http://192.0.2.1/...", "http://192.0.2.1/..."},
+		{"http://192.0.2.1/./../", "192.0.2.1"},
 		{"0x1.a0x1", "0x1.a0x1"},
 		{"http://192.0.2.0x1/a", "http://192.0.2.1/a"},
 		{"a[.]example", "a.example"},

@@ -171,7 +171,7 @@ static size_t write_path(char *out, size_t limit, struct bg_span path)
  */
 static bool names_a_page(struct bg_span path)
 {
-	while (bg_span_take(&path, "/") || bg_span_take(&path, "."))
+	while (bg_span_take(&path, "/..") || bg_span_take(&path, "/.") || bg_span_take(&path, "/"))
 		;
 	if (bg_span_take(&path, "#"))
 		return bg_span_find(path, '!') ||
