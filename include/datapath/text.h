@@ -24,8 +24,10 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a word's first byte i
 
 /* A loop whose bound clang cannot merge into another condition, where the verifier would lose it.
  */
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares a variable */
 #define bg_up_to(limit, counter) \
 	BG_ROLLED for (__u32 counter = 0; counter < (limit); counter = bg_successor(counter))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 BG_INLINE __u32 bg_successor(__u32 number)
 {

@@ -12,7 +12,7 @@ $(BUILD)/fuzz/%.o: %.c
 
 # BPF reads headers in place, wherever they are.
 $(BUILD)/fuzz/tests/fuzz/fuzz_packets.o $(BUILD)/asan/tests/fuzz/fuzz_packets.o: \
-	SANITIZE += -fno-sanitize=alignment -Wno-unused-parameter -Wno-missing-prototypes
+	SANITIZE += -fno-sanitize=alignment
 
 $(BUILD)/fuzz/user/kernel/object.o: $(SKELETONS)
 $(BUILD)/fuzz/core.a: $(call objects,fuzz,$(CORE_SOURCES))

@@ -11,6 +11,10 @@
 #include "datapath/overlay_lookup.h"
 #include "fuzz/fuzz.h"
 
+/* As when compiling for BPF. */
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+#pragma GCC diagnostic ignored "-Wmissing-prototypes"
+
 #undef SEC
 #define SEC(name)
 /* The host has its own. */

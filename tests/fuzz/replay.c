@@ -32,7 +32,7 @@ static void show_input(void)
 
 static void on_abort(bg_unused int number)
 {
-	show_input(); /* NOLINT(bugprone-signal-handler): abort() is called from a known place */
+	show_input();
 }
 
 static struct input random_part(void)
@@ -87,7 +87,7 @@ int main(bg_unused int argc, char **argv)
 {
 	setenv("CMOCKA_TEST_ABORT", "1", true);
 	__sanitizer_set_death_callback(show_input);
-	signal(SIGABRT, on_abort);
+	sigaction(SIGABRT, &(struct sigaction){.sa_handler = on_abort}, NULL);
 	if (!fuzz_start()) {
 		printf("%s: skipped, as it needs root\n", *argv);
 		return 0;
