@@ -11,7 +11,7 @@ enum { MESSAGES_SHOWN = 20 };
 struct edit {
 	const char *path;
 	long long applied, failed;
-	json_t *errors, *notes;
+	json_t *errors, *notes, *fleet;
 };
 
 static void gather(struct edit *edit, const json_t *result, size_t first_line)
@@ -20,6 +20,7 @@ static void gather(struct edit *edit, const json_t *result, size_t first_line)
 	size_t i;
 
 	edit->applied += bg_json_integer(result, "applied");
+	json_object_update(edit->fleet, json_object_get(result, "fleet"));
 	edit->failed += bg_json_integer(result, "failed");
 	json_array_foreach(json_object_get(result, "errors"), i, each) {
 		long long line = bg_json_integer(each, "line") + (first_line ? first_line - 1 : 0);
@@ -56,8 +57,9 @@ static int send_batch(struct bg_call *call, const char *lines, size_t length, si
 static int edit_holds(struct bg_call *call, const char *path, const char *verb,
 		      struct bg_error *err)
 {
-	bg_autojson json_t *errors = json_array(), *notes = json_array(), *result = NULL;
-	struct edit edit = {path, .errors = errors, .notes = notes};
+	bg_autojson json_t *errors = json_array(), *notes = json_array(), *fleet = json_object(),
+			   *result = NULL;
+	struct edit edit = {path, .errors = errors, .notes = notes, .fleet = fleet};
 	bool all = bg_json_bool(call->options, "all");
 	int rc;
 
@@ -72,12 +74,16 @@ static int edit_holds(struct bg_call *call, const char *path, const char *verb,
 		bg_log("and %lld more keys were refused", edit.failed - MESSAGES_SHOWN);
 	result = json_pack("{sIsIsOsO}", "applied", edit.applied, "failed", edit.failed, "errors",
 			   errors, "notes", notes);
+	if (json_object_size(fleet))
+		json_object_set(result, "fleet", fleet);
 	if (call->json)
 		bg_print_json(result);
 	else if (edit.applied || !edit.failed)
 		printf("%s %s\n", verb, bg_format_amount(edit.applied, "key").text);
 	for (size_t i = 0; !call->json && i < json_array_size(notes); i++)
 		puts(json_string_value(json_array_get(notes, i)));
+	if (!call->json)
+		bg_print_publishing(result);
 	return rc ?: edit.failed ? BG_EXIT_ERROR : 0;
 }
 
@@ -130,11 +136,11 @@ static int resume_dropping(struct bg_call *call, struct bg_error *err)
 
 const struct bg_command bg_ban_commands[] = {
 	{"ban", "KEY...|-", "drop addresses, prefixes, domains or URLs at once", 1, BG_MANY,
-	 "ttl owner force", ban},
-	{"unban", "KEY...|-|--all", "end bans", 0, BG_MANY, "owner all force", unban},
+	 "ttl owner force fleet", ban},
+	{"unban", "KEY...|-|--all", "end bans", 0, BG_MANY, "owner all force fleet", unban},
 	{"allow", "KEY...|-", "let them through, whatever lists and bans say", 1, BG_MANY,
-	 "ttl owner", allow},
-	{"unallow", "KEY...|-|--all", "end allows", 0, BG_MANY, "owner all force", unallow},
+	 "ttl owner fleet", allow},
+	{"unallow", "KEY...|-|--all", "end allows", 0, BG_MANY, "owner all force fleet", unallow},
 	{"bans", "", "print bans and allows: key, kind, time left, owner", 0, 0, "owner", bans},
 	{"pause", "TIME", "stop dropping for a while", 1, 1, NULL, pause_dropping},
 	{"resume", "", "end a pause early", 0, 0, NULL, resume_dropping},

@@ -27,8 +27,12 @@ struct bg_command {
 /* Each table ends with {0}, and main.c lists them all. */
 extern const struct bg_command bg_status_commands[], bg_interface_commands[], bg_push_commands[],
 	bg_list_commands[], bg_version_commands[], bg_ban_commands[], bg_check_commands[],
-	bg_watch_commands[], bg_squid_commands[], bg_replay_commands[], bg_size_commands[],
-	bg_set_commands[], bg_set_key_commands[];
+	bg_fleet_commands[], bg_watch_commands[], bg_squid_commands[], bg_replay_commands[],
+	bg_size_commands[], bg_set_commands[], bg_set_key_commands[];
+
+/* Has the daemon's program do a job that needs its libraries. Returns its status, and its JSON. */
+int bg_run_daemon_program(const char *option, const char *value, json_t **result,
+			  struct bg_error *err);
 
 /* Adds the option `ssh` if this command came over SSH, through sudo or not. */
 void bg_call_note_ssh(struct bg_call *call);

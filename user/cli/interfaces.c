@@ -66,11 +66,11 @@ static int attach(struct bg_call *call, struct bg_error *err)
 			    err);
 }
 
-/* The daemon's program does it, which keeps libbpf out of this one. */
-static int detach_without_daemon(const char *pattern, json_t **result, struct bg_error *err)
+int bg_run_daemon_program(const char *option, const char *value, json_t **result,
+			  struct bg_error *err)
 {
 	struct bg_path program = bg_program_path("bloomgated");
-	char *const arguments[] = {program.text, "--detach", (char *)pattern, NULL};
+	char *const arguments[] = {program.text, (char *)option, (char *)value, NULL};
 	bg_autobuffer struct bg_buffer output = {0};
 	posix_spawn_file_actions_t actions;
 	int ends[2], status = 0, rc;
@@ -106,7 +106,7 @@ static int detach(struct bg_call *call, struct bg_error *err)
 		return bg_fail(err, -EINVAL, "usage: bloomgate detach IFACE|--all");
 	rc = bg_api_send(&request, err);
 	if (rc == -ECONNREFUSED)
-		rc = detach_without_daemon(name ?: "*", &request.result, err);
+		rc = bg_run_daemon_program("--detach", name ?: "*", &request.result, err);
 	if (rc)
 		return rc;
 	if (call->json) {

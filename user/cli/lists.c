@@ -81,6 +81,6 @@ static int remove_list(struct bg_call *call, struct bg_error *err)
 const struct bg_command bg_list_commands[] = {
 	{"lists", "", "show the lists", 0, 0, NULL, lists},
 	{"show", "NAME", "print a list's rules", 1, 1, NULL, show},
-	{"remove", "NAME", "remove a list", 1, 1, "force", remove_list},
+	{"remove", "NAME", "remove a list", 1, 1, "force fleet", remove_list},
 	{0},
 };

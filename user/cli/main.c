@@ -9,7 +9,7 @@ static const struct bg_command *const tables[] = {
 	bg_status_commands,  bg_interface_commands, bg_push_commands,  bg_list_commands,
 	bg_version_commands, bg_ban_commands,       bg_check_commands, bg_watch_commands,
 	bg_squid_commands,   bg_replay_commands,    bg_size_commands,  bg_set_commands,
-	bg_set_key_commands,
+	bg_set_key_commands, bg_fleet_commands,
 };
 
 static const struct known_option {
@@ -27,6 +27,7 @@ static const struct known_option {
 	{"dry-run", NULL, "show what would change, and change nothing"},
 	{"every", "TIME|off", "download the URL again this often"},
 	{"fail-open", NULL, "let requests pass while the daemon cannot be asked"},
+	{"fleet", NULL, "do it on every host of the fleet"},
 	{"force", NULL, "go ahead where a safety check would refuse"},
 	{"format", "FORMAT", "the list's syntax, if it is in doubt"},
 	{"group", "GROUP", "let this group use and change the set"},

@@ -74,11 +74,14 @@ static int rehearse(struct bg_call *call, struct bg_error *err)
 	return rc;
 }
 
-static bool daemon_has_download_options(const char *name)
+static bool daemon_has_download_options(const struct bg_call *call)
 {
+	char name[BG_LABEL_MAX + 17];
 	bg_api_scoped struct bg_api_call request = {"GET", "/v1/sources/*", name};
 	struct bg_error ignored;
 
+	snprintf(name, sizeof(name), "%s%.63s",
+		 bg_json_bool(call->options, "fleet") ? "fleet:" : "", call->operands[0]);
 	return !bg_api_send(&request, &ignored) &&
 	       bg_json_bool(request.result, "has_download_options");
 }
@@ -93,7 +96,7 @@ static int read_source(struct bg_call *call, int segment_fd, json_t **report, st
 	feed.column = option(call, "column");
 	feed.header = option(call, "header");
 	feed.proxy = option(call, "proxy");
-	if (!rc && feed.url && daemon_has_download_options(call->operands[0])) {
+	if (!rc && feed.url && daemon_has_download_options(call)) {
 		*report = json_object();
 		return 0;
 	}
@@ -211,7 +214,7 @@ static int refresh(struct bg_call *call, struct bg_error *err)
 
 const struct bg_command bg_push_commands[] = {
 	{"push", "NAME FILE|URL|-", "create or replace a list", 2, 2,
-	 "action direction silent no-silent as-is no-as-is every format column header proxy dry-run confirm force",
+	 "action direction silent no-silent as-is no-as-is every format column header proxy dry-run confirm force fleet",
 	 push},
 	{"refresh", "[NAME]", "read lists from their URLs or declared files now", 0, 1, "force",
 	 refresh},

@@ -105,5 +105,6 @@ void bg_print_change(const json_t *result)
 			   : bg_json_bool(result, "changed") ? "now version"
 							     : "no change: still version";
 
+	bg_print_publishing(result);
 	printf("%s %lld\n", what, bg_json_integer(result, "version"));
 }

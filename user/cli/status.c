@@ -55,6 +55,8 @@ static void print_status(const json_t *status)
 	       bg_format_amount(bg_json_integer(bans, "bans"), "ban").text,
 	       bg_format_amount(bg_json_integer(bans, "allows"), "allow").text,
 	       bg_format_bytes(bg_json_number(status, "image_bytes")).text);
+	if (json_object_get(status, "fleet"))
+		bg_print_membership(json_object_get(status, "fleet"));
 	for (size_t i = 0; i < json_array_size(attention) && i < ROWS_SHOWN; i++)
 		printf("attention: %s\n", json_string_value(json_array_get(attention, i)));
 	if (json_array_size(attention) > ROWS_SHOWN)

@@ -68,6 +68,6 @@ const struct bg_command bg_version_commands[] = {
 	{"versions", "", "show the history", 0, 0, NULL, versions},
 	{"diff", "[A [B]]", "what changed from version A to B, or to now", 0, 2, NULL, diff},
 	{"rollback", "[VERSION]", "go back to that version, or undo the last change", 0, 1,
-	 "list force", rollback},
+	 "list force fleet", rollback},
 	{0},
 };

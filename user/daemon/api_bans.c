@@ -3,7 +3,7 @@
 /* `ban`, `allow`, their opposites, and `bans`. */
 
 #include "daemon/clock.h"
-#include "daemon/holds.h"
+#include "daemon/fleet/fleet.h"
 
 enum { PAGE_ROWS = 1000 };
 
@@ -33,6 +33,9 @@ static int read_edit(struct bg_hold_edit *edit, const struct bg_request *request
 			 ?: bg_lockout_from_request(&edit->lockout, request, err)
 			 ?: (owner ? bg_check_label("an owner's name", owner, err) : 0);
 
+	if (!rc && owner && bg_owner_is_fleet(owner))
+		rc = bg_fail(err, -EINVAL,
+			     "the owner '" BG_FLEET_OWNER "' is reserved: use --fleet");
 	edit->until = ttl ? bg_steady_ms() + ttl : BG_HOLD_FOREVER;
 	bg_copy_string(edit->owner, owner ?: "");
 	return rc;
@@ -49,7 +52,8 @@ static int note_owned(const struct bg_hold *hold, void *context, struct bg_error
 	const struct bg_hold_edit *edit = owned->edit;
 
 	if (hold->kind == edit->kind &&
-	    (!strcmp(hold->owner, edit->owner) || (edit->force && !edit->owner[0])))
+	    (!strcmp(hold->owner, edit->owner) ||
+	     (edit->force && !edit->owner[0] && !bg_owner_is_fleet(hold->owner))))
 		bg_buffer_printf(&owned->lines, "%s\n", hold->key);
 	return owned->lines.failed ? bg_fail_memory(err) : 0;
 }
@@ -61,9 +65,14 @@ static int edit_holds(struct bg_request *request, enum bg_hold_kind kind, bool r
 	struct owned_keys owned = {&edit};
 	const char *lines;
 	size_t length;
-	bool all = false;
-	int rc = read_edit(&edit, request, err) ?: bg_option_switch(request, "all", &all, err) ?: bg_request_body(request, &lines, &length, err);
+	bool all = false, fleet = false;
+	int rc = read_edit(&edit, request, err) ?: bg_option_switch(request, "all", &all, err) ?: bg_fleet_is_requested(request, &fleet, err) ?: bg_request_body(request, &lines, &length, err);
 
+	if (!rc && fleet) {
+		bg_fleet_publish_holds(&edit, all, (struct bg_span){lines, lines + length},
+				       reply_to_edit, request);
+		return 0;
+	}
 	if (!rc && all) {
 		rc = bg_catalog_holds_after(request->daemon->catalog, NULL, -1, note_owned, &owned,
 					    err);
@@ -175,10 +184,10 @@ static int list_holds(struct bg_request *request, struct bg_error *err)
 }
 
 static const struct bg_route routes[] = {
-	{EVHTTP_REQ_POST, "/v1/ban", BG_ACCESS_ROOT, ban, "ttl owner force ssh"},
-	{EVHTTP_REQ_POST, "/v1/unban", BG_ACCESS_ROOT, unban, "owner all force ssh"},
-	{EVHTTP_REQ_POST, "/v1/allow", BG_ACCESS_ROOT, allow, "ttl owner force ssh"},
-	{EVHTTP_REQ_POST, "/v1/unallow", BG_ACCESS_ROOT, unallow, "owner all force ssh"},
+	{EVHTTP_REQ_POST, "/v1/ban", BG_ACCESS_ROOT, ban, "ttl owner force ssh fleet"},
+	{EVHTTP_REQ_POST, "/v1/unban", BG_ACCESS_ROOT, unban, "owner all force ssh fleet"},
+	{EVHTTP_REQ_POST, "/v1/allow", BG_ACCESS_ROOT, allow, "ttl owner force ssh fleet"},
+	{EVHTTP_REQ_POST, "/v1/unallow", BG_ACCESS_ROOT, unallow, "owner all force ssh fleet"},
 	{EVHTTP_REQ_GET, "/v1/bans", BG_ACCESS_READ, list_holds, "owner"},
 	{0},
 };

@@ -2,6 +2,7 @@
 
 /* `lists`, `show` and `remove`. */
 
+#include "daemon/fleet/fleet.h"
 #include "daemon/metrics.h"
 #include "daemon/status.h"
 #include "daemon/subscriptions.h"
@@ -115,6 +116,7 @@ static int remove_list(struct bg_request *request, struct bg_error *err)
 		bg_change_new(request->daemon, "remove %s", request->name);
 	struct bg_update *update = change ? bg_change_add(change, request->name) : NULL;
 	int rc = update ? bg_lockout_from_request(&change->lockout, request, err)
+				  ?: bg_fleet_claim(change, request, err)
 			: bg_fail_memory(err);
 
 	if (rc)
@@ -181,7 +183,7 @@ static void measure(bg_unused struct bg_daemon *daemon, const json_t *status,
 static const struct bg_route routes[] = {
 	{EVHTTP_REQ_GET, "/v1/lists", BG_ACCESS_READ, get_lists},
 	{EVHTTP_REQ_GET, "/v1/lists/*", BG_ACCESS_READ, show_list},
-	{EVHTTP_REQ_DELETE, "/v1/lists/*", BG_ACCESS_ROOT, remove_list, "force ssh"},
+	{EVHTTP_REQ_DELETE, "/v1/lists/*", BG_ACCESS_ROOT, remove_list, "force ssh fleet"},
 	{0},
 };
 

@@ -10,11 +10,12 @@
 
 #include "daemon/change.h"
 #include "daemon/config.h"
+#include "daemon/fleet/fleet.h"
 #include "daemon/subscriptions.h"
 #include "daemon/work.h"
 #include "fetch/reader.h"
 
-#define PUSH_OPTIONS "action direction silent as_is format column dry_run confirm force ssh"
+#define PUSH_OPTIONS "action direction silent as_is format column dry_run confirm force ssh fleet"
 
 enum { SHORTEST_PERIOD_MS = 1000 };
 
@@ -66,7 +67,8 @@ static int read_list_options(const struct bg_request *request, struct bg_list_op
 	return rc;
 }
 
-static int read_source(const struct bg_request *request, json_t *source, struct bg_error *err)
+static int read_source(const struct bg_request *request, const char *name, json_t *source,
+		       struct bg_error *err)
 {
 	static const char *const keys[] = {"url",   "format", "column",       "header",
 					   "proxy", "etag",   "last_modified"};
@@ -88,7 +90,7 @@ static int read_source(const struct bg_request *request, json_t *source, struct 
 					json_object_get(request->options, keys[i]));
 	if (json_object_get(request->options, "every"))
 		json_object_set_new(source, "every", json_integer(period));
-	bg_subscriptions_inherit(request->daemon, request->name, source);
+	bg_subscriptions_inherit(request->daemon, name, source);
 	return rc;
 }
 
@@ -120,7 +122,7 @@ static int begin(struct push **made, struct bg_request *request, struct bg_error
 	update->source = json_object();
 	return bg_check_label("a list's name", request->name, err)
 		       ?: read_list_options(request, &update->options, err)
-		       ?: read_source(request, update->source, err)
+		       ?: bg_fleet_claim(change, request, err) ?: read_source(request, update->name, update->source, err)
 		       ?: bg_option_switch(request, "force", &update->force, err)
 		       ?: bg_option_switch(request, "dry_run", &change->dry_run, err)
 		       ?: bg_option_duration(request, "confirm", &change->confirm_ms, err)

@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 
+#include "daemon/fleet/fleet.h"
 #include "daemon/rollback.h"
 
 #define NO_VERSION UINT64_MAX
@@ -201,22 +202,26 @@ static int diff(struct bg_request *request, struct bg_error *err)
 static int plan_rollback(struct bg_change *change, struct bg_error *err)
 {
 	struct bg_daemon *daemon = change->daemon;
+	char fleet_name[sizeof(((struct bg_list *)0)->name)];
 	const char *name = bg_option_string(change->context, "list");
+
+	if (name && change->for_fleet) {
+		bg_fleet_name_list(fleet_name, name);
+		name = fleet_name;
+	}
 	const struct bg_list *list = name ? bg_version_find(&daemon->live.version, name) : NULL;
 	uint64_t number = NO_VERSION, previous;
 	int rc = bg_option_number(change->context, "version", &number, err);
 
-	if (!rc && list && list->origin == BG_ORIGIN_FLEET)
+	if (!rc && list && list->origin == BG_ORIGIN_FLEET && !change->for_fleet)
 		rc = bg_fail(err, -EPERM, "list '%s' belongs to the fleet: use --fleet", name);
 	if (!rc && name && (!list || number == NO_VERSION))
-		rc = bg_rollback_find_previous(daemon, name,
+		rc = bg_rollback_find_previous(change, name,
 					       number == NO_VERSION ? &number : &previous, err);
-	if (!rc && number == NO_VERSION && !daemon->live.version.number)
-		rc = bg_fail(err, -ENOENT, "there is no earlier version");
+	if (!rc && number == NO_VERSION)
+		rc = bg_rollback_find_previous(change, NULL, &number, err);
 	if (rc)
 		return rc;
-	if (number == NO_VERSION)
-		number = daemon->live.version.number - 1;
 	snprintf(change->summary, sizeof(change->summary), "roll back %.80s%sto version %" PRIu64,
 		 name ?: "", name ? " " : "", number);
 	return name ? bg_rollback_list(change, name, number, err)
@@ -228,6 +233,7 @@ static int rollback(struct bg_request *request, struct bg_error *err)
 	bg_scoped(bg_change_release) struct bg_change *change =
 		bg_change_new(request->daemon, "roll back");
 	int rc = change ? bg_lockout_from_request(&change->lockout, request, err)
+				  ?: bg_fleet_claim(change, request, err)
 			: bg_fail_memory(err);
 
 	if (rc)
@@ -242,7 +248,7 @@ static int rollback(struct bg_request *request, struct bg_error *err)
 static const struct bg_route routes[] = {
 	{EVHTTP_REQ_GET, "/v1/versions", BG_ACCESS_READ, list_versions},
 	{EVHTTP_REQ_GET, "/v1/diff", BG_ACCESS_READ, diff, "from to"},
-	{EVHTTP_REQ_POST, "/v1/rollback", BG_ACCESS_ROOT, rollback, "version list force ssh"},
+	{EVHTTP_REQ_POST, "/v1/rollback", BG_ACCESS_ROOT, rollback, "version list force ssh fleet"},
 	{0},
 };
 

@@ -8,6 +8,7 @@
 #include "daemon/change_build.h"
 #include "daemon/config.h"
 #include "daemon/confirm.h"
+#include "daemon/fleet/fleet.h"
 #include "daemon/http.h"
 #include "daemon/links.h"
 #include "daemon/subscriptions.h"
@@ -54,12 +55,17 @@ void bg_change_free(struct bg_change *change)
 		json_decref(update->report);
 	}
 	free(change->updates.items);
+	json_decref(change->fleet);
 	bg_live_free(&change->next);
 	free(change);
 }
 
 void bg_change_submit(struct bg_change *change)
 {
+	if (change->for_fleet) {
+		bg_fleet_publish_change(change);
+		return;
+	}
 	TAILQ_INSERT_TAIL(&waiting, change, link);
 	event_active(next_turn, 0, 0);
 }
@@ -207,6 +213,8 @@ void bg_change_reply(struct bg_change *change)
 			   change->changed && !change->rc, "lists", lists);
 	if (change->updates.count == 1)
 		json_object_update_missing(result, change->updates.items[0].report);
+	if (change->fleet)
+		json_object_set(result, "fleet", change->fleet);
 	if (change->dry_run)
 		json_object_set_new(result, "dry_run", json_true());
 	if (change->rc)

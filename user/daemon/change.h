@@ -66,6 +66,8 @@ struct bg_change {
 	struct bg_lockout lockout;
 	/* Undoes the updates after this long, unless they are confirmed. */
 	int64_t confirm_ms;
+	/* Is published to the fleet first. Such a change needs `done`, and takes no `record`. */
+	bool for_fleet;
 
 	/* These run on the loop, and may be NULL. */
 	/* When its turn comes. It may add updates, now that daemon->live is what they apply to. */
@@ -81,6 +83,8 @@ struct bg_change {
 	struct bg_error err;
 	bool changed;
 	uint64_t version;
+	/* Owned. What became of it in the fleet. */
+	json_t *fleet;
 
 	/* The rest belongs to the queue. */
 	struct bg_live next;

@@ -152,8 +152,8 @@ static int apply_update(struct bg_change *change, struct bg_update *update, bool
 		update->replaced = old->digest;
 	if (rc)
 		return rc;
-	if (!old && (update->remove ||
-		     (update->automatic && update->origin == BG_ORIGIN_LOCAL && !update->restores)))
+	if (!old && (update->remove || (update->automatic && update->origin != BG_ORIGIN_CONFIG &&
+					!update->restores)))
 		return bg_fail(err, -ENOENT, "there is no list '%s'", update->name);
 	if (update->remove) {
 		bg_version_remove(&change->next.version, old);

@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/paths.h"
+#include "daemon/fleet/fleet.h"
 #include "rule/span.h"
 #include "store/version.h"
 
@@ -47,6 +48,21 @@ static const struct setting {
 	{"list", "column", TEXT},
 	{"list", "header", TEXT},
 	{"list", "proxy", TEXT},
+	{"fleet", "name", TEXT},
+	{"fleet", "host", TEXT},
+	{"fleet", "server", TEXT, .repeats = true},
+	{"fleet", "trust", TEXT, .repeats = true},
+	{"fleet", "signing_key", TEXT},
+	{"fleet", "ca", TEXT},
+	{"fleet", "credentials", TEXT},
+	{"fleet", "user", TEXT},
+	{"fleet", "password_file", TEXT},
+	{"fleet", "certificate", TEXT},
+	{"fleet", "certificate_key", TEXT},
+	{"fleet", "insecure", SWITCH},
+	{"fleet", "replicas", NUMBER, .least = 1, .most = 5},
+	{"fleet", "heartbeat", DURATION, .least = 1000},
+	{"fleet", "host_metrics", SWITCH},
 };
 
 struct reader {
@@ -330,7 +346,8 @@ int bg_config_read(json_t **config, const char *path, struct bg_error *err)
 		reader.rc = bg_fail(err, -EINVAL, "expected 'key = value' or a [section]");
 	if (reader.rc)
 		return bg_fail_in(err, reader.rc, "%s:%d", path ?: usual.text, reader.line);
-	rc = complete(read, err);
+	rc = complete(read, err)
+		     ?: bg_fleet_complete_settings(bg_config_section(read, "fleet"), err);
 	if (rc)
 		return bg_fail_in(err, rc, "%s", path ?: usual.text);
 	*config = bg_move(&read);

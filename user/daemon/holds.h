@@ -4,6 +4,15 @@
 /* Bans and allows: held by owners in the catalog, and enforced by the overlay. */
 
 #include "daemon/lockout.h"
+#include "rule/span.h"
+
+enum bg_hold_scope {
+	BG_HOLDS_LOCAL,
+	/* About to be published: this host's allows do not speak for the others. */
+	BG_HOLDS_FOR_FLEET,
+	/* Checked by its publisher. A ban is kept even while something here overrides it. */
+	BG_HOLDS_FROM_FLEET,
+};
 
 struct bg_hold_edit {
 	enum bg_hold_kind kind;
@@ -15,6 +24,9 @@ struct bg_hold_edit {
 	/* Bans what is over-broad. In a removal without an owner, ends every owner's hold. */
 	bool force;
 	struct bg_lockout lockout;
+	enum bg_hold_scope scope;
+	/* If set, an `until` for each line. It must last until the edit is done. */
+	const int64_t *ends;
 };
 
 /*
@@ -29,6 +41,10 @@ typedef void bg_holds_done(int rc, const struct bg_error *err, json_t *result, v
  */
 void bg_holds_submit(struct bg_daemon *daemon, const struct bg_hold_edit *edit, const char *lines,
 		     size_t length, bg_holds_done *done, void *context);
+
+/* Only checks the keys. Those that pass go to `keys`, canonical, sorted and each ended by a NUL. */
+int bg_holds_vet(struct bg_daemon *daemon, const struct bg_hold_edit *edit, struct bg_span lines,
+		 struct bg_buffer *keys, json_t **result, struct bg_error *err);
 
 struct bg_overlay_key bg_hold_key(const struct bg_daemon *daemon, const struct bg_rule *rule);
 

@@ -84,14 +84,24 @@ static struct bg_error explain(struct batch *batch, const struct bg_rule *key, b
 	return words;
 }
 
+/* Banning the publisher's own address or gateway everywhere is a mistake, unless it is forced. */
+static bool may_be_overridden(const struct bg_hold_edit *edit, bg_ruling ruling)
+{
+	return edit->scope == BG_HOLDS_FOR_FLEET &&
+	       (edit->force || bg_ruling_list(ruling) != BG_LIST_PROTECTION);
+}
+
 static int check_ban(struct batch *batch, const struct bg_rule *rule, struct bg_error *err)
 {
 	bg_ruling ruling = bg_judge_ban(&batch->judge, rule);
 	struct bg_loss loss;
 
-	if (bg_ruling_action(ruling) == BG_ALLOW)
+	if (bg_ruling_action(ruling) == BG_ALLOW && !may_be_overridden(&batch->edit, ruling))
 		return bg_fail(err, -EPERM, "a ban would be overridden by %s",
 			       explain(batch, rule, ruling).message);
+	if (bg_ruling_action(ruling) == BG_ALLOW)
+		add_note(batch, "on this host, a ban is overridden by %s",
+			 explain(batch, rule, ruling).message);
 	if (!batch->edit.force && bg_rule_loses(rule, rule->range, (struct bg_subnets){0}, &loss) &&
 	    loss.reason != BG_LOSS_PRIVATE_BLOCK)
 		return bg_fail(err, -EPERM, "it is %s; --force bans it anyway",
@@ -109,7 +119,7 @@ static int check_key(struct batch *batch, struct bg_span text, struct bg_rule *r
 	if (!rc && bg_rule_is_address(rule) && bg_range_prefix_length(rule->kind, rule->range) < 0)
 		rc = bg_fail(err, -EINVAL,
 			     "a range that is no prefix belongs in a list: see 'bloomgate push'");
-	if (!rc && bans)
+	if (!rc && bans && edit->scope != BG_HOLDS_FROM_FLEET)
 		rc = check_ban(batch, rule, err);
 	if (!rc && (bans || (edit->kind == BG_HOLD_ALLOW && edit->remove)))
 		rc = bg_lockout_check_key(&edit->lockout, batch->daemon, rule, bans, err);
@@ -182,7 +192,13 @@ static int remove_hold(struct batch *batch, struct item *item, struct bg_hold ho
 	if (rc)
 		return rc;
 	batch->applied += removed > 0;
-	if (item->left_until && !removed && !batch->edit.owner[0]) {
+	if (item->left_until && !removed && !batch->edit.owner[0] &&
+	    bg_owner_is_fleet(holders.owner)) {
+		bg_error_set(err, "it is %s by the fleet: use --fleet%s", held,
+			     hold.kind == BG_HOLD_BAN ? ", or 'bloomgate allow' it on this host"
+						      : "");
+		refuse(batch, item->line, bg_span_of(hold.key), err);
+	} else if (item->left_until && !removed && !batch->edit.owner[0]) {
 		bg_error_set(
 			err,
 			"it is %s by owner '%s': name that --owner, or end every hold with --force",
@@ -198,13 +214,18 @@ static int remove_hold(struct batch *batch, struct item *item, struct bg_hold ho
 	return 0;
 }
 
+static int64_t until_of(const struct bg_hold_edit *edit, const struct item *item)
+{
+	return edit->ends ? edit->ends[item->line - 1] : edit->until;
+}
+
 static int write_catalog(struct batch *batch, struct bg_error *err)
 {
 	const struct bg_hold_edit *edit = &batch->edit;
 
 	bg_array_each(item, &batch->items) {
 		struct bg_hold hold = {edit->kind, batch->texts.data + item->text, edit->owner,
-				       edit->until};
+				       until_of(edit, item)};
 		int rc = edit->remove ? remove_hold(batch, item, hold, err)
 				      : bg_catalog_add_hold(batch->daemon->catalog, &hold, err);
 
@@ -226,8 +247,8 @@ static int write_overlay(struct batch *batch, struct bg_error *err)
 		if (batch->items.items + batch->items.count - item > BG_OVERLAY_LOOKAHEAD)
 			bg_overlay_prefetch(overlay, &item[BG_OVERLAY_LOOKAHEAD].key);
 		if (!edit->remove)
-			rc = bg_hold_enforce(batch->daemon, edit->kind, &item->key, edit->until,
-					     err);
+			rc = bg_hold_enforce(batch->daemon, edit->kind, &item->key,
+					     until_of(edit, item), err);
 		else if (item->left_until)
 			rc = bg_overlay_set(overlay, &item->key, bg_hold_mark(edit->kind),
 					    bg_hold_until(item->left_until), err);
@@ -275,9 +296,29 @@ static int apply(struct batch *batch, struct bg_span lines, struct bg_error *err
 	rc = (edit->remove ? 0 : bg_overlay_reserve(bg_hold_overlay(batch->daemon, edit->kind), batch->items.count, err))
 		     ?: bg_catalog_end(catalog, bg_catalog_begin(catalog, err) ?: write_catalog(batch, err), err)
 		     ?: write_overlay(batch, err);
-	if (!rc && edit->remove && edit->kind == BG_HOLD_BAN)
+	if (!rc && edit->remove && edit->kind == BG_HOLD_BAN && edit->scope == BG_HOLDS_LOCAL)
 		note_still_blocked(batch);
 	return rc;
+}
+
+static json_t *describe(const struct batch *batch, size_t applied)
+{
+	return json_pack("{sIsIsOsO}", "applied", (json_int_t)applied, "failed",
+			 (json_int_t)batch->failed, "errors", batch->errors, "notes", batch->notes);
+}
+
+int bg_holds_vet(struct bg_daemon *daemon, const struct bg_hold_edit *edit, struct bg_span lines,
+		 struct bg_buffer *keys, json_t **result, struct bg_error *err)
+{
+	bg_scoped(free_batch) struct batch batch = {daemon, *edit, .errors = json_array(),
+						    .notes = json_array()};
+	int rc = read_keys(&batch, lines, err);
+
+	bg_array_each(item, &batch.items)
+		bg_buffer_append(keys, batch.texts.data + item->text,
+				 strlen(batch.texts.data + item->text) + 1);
+	*result = describe(&batch, 0);
+	return rc ?: keys->failed ? bg_fail_memory(err) : 0;
 }
 
 /* False, having done nothing, if the name parsers are needed first. */
@@ -292,8 +333,7 @@ static bool try_edit(struct bg_daemon *daemon, const struct bg_hold_edit *edit,
 
 	if (rc == NEEDS_NAMES)
 		return false;
-	result = json_pack("{sIsIsOsO}", "applied", (json_int_t)(rc ? 0 : batch.applied), "failed",
-			   (json_int_t)batch.failed, "errors", batch.errors, "notes", batch.notes);
+	result = describe(&batch, rc ? 0 : batch.applied);
 	done(rc, &err, result, context);
 	return true;
 }

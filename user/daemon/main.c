@@ -14,6 +14,7 @@
 #include "daemon/interfaces.h"
 #include "daemon/refresh.h"
 #include "daemon/service.h"
+#include "fleet/keys.h"
 #include "kernel/attach.h"
 #include "store/shelf.h"
 
@@ -26,11 +27,12 @@ static const char usage[] =
 	"      --metrics ADDR:PORT  where to serve /metrics (127.0.0.1:9827), or 'off'\n"
 	"      --check-config       check the configuration and exit\n"
 	"      --detach PATTERN     what 'bloomgate detach' runs when the daemon is down\n"
+	"      --keygen FILE        what 'bloomgate fleet keygen' runs\n"
 	"  -V, --version\n"
 	"  -h, --help\n";
 
 struct arguments {
-	const char *mode, *metrics, *detach;
+	const char *mode, *metrics, *detach, *keygen;
 	json_t *interfaces;
 	bool check_config;
 };
@@ -45,6 +47,7 @@ static int parse_arguments(struct bg_daemon *daemon, struct arguments *arguments
 		{"metrics", required_argument, NULL, 'M'},
 		{"check-config", no_argument, NULL, 'C'},
 		{"detach", required_argument, NULL, 'D'},
+		{"keygen", required_argument, NULL, 'K'},
 		{"version", no_argument, NULL, 'V'},
 		{"help", no_argument, NULL, 'h'},
 		{0},
@@ -74,6 +77,9 @@ static int parse_arguments(struct bg_daemon *daemon, struct arguments *arguments
 			break;
 		case 'D':
 			arguments->detach = optarg;
+			break;
+		case 'K':
+			arguments->keygen = optarg;
 			break;
 		case 'V':
 		case 'h':
@@ -150,6 +156,18 @@ static int detach_offline(struct bg_daemon *daemon, const char *pattern, struct 
 	bg_catalog_close(daemon->catalog);
 	if (!rc)
 		json_dumpf(result, stdout, JSON_COMPACT);
+	return rc;
+}
+
+static int make_signing_key(const char *path, struct bg_error *err)
+{
+	bg_scoped(bg_signing_key_wipe) struct bg_signing_key key;
+	int rc;
+
+	bg_signing_key_generate(&key);
+	rc = bg_signing_key_save(&key, path, err);
+	if (!rc)
+		printf("{\"public_key\":\"%s\"}", bg_public_key_format(&key.public).text);
 	return rc;
 }
 
@@ -252,6 +270,8 @@ int main(int argc, char **argv)
 
 	if (!rc && arguments.detach)
 		rc = detach_offline(&daemon, arguments.detach, &err);
+	else if (!rc && arguments.keygen)
+		rc = make_signing_key(arguments.keygen, &err);
 	else if (!rc)
 		rc = bg_config_read(&daemon.config, daemon.config_path, &err)
 			     ?: arguments.check_config ? 0

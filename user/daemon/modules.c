@@ -18,6 +18,7 @@
 	X(confirm)       \
 	X(subscriptions) \
 	X(bans)          \
+	X(fleet)         \
 	X(check)         \
 	X(gates)         \
 	X(names)         \

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "daemon/change.h"
 #include "daemon/config.h"
+#include "daemon/fleet/fleet.h"
 
 static const struct {
 	const char *prefix, *reason;
@@ -129,6 +130,12 @@ static bool gather(bg_protected_array *all, const json_t *config)
 	bg_array_each(each, &resolvers)
 		ok = ok &&
 		     add_address(all, each->family, each->address, BG_MARK_PROTECTED, "a resolver");
+	for (size_t i = 0; i < json_array_size(bg_fleet_server_addresses()); i++)
+		ok = ok &&
+		     add_text(all,
+			      json_string_value(json_array_get(bg_fleet_server_addresses(), i)),
+			      (struct bg_protected){.mark = BG_MARK_PROTECTED,
+						    .reason = "a server of the fleet"});
 	if (ok && all->count)
 		qsort(all->items, all->count, sizeof(*all->items), compare);
 	return ok;

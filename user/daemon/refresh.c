@@ -2,6 +2,7 @@
 #include "daemon/refresh.h"
 
 #include "base/log.h"
+#include "daemon/fleet/fleet.h"
 #include "daemon/reading.h"
 #include "daemon/source.h"
 
@@ -36,8 +37,7 @@ json_t *bg_refreshable_names(const struct bg_daemon *daemon)
 	json_t *names = json_object();
 
 	bg_array_each(list, &daemon->live.version.lists)
-		if (list->origin != BG_ORIGIN_FLEET)
-			json_object_set_new(names, list->name, json_true());
+		json_object_set_new(names, list->name, json_true());
 	json_object_update(names, json_object_get(daemon->config, "list"));
 	return names;
 }
@@ -215,6 +215,9 @@ static void submit(struct batch *batch)
 		end_batch(batch, NULL);
 		return;
 	}
+	change->for_fleet =
+		!batch->is_reload &&
+		bg_span_starts(bg_span_of(batch->readings.items[0]->name), BG_FLEET_PREFIX);
 	change->tolerant = true;
 	change->plan = plan;
 	change->done = on_applied;
@@ -361,6 +364,9 @@ int bg_refresh_requested(struct bg_request *request, struct bg_error *err)
 			errand->pending++;
 		}
 	}
+	if (!errand->pending && bg_span_starts(bg_span_of(only), BG_FLEET_PREFIX))
+		return bg_fail(err, -EINVAL,
+			       "list '%s' is refreshed by the host that pushed its URL", only);
 	if (*only && !errand->pending)
 		return bg_fail(err, -EINVAL, "list '%s' was pushed from a file: push it again",
 			       only);

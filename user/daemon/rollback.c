@@ -1,13 +1,18 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "daemon/rollback.h"
 
+static bool may_edit(const struct bg_change *change, const struct bg_list *list)
+{
+	return (list->origin == BG_ORIGIN_FLEET) == change->for_fleet;
+}
+
 static int restore(struct bg_change *change, const struct bg_list *now, const struct bg_list *then,
 		   struct bg_error *err)
 {
 	const struct bg_list *either = now ?: then;
 	struct bg_update *update;
 
-	if (!either || bg_list_equals(now, then) || either->origin == BG_ORIGIN_FLEET ||
+	if (!either || bg_list_equals(now, then) || !may_edit(change, either) ||
 	    (either->origin == BG_ORIGIN_CONFIG && (!now || !then)))
 		return 0;
 	update = bg_change_add(change, either->name);
@@ -17,7 +22,7 @@ static int restore(struct bg_change *change, const struct bg_list *now, const st
 	update->remove = !then;
 	if (then)
 		update->digest = then->digest;
-	if (then && either->origin == BG_ORIGIN_LOCAL)
+	if (then && either->origin != BG_ORIGIN_CONFIG)
 		update->options = (struct bg_list_options){then->action, then->direction,
 							   then->silent, then->as_is};
 	return 0;
@@ -47,10 +52,21 @@ int bg_rollback_list(struct bg_change *change, const char *name, uint64_t number
 				  bg_version_find(&then, name), err);
 }
 
-int bg_rollback_find_previous(struct bg_daemon *daemon, const char *name, uint64_t *number,
+static bool has_list_unlike(const struct bg_change *change, const char *name,
+			    const struct bg_version *version, const struct bg_version *other)
+{
+	bg_array_each(list, &version->lists)
+		if ((name ? !strcmp(list->name, name) : may_edit(change, list)) &&
+		    !bg_list_equals(list, bg_version_find(other, list->name)))
+			return true;
+	return false;
+}
+
+int bg_rollback_find_previous(const struct bg_change *change, const char *name, uint64_t *number,
 			      struct bg_error *err)
 {
-	const struct bg_list *now = bg_version_find(&daemon->live.version, name);
+	struct bg_daemon *daemon = change->daemon;
+	const struct bg_version *now = &daemon->live.version;
 	bg_autoarray bg_version_numbers numbers = {0};
 	int rc = bg_catalog_version_numbers(daemon->catalog, &numbers, err);
 
@@ -63,9 +79,12 @@ int bg_rollback_find_previous(struct bg_daemon *daemon, const char *name, uint64
 
 		*number = numbers.items[i];
 		rc = bg_catalog_load_version(daemon->catalog, *number, &then, err);
-		if (!rc && !bg_list_equals(now, bg_version_find(&then, name)))
+		if (!rc && (has_list_unlike(change, name, now, &then) ||
+			    has_list_unlike(change, name, &then, now)))
 			return 0;
 	}
+	if (!rc && !name)
+		return bg_fail(err, -ENOENT, "there is no earlier version");
 	return rc
 		       ?: bg_fail(err, -ENOENT, "the history holds no earlier state of list '%s'",
 				  bg_quote_string(name).text);

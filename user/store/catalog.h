@@ -52,6 +52,15 @@ enum bg_hold_kind { BG_HOLD_BAN, BG_HOLD_ALLOW };
 
 #define BG_HOLD_FOREVER INT64_MAX
 
+/* The fleet's holds belong to this owner, or to "fleet:NAME". */
+#define BG_FLEET_OWNER "fleet"
+
+static inline bool bg_owner_is_fleet(const char *owner)
+{
+	return !strcmp(owner, BG_FLEET_OWNER) ||
+	       !strncmp(owner, BG_FLEET_OWNER ":", strlen(BG_FLEET_OWNER ":"));
+}
+
 struct bg_hold {
 	enum bg_hold_kind kind;
 	const char *key, *owner;
@@ -64,7 +73,7 @@ typedef int bg_hold_visitor(const struct bg_hold *hold, void *context, struct bg
 /* A hold that exists can only be extended. */
 int bg_catalog_add_hold(struct bg_catalog *catalog, const struct bg_hold *hold,
 			struct bg_error *err);
-/* A NULL owner means all of them. Returns how many were removed. */
+/* A NULL owner means all but the fleet's. Returns how many were removed. */
 int bg_catalog_remove_hold(struct bg_catalog *catalog, const struct bg_hold *hold,
 			   struct bg_error *err);
 /* The holds on the key of `of`. */

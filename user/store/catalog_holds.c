@@ -26,10 +26,10 @@ int bg_catalog_add_hold(struct bg_catalog *catalog, const struct bg_hold *hold,
 int bg_catalog_remove_hold(struct bg_catalog *catalog, const struct bg_hold *hold,
 			   struct bg_error *err)
 {
-	return bg_execute(
-		       catalog, err,
-		       "DELETE FROM holds WHERE kind = ? AND key = ? AND owner = coalesce(?, owner)",
-		       "iss", (int64_t)hold->kind, hold->key, hold->owner)
+	return bg_execute(catalog, err,
+			  "DELETE FROM holds WHERE kind = ? AND key = ?"
+			  " AND coalesce(owner = ?, owner || ':' NOT GLOB '" BG_FLEET_OWNER ":*')",
+			  "iss", (int64_t)hold->kind, hold->key, hold->owner)
 		       ?: bg_catalog_changes(catalog);
 }
 

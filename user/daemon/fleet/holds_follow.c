@@ -1,0 +1,214 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+
+/* Brings this host's fleet bans and allows in line with a head. */
+
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "daemon/clock.h"
+#include "daemon/fleet/holds.h"
+
+/* Converting between two clocks is not exact. */
+enum { SAME_END_MS = 1000 };
+
+/* One owner's removals or additions of one kind, which are one transaction. */
+struct group {
+	struct bg_member *member;
+	struct bg_hold_edit edit;
+	struct bg_buffer lines;
+	bg_array(int64_t) ends;
+	struct bg_errand *errand;
+};
+
+static int64_t steady_ahead_of_date(void)
+{
+	return bg_steady_ms() - bg_wall_ms();
+}
+
+int64_t bg_hold_end_to_fleet(int64_t until)
+{
+	return until == BG_HOLD_FOREVER ? until : MAX(until - steady_ahead_of_date(), 1);
+}
+
+static int write_enforced(const struct bg_hold *hold, void *writer, bg_unused struct bg_error *err)
+{
+	if (bg_owner_is_fleet(hold->owner))
+		bg_journal_add(writer, &(struct bg_hold){hold->kind, hold->key, hold->owner,
+							 bg_hold_end_to_fleet(hold->until)});
+	return 0;
+}
+
+static int read_catalog(struct bg_errand *errand, struct bg_error *err)
+{
+	return bg_catalog_holds_after(errand->daemon->catalog, NULL, -1, write_enforced,
+				      errand->context, err);
+}
+
+int bg_holds_read_enforced(struct bg_journal_writer *writer, struct bg_error *err)
+{
+	return bg_on_loop(read_catalog, writer, err)
+		       ?: writer->text.failed ? bg_fail_memory(err)
+					      : 0;
+}
+
+int bg_holds_load_pages(struct bg_member *member, const struct bg_head_holds *holds, size_t first,
+			struct bg_buffer *text, struct bg_error *err)
+{
+	int rc = 0;
+
+	for (size_t i = first; !rc && i < holds->page_count; i++)
+		rc = bg_blob_load(&holds->pages[i], member->broker, bg_holds_lane.name, text, err);
+	return rc;
+}
+
+/* A key that this release cannot read is reported, and holds nothing else up. */
+static void end_group(int rc, const struct bg_error *err, json_t *result, void *context)
+{
+	const json_t *first = json_array_get(json_object_get(result, "errors"), 0);
+	struct group *group = context;
+	struct bg_error refusal;
+
+	if (first) {
+		bg_error_set(&refusal, "left out '%s': %s", bg_json_string(first, "key"),
+			     bg_json_string(first, "error"));
+		bg_member_note_error(group->member, &refusal);
+	}
+	bg_errand_finish(group->errand, rc, err);
+}
+
+static int submit_group(struct bg_errand *errand, bg_unused struct bg_error *err)
+{
+	struct group *group = errand->context;
+
+	group->errand = errand;
+	group->edit.ends = group->ends.items;
+	bg_holds_submit(errand->daemon, &group->edit, group->lines.data, group->lines.length,
+			end_group, group);
+	return BG_LATER;
+}
+
+static int flush(struct group *group, struct bg_error *err)
+{
+	int rc = group->lines.failed ? bg_fail_memory(err)
+		 : group->ends.count ? bg_on_loop(submit_group, group, err)
+				     : 0;
+
+	group->lines.length = group->ends.count = 0;
+	return rc;
+}
+
+static int apply_pass(struct bg_member *member, const bg_effects *effects, enum bg_hold_kind kind,
+		      bool remove, struct bg_error *err)
+{
+	struct group group = {member, {kind, remove, .scope = BG_HOLDS_FROM_FLEET}};
+	int64_t ahead = steady_ahead_of_date();
+	int rc = 0;
+
+	bg_array_each(effect, effects) {
+		if (rc || effect->kind != kind || !(remove ? effect->clears : !!effect->until))
+			continue;
+		if (strcmp(group.edit.owner, effect->owner) != 0) {
+			rc = flush(&group, err);
+			bg_copy_string(group.edit.owner, effect->owner);
+		}
+		bg_buffer_puts(&group.lines, effect->key);
+		bg_buffer_puts(&group.lines, "\n");
+		group.lines.failed |= !bg_array_push(
+			&group.ends,
+			effect->until + (effect->until == BG_HOLD_FOREVER ? 0 : ahead));
+	}
+	rc = rc ?: flush(&group, err);
+	bg_buffer_free(&group.lines);
+	free(group.ends.items);
+	return rc;
+}
+
+/* Removals come before additions of their kind, and allows are in place before new bans. */
+static int apply(struct bg_member *member, const bg_effects *effects, struct bg_error *err)
+{
+	return apply_pass(member, effects, BG_HOLD_BAN, true, err)
+		       ?: apply_pass(member, effects, BG_HOLD_ALLOW, true, err)
+		       ?: apply_pass(member, effects, BG_HOLD_ALLOW, false, err)
+		       ?: apply_pass(member, effects, BG_HOLD_BAN, false, err);
+}
+
+/* The edits since those applied. -ESTALE if they are folded away, or do not follow on. */
+static int load_news(struct bg_lane *lane, const struct bg_head_holds *holds,
+		     struct bg_buffer *text, struct bg_error *err)
+{
+	const struct bg_head_holds *applied = &lane->applied.holds;
+	uint64_t position = bg_journal_end(applied), start = holds->folded;
+	size_t first = 0;
+	int rc;
+
+	if (lane->is_in_doubt || position < start || position > bg_journal_end(holds))
+		return -ESTALE;
+	for (; first < holds->page_count && start + holds->pages[first].size <= position; first++)
+		start += holds->pages[first].size;
+	rc = bg_holds_load_pages(lane->member, holds, first, text, err);
+	bg_buffer_puts(text, holds->tail);
+	if (rc || text->failed)
+		return rc ?: bg_fail_memory(err);
+	text->length -= position - start;
+	memmove(text->data, text->data + (position - start), text->length);
+	return strcmp(bg_journal_chain(applied->chain, bg_buffer_span(text)).hex, holds->chain.hex)
+		       ? -ESTALE
+		       : 0;
+}
+
+static int apply_news(struct bg_lane *lane, const struct bg_head_holds *holds, struct bg_error *err)
+{
+	bg_autobuffer struct bg_buffer text = {0};
+	bg_autoarray bg_effects effects = {0};
+
+	return load_news(lane, holds, &text, err)
+		       ?: bg_journal_fold(&effects, &text, bg_wall_ms(), err)
+		       ?: apply(lane->member, &effects, err);
+}
+
+static int apply_all(struct bg_member *member, const struct bg_head_holds *holds,
+		     struct bg_error *err)
+{
+	bg_scoped(bg_journal_writer_free) struct bg_journal_writer enforced = {0};
+	bg_autoarray bg_effects from = {0}, to = {0}, effects = {0};
+	bg_autobuffer struct bg_buffer text = {0};
+	int rc = bg_blob_load(&holds->base, member->broker, bg_holds_lane.name, &text, err)
+			 ?: bg_holds_load_pages(member, holds, 0, &text, err);
+	int64_t now = bg_wall_ms();
+
+	bg_buffer_puts(&text, holds->tail);
+	return rc ?: bg_holds_read_enforced(&enforced, err) ?: bg_journal_fold(&from, &enforced.text, now, err)
+		  ?: bg_journal_fold(&to, &text, now, err)
+		  ?: bg_journal_difference(&effects, &from, &to, SAME_END_MS, err)
+		  ?: apply(member, &effects, err);
+}
+
+struct recording {
+	struct bg_lane *lane;
+	const struct bg_head *head;
+};
+
+static int record(struct bg_errand *errand, struct bg_error *err)
+{
+	const struct recording *recording = errand->context;
+
+	return bg_lane_record(recording->lane, recording->head, err);
+}
+
+/* After a crash before the record, the same edits apply again, to the same outcome. */
+static int follow(struct bg_lane *lane, const struct bg_head *head, struct bg_error *err)
+{
+	int rc;
+
+	if (!lane->is_in_doubt && !strcmp(head->holds.chain.hex, lane->applied.holds.chain.hex))
+		return 0;
+	rc = apply_news(lane, &head->holds, err);
+	if (rc == -ESTALE)
+		rc = apply_all(lane->member, &head->holds, err);
+	rc = rc ?: bg_on_loop(record, &(struct recording){lane, head}, err);
+	if (!rc)
+		lane->is_in_doubt = false;
+	return rc;
+}
+
+const struct bg_lane_kind bg_holds_lane = {"holds", follow, bg_holds_tidy};

@@ -1,0 +1,197 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+
+/* The lane that connects, looks at the head in case an announcement was lost, and reports. */
+
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "daemon/fleet/store.h"
+#include "fleet/servers.h"
+
+enum { TURN_MS = 1000, FIRST_PAUSE_MS = 100, LAST_PAUSE_MS = 3000, UNANSWERED_MAX = 2 };
+
+struct link {
+	struct bg_member *member;
+	int64_t poll_at, connect_at, pause;
+	int unanswered;
+	bool has_buckets;
+	struct bg_host_report reported;
+	int64_t report_at;
+};
+
+/* From half of `most` to all of it, so that a fleet's hosts spread out. */
+static int64_t jittered(int64_t most)
+{
+	uint32_t random;
+
+	bg_random_bytes(&random, sizeof(random));
+	return most - random % (most / 2 + 1);
+}
+
+static int protect(struct bg_errand *errand, bg_unused struct bg_error *err)
+{
+	bg_fleet_protect_servers(errand->daemon, errand->context);
+	return 0;
+}
+
+static void protect_servers(const struct bg_member *member)
+{
+	bg_autojson json_t *addresses =
+		bg_servers_resolve(json_object_get(member->settings, "server"));
+	struct bg_error ignored;
+
+	if (addresses)
+		bg_on_loop(protect, addresses, &ignored);
+}
+
+static void note_contact(struct bg_member *member, bool is_connected)
+{
+	bg_member_locked(member);
+
+	member->is_connected = is_connected;
+	if (is_connected)
+		member->contact_at = bg_boot_ms();
+}
+
+static int connect_again(struct link *link, struct bg_error *err)
+{
+	struct bg_member *member = link->member;
+	int rc;
+
+	note_contact(member, false);
+	protect_servers(member);
+	rc = bg_broker_connect(member->broker, err);
+	link->pause = MIN(MAX(2 * link->pause, FIRST_PAUSE_MS), LAST_PAUSE_MS);
+	link->connect_at = bg_boot_ms() + jittered(link->pause);
+	link->unanswered = 0;
+	link->has_buckets = false;
+	return rc;
+}
+
+static void refresh_hosts(struct bg_member *member)
+{
+	struct bg_error ignored;
+	json_t *hosts = NULL;
+
+	bg_link_read_hosts(member, &hosts, &ignored);
+	bg_member_locked(member);
+
+	json_decref(member->hosts);
+	member->hosts = hosts;
+}
+
+static int poll_head(struct link *link, struct bg_error *err)
+{
+	struct bg_member *member = link->member;
+	struct bg_stored_head stored;
+	int rc = link->has_buckets || !json_object_get(member->settings, "signing_key")
+			 ? 0
+			 : bg_broker_create_buckets(member->broker, err);
+	struct bg_error later;
+	int read_rc = bg_store_read(member, &stored, rc ? &later : err);
+
+	link->has_buckets = !rc;
+	link->poll_at =
+		bg_boot_ms() + jittered(rc || read_rc == -EAGAIN ? TURN_MS : member->heartbeat_ms);
+	link->unanswered = read_rc == -EAGAIN ? link->unanswered + 1 : 0;
+	note_contact(member, !link->unanswered);
+	/* This server may be the one that is cut off. */
+	if (link->unanswered == UNANSWERED_MAX)
+		bg_broker_disconnect(member->broker);
+	if (!link->unanswered)
+		link->pause = 0;
+	if (!read_rc && bg_json_bool(member->settings, "host_metrics"))
+		refresh_hosts(member);
+	if (!rc && !read_rc && stored.refused)
+		return bg_fail(err, -EKEYREJECTED, "refused a revision: %s",
+			       stored.refusal.message);
+	return rc ?: read_rc;
+}
+
+/* With each heartbeat, and once a turn while there is news. */
+static void report(struct link *link)
+{
+	struct bg_member *member = link->member;
+	struct bg_host_report now = bg_member_report(member);
+	bg_autobuffer struct bg_buffer text = {0};
+	struct bg_error err;
+	int rc;
+
+	if (bg_boot_ms() < link->report_at && now.revision == link->reported.revision &&
+	    now.failing == link->reported.failing && !strcmp(now.error, link->reported.error))
+		return;
+	bg_host_report_write(&text, &now);
+	rc = bg_broker_put_report(member->broker, member->host, bg_buffer_span(&text), &err);
+	if (rc && rc != -ENOENT) {
+		bg_error_prefix(&err, "cannot report to the fleet");
+		bg_member_note_error(member, &err);
+	}
+	link->reported = now;
+	link->report_at = bg_boot_ms() +
+			  (rc ? MAX(member->heartbeat_ms / 2, TURN_MS) : member->heartbeat_ms) -
+			  TURN_MS / 2;
+}
+
+/* Returns when the next one is due. */
+static int64_t take_turn(struct bg_lane *lane, struct link *link)
+{
+	struct bg_member *member = link->member;
+	struct bg_error err;
+
+	if (!bg_broker_is_connected(member->broker)) {
+		if (bg_boot_ms() < link->connect_at)
+			return link->connect_at;
+		if (connect_again(link, &err)) {
+			bg_lane_note(lane, -EAGAIN, &err);
+			return link->connect_at;
+		}
+		link->poll_at = link->report_at = 0;
+		bg_lane_wake(&member->lanes[BG_LANE_LISTS]);
+		bg_lane_wake(&member->lanes[BG_LANE_HOLDS]);
+	}
+	if (bg_boot_ms() >= link->poll_at)
+		bg_lane_note(lane, poll_head(link, &err), &err);
+	if (!link->unanswered)
+		report(link);
+	return MIN(link->poll_at, bg_boot_ms() + jittered(TURN_MS));
+}
+
+void bg_link_run(struct bg_lane *lane)
+{
+	struct link link = {lane->member};
+
+	while (bg_lane_rest(lane, lane->member->is_stopping ? 0 : take_turn(lane, &link)))
+		continue;
+}
+
+struct roll {
+	struct bg_member *member;
+	struct bg_head newest;
+	json_t *hosts;
+};
+
+static void add_host(const char *host, struct bg_span text, void *context)
+{
+	struct roll *roll = context;
+	struct bg_host_report report;
+
+	if (bg_span_is_empty(text) || !strcmp(host, roll->member->host))
+		return;
+	bg_host_report_read(&report, text);
+	json_array_append_new(roll->hosts,
+			      bg_host_report_describe(&report, host, &roll->newest, bg_wall_ms()));
+}
+
+int bg_link_read_hosts(struct bg_member *member, json_t **hosts, struct bg_error *err)
+{
+	struct bg_host_report own = bg_member_report(member);
+	struct roll roll = {member, .hosts = *hosts = json_array()};
+
+	pthread_mutex_lock(&member->lock);
+	roll.newest = member->newest;
+	pthread_mutex_unlock(&member->lock);
+	json_array_append_new(roll.hosts, bg_host_report_describe(&own, member->host, &roll.newest,
+								  bg_wall_ms()));
+	return bg_broker_each_report(member->broker, add_host, &roll, err);
+}

@@ -1,0 +1,271 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+
+/* Brings this host's fleet lists in line with a head: download what is new, then swap once. */
+
+#include <inttypes.h>
+
+#include "daemon/fleet/lists.h"
+#include "daemon/source.h"
+
+struct download {
+	struct bg_incoming incoming;
+	int fd;
+	bool is_needed;
+};
+
+struct following {
+	struct bg_lane *lane;
+	const struct bg_head *head;
+	const bg_fleet_index *index;
+	struct bg_change *own;
+	/* One for each list of the index. */
+	struct download *downloads;
+	struct bg_errand *errand;
+};
+
+struct bg_fleet_list bg_fleet_list_of(const struct bg_list *list)
+{
+	struct bg_fleet_list made = {"",           list->action, list->direction,
+				     list->silent, list->as_is,  .segment.digest = list->digest};
+
+	bg_copy_string(made.name, list->name + strlen(BG_FLEET_PREFIX));
+	return made;
+}
+
+bool bg_list_is_whole(const struct bg_list *list)
+{
+	return list->segment && !strcmp(list->segment->digest.hex, list->digest.hex) &&
+	       bg_segment_is_intact(list->segment);
+}
+
+int bg_lists_load_index(struct bg_member *member, const struct bg_head *head, bg_fleet_index *index,
+			struct bg_error *err)
+{
+	bg_autobuffer struct bg_buffer text = {0};
+	int rc = !head->lists.index.size
+			 ? 0
+			 : bg_blob_load(&head->lists.index, member->broker, bg_lists_lane.name, &text, err)
+				   ?: bg_fleet_index_read(index, bg_buffer_span(&text), err);
+
+	return rc ? bg_fail_in(err, rc, "the index of lists") : 0;
+}
+
+static struct bg_list *find_live(const struct following *following, const char *name)
+{
+	char full[BG_LABEL_MAX + 17];
+
+	bg_fleet_name_list(full, name);
+	return bg_version_find(&following->lane->member->daemon->live.version, full);
+}
+
+static struct bg_update *find_own(const struct following *following, const char *name)
+{
+	if (following->own)
+		bg_array_each(update, &following->own->updates)
+			if (!update->rc && !strcmp(update->name + strlen(BG_FLEET_PREFIX), name))
+				return update;
+	return NULL;
+}
+
+static int find_missing(struct bg_errand *errand, bg_unused struct bg_error *err)
+{
+	struct following *following = errand->context;
+
+	for (size_t i = 0; i < following->index->count; i++) {
+		const struct bg_fleet_list *list = &following->index->items[i];
+		const struct bg_list *live = find_live(following, list->name);
+		struct bg_update *own = find_own(following, list->name);
+		struct download *download = &following->downloads[i];
+
+		if (own && own->incoming.name[0] &&
+		    !strcmp(own->digest.hex, list->segment.digest.hex)) {
+			download->incoming = own->incoming;
+			own->incoming = (struct bg_incoming){0};
+		} else {
+			download->is_needed =
+				!live || !bg_list_is_whole(live) ||
+				strcmp(live->digest.hex, list->segment.digest.hex) != 0;
+		}
+	}
+	return 0;
+}
+
+static int fetch(struct bg_member *member, const struct bg_fleet_list *list,
+		 struct download *download, struct bg_error *err)
+{
+	struct bg_segment *kept;
+	int rc;
+
+	/* After a rollback the rules are still on the shelf. */
+	if (!bg_shelf_open(&list->segment.digest, &kept, err)) {
+		bg_segment_close(kept);
+		return 0;
+	}
+	download->fd = bg_incoming_create(&download->incoming, err);
+	rc = download->fd < 0 ? download->fd
+			      : bg_blob_save(&list->segment, member->broker, bg_lists_lane.name,
+					     download->fd, err);
+	return rc ? bg_fail_in(err, rc, "list '%s'", list->name) : 0;
+}
+
+/* What another host has replaced stays replaced, until the feed that this one follows changes. */
+static void settle_source(struct bg_update *update, const struct bg_update *own,
+			  const struct bg_list *live, struct bg_daemon *daemon)
+{
+	bg_autojson json_t *source = own ? NULL : bg_source_load(daemon, update->name);
+
+	if (own) {
+		update->source = json_incref(own->source);
+		update->automatic = own->automatic;
+		update->restores = own->restores;
+	} else if (live && bg_source_is_readable(source)) {
+		update->restores = true;
+	} else {
+		update->source = json_object();
+	}
+}
+
+static int plan_list(struct bg_change *change, const struct bg_fleet_list *list,
+		     struct download *download, struct bg_error *err)
+{
+	const struct following *following = change->context;
+	const struct bg_list *live = find_live(following, list->name);
+	const struct bg_update *own = find_own(following, list->name);
+	struct bg_fleet_list now = live ? bg_fleet_list_of(live) : (struct bg_fleet_list){0};
+	struct bg_update *update;
+
+	if (!own && !download->is_needed && bg_fleet_list_equals(&now, list))
+		return 0;
+	update = bg_change_add(change, "");
+	if (!update)
+		return bg_fail_memory(err);
+	bg_fleet_name_list(update->name, list->name);
+	update->origin = BG_ORIGIN_FLEET;
+	update->digest = list->segment.digest;
+	update->options =
+		(struct bg_list_options){list->action, list->direction, list->silent, list->as_is};
+	/* The publisher has judged that. */
+	update->force = true;
+	update->incoming = download->incoming;
+	download->incoming = (struct bg_incoming){0};
+	settle_source(update, own, live, change->daemon);
+	return 0;
+}
+
+static int plan(struct bg_change *change, struct bg_error *err)
+{
+	const struct following *following = change->context;
+	int rc = 0;
+
+	bg_array_each(list, &change->daemon->live.version.lists) {
+		struct bg_update *update;
+
+		if (list->origin != BG_ORIGIN_FLEET ||
+		    bg_fleet_index_find(following->index, bg_fleet_list_of(list).name))
+			continue;
+		update = bg_change_add(change, list->name);
+		if (!update)
+			return bg_fail_memory(err);
+		update->origin = BG_ORIGIN_FLEET;
+		update->remove = true;
+	}
+	for (size_t i = 0; !rc && i < following->index->count; i++)
+		rc = plan_list(change, &following->index->items[i], &following->downloads[i], err);
+	return rc;
+}
+
+static int record(struct bg_change *change, struct bg_error *err)
+{
+	const struct following *following = change->context;
+
+	return bg_lane_record(following->lane, following->head, err);
+}
+
+static void done(struct bg_change *change)
+{
+	const struct following *following = change->context;
+
+	bg_errand_finish(following->errand, change->rc, &change->err);
+}
+
+static int submit(struct bg_errand *errand, struct bg_error *err)
+{
+	struct following *following = errand->context;
+	const struct bg_head *head = following->head;
+	struct bg_change *change =
+		head->revision ? bg_change_new(errand->daemon, "fleet revision %" PRIu64 " from %s",
+					       head->revision, head->publisher)
+			       : bg_change_new(errand->daemon, "leave the fleet");
+
+	if (!change)
+		return bg_fail_memory(err);
+	following->errand = errand;
+	change->plan = plan;
+	change->record = record;
+	change->done = done;
+	change->context = following;
+	bg_change_submit(change);
+	return BG_LATER;
+}
+
+int bg_lists_apply(struct bg_lane *lane, const struct bg_head *head, const bg_fleet_index *index,
+		   struct bg_change *own, struct bg_error *err)
+{
+	bg_autofree struct download *downloads = calloc(index->count + 1, sizeof(*downloads));
+	struct following following = {lane, head, index, own, downloads};
+	int rc;
+
+	if (!downloads)
+		return bg_fail_memory(err);
+	rc = bg_on_loop(find_missing, &following, err);
+	for (size_t i = 0; i < index->count; i++) {
+		downloads[i].fd = -1;
+		if (!rc && downloads[i].is_needed)
+			rc = fetch(lane->member, &index->items[i], &downloads[i], err);
+	}
+	rc = rc ?: bg_on_loop(submit, &following, err);
+	for (size_t i = 0; i < index->count; i++) {
+		bg_incoming_discard(&downloads[i].incoming);
+		bg_close(&downloads[i].fd);
+	}
+	if (!rc)
+		lane->is_in_doubt = false;
+	return rc;
+}
+
+static int follow(struct bg_lane *lane, const struct bg_head *head, struct bg_error *err)
+{
+	bg_autoarray bg_fleet_index index = {0};
+
+	if (!lane->is_in_doubt &&
+	    !strcmp(head->lists.index.digest.hex, lane->applied.lists.index.digest.hex))
+		return 0;
+	return bg_lists_load_index(lane->member, head, &index, err)
+		       ?: bg_lists_apply(lane, head, &index, NULL, err);
+}
+
+static int keep_blobs(struct bg_member *member, const struct bg_head *head, json_t *kept,
+		      struct bg_error *err)
+{
+	bg_autoarray bg_fleet_index index = {0};
+	int rc = bg_lists_load_index(member, head, &index, err);
+
+	bg_blob_keep(kept, &head->lists.index);
+	bg_array_each(list, &index)
+		bg_blob_keep(kept, &list->segment);
+	return rc;
+}
+
+/* The lists of the head before stay too, for hosts that are still downloading them. */
+static int tidy(struct bg_lane *lane, const struct bg_head *before, const struct bg_head *after,
+		struct bg_error *err)
+{
+	bg_autojson json_t *kept = json_object();
+
+	keep_blobs(lane->member, before, kept, err);
+	return keep_blobs(lane->member, after, kept, err)
+		       ?: bg_blobs_collect(lane->member->broker, bg_lists_lane.name,
+					   after->lists.serial, kept, err);
+}
+
+const struct bg_lane_kind bg_lists_lane = {"lists", follow, tidy};

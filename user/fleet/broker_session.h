@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* For use by the broker files. */
+
+#include <nats/nats.h>
+#include <pthread.h>
+
+#include "fleet/broker.h"
+
+enum { BG_REQUEST_TIMEOUT_MS = 2000 };
+
+struct bg_broker {
+	const json_t *settings;
+	const struct bg_broker_listener *listener;
+	const char *fleet;
+	/* Read-locked by a request, and write-locked to replace what follows. */
+	pthread_rwlock_t lock;
+	natsConnection *connection;
+	natsSubscription *announcements;
+	jsCtx *jetstream;
+	/* Callbacks that the client has yet to finish with. */
+	_Atomic int callbacks;
+};
+
+struct bg_subject {
+	char text[320];
+};
+
+struct bg_subject bg_subject(const char *format, ...) bg_printf(1, 2);
+
+/* 0 for NATS_OK. */
+int bg_nats_result(natsStatus status, jsErrCode code, struct bg_error *err);
+
+/* Holds the connection until the end of the scope. `broker->jetstream` is NULL if there is none. */
+#define bg_broker_use(broker) \
+	bg_scoped(bg_broker_release) bg_unused struct bg_broker *held = bg_broker_hold(broker)
+
+static inline struct bg_broker *bg_broker_hold(struct bg_broker *broker)
+{
+	pthread_rwlock_rdlock(&broker->lock);
+	return broker;
+}
+
+static inline void bg_broker_release(struct bg_broker **broker)
+{
+	pthread_rwlock_unlock(&(*broker)->lock);
+}

@@ -1,0 +1,136 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "fleet/journal.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+/* By kind, and then whether it removes. */
+static const char *const verbs[] = {"#ban", "#unban", "#allow", "#unallow", NULL};
+
+void bg_journal_add(struct bg_journal_writer *writer, const struct bg_hold *hold)
+{
+	if (!writer->text.length || writer->kind != hold->kind || writer->until != hold->until ||
+	    strcmp(writer->owner, hold->owner) != 0) {
+		writer->kind = hold->kind;
+		writer->until = hold->until;
+		bg_copy_string(writer->owner, hold->owner);
+		bg_buffer_printf(&writer->text, "%s %" PRId64 " %s\n",
+				 verbs[2 * hold->kind + !hold->until],
+				 hold->until == BG_HOLD_FOREVER ? 0 : hold->until, hold->owner);
+	}
+	bg_buffer_puts(&writer->text, hold->key);
+	bg_buffer_puts(&writer->text, "\n");
+}
+
+struct bg_digest bg_journal_chain(struct bg_digest chain, struct bg_span edits)
+{
+	while (!bg_span_is_empty(edits)) {
+		const char *next = memmem(edits.at, bg_span_length(edits), "\n#", 2);
+		struct bg_span edit = {edits.at, next ? next + 1 : edits.end};
+
+		chain = bg_digest_of(&chain, edit);
+		edits.at = edit.end;
+	}
+	return chain;
+}
+
+static bool read_header(struct bg_effect *edit, char *line)
+{
+	int verb = bg_name_index(verbs, strsep(&line, " "));
+	const char *digits = strsep(&line, " ");
+
+	if (verb < 0 || !line || !*digits || strlen(digits) > 18 ||
+	    digits[strspn(digits, "0123456789")] || !bg_owner_is_fleet(line) ||
+	    strlen(line) >= sizeof(((struct bg_journal_writer *)0)->owner))
+		return false;
+	*edit = (struct bg_effect){verb / 2, line, .clears = verb % 2};
+	if (!edit->clears)
+		edit->until = strtoll(digits, NULL, 10) ?: BG_HOLD_FOREVER;
+	return true;
+}
+
+static int compare_holds(const struct bg_effect *a, const struct bg_effect *b)
+{
+	return (int)a->kind - (int)b->kind
+		       ?: (a->owner == b->owner ? 0 : strcmp(a->owner, b->owner))
+		       ?: strcmp(a->key, b->key);
+}
+
+/* Keys lie in the text in the order of their edits. */
+static int compare_edits(const void *first, const void *second)
+{
+	const struct bg_effect *a = first, *b = second;
+
+	return compare_holds(a, b) ?: (a->key > b->key) - (a->key < b->key);
+}
+
+static void combine(bg_effects *effects)
+{
+	struct bg_effect *kept = effects->items;
+
+	if (!effects->count)
+		return;
+	qsort(effects->items, effects->count, sizeof(*effects->items), compare_edits);
+	for (const struct bg_effect *next = kept + 1; next < effects->items + effects->count;
+	     next++)
+		if (compare_holds(kept, next))
+			*++kept = *next;
+		else if (next->clears)
+			*kept = *next;
+		else
+			kept->until = MAX(kept->until, next->until);
+	effects->count = kept + 1 - effects->items;
+}
+
+int bg_journal_fold(bg_effects *effects, struct bg_buffer *text, int64_t now, struct bg_error *err)
+{
+	struct bg_effect edit = {0};
+
+	if (text->failed)
+		return bg_fail_memory(err);
+	for (size_t at = 0; at < text->length;) {
+		char *line = text->data + at, *end = memchr(line, '\n', text->length - at);
+
+		if (end)
+			*end = '\0';
+		if (!end || end == line || line + strlen(line) != end ||
+		    !(*line == '#' ? read_header(&edit, line) : !!edit.owner))
+			return bg_fail(err, -EBADMSG,
+				       "the journal of bans is malformed at byte %zu", at);
+		at = end + 1 - text->data;
+		edit.key = line;
+		if (*line != '#' && (edit.clears || edit.until > now) &&
+		    !bg_array_push(effects, edit))
+			return bg_fail_memory(err);
+	}
+	combine(effects);
+	return 0;
+}
+
+int bg_journal_write_state(struct bg_journal_writer *writer, const bg_effects *state,
+			   struct bg_error *err)
+{
+	bg_array_each(held, state)
+		if (held->until)
+			bg_journal_add(writer, &(struct bg_hold){held->kind, held->key, held->owner,
+								 held->until});
+	return writer->text.failed ? bg_fail_memory(err) : 0;
+}
+
+int bg_journal_difference(bg_effects *effects, const bg_effects *from, const bg_effects *to,
+			  int64_t slack, struct bg_error *err)
+{
+	for (size_t i = 0, j = 0; i < from->count || j < to->count;) {
+		int order = i == from->count ? 1
+			    : j == to->count ? -1
+					     : compare_holds(&from->items[i], &to->items[j]);
+		struct bg_effect effect = order < 0 ? from->items[i] : to->items[j];
+		int64_t was = order <= 0 ? from->items[i++].until : 0;
+
+		effect.until = order >= 0 ? to->items[j++].until : 0;
+		effect.clears = was > effect.until;
+		if (llabs(was - effect.until) > slack && !bg_array_push(effects, effect))
+			return bg_fail_memory(err);
+	}
+	return 0;
+}

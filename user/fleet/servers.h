@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* NATS servers as the configuration names them: "[tls://|nats://]HOST[:PORT]". */
+
+#include "base/json.h"
+
+/* The message never repeats the text, which may hold a password. */
+int bg_server_check(const char *server, struct bg_error *err);
+/* The addresses of an array of servers, as texts. It blocks. NULL if none resolves. */
+json_t *bg_servers_resolve(const json_t *servers);
