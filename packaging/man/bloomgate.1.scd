@@ -149,6 +149,20 @@ A set tells programs whether a key, which may be any text, has been seen.
 *size* *--keys* _N_ *--rate* _P_ [*--kind* _KIND_]
 	Show the memory that each kind of filter would take. It needs no daemon.
 
+# FLEETS
+
+*fleet*
+	Show each host's revision, lag and last error.
+
+*fleet keygen* _FILE_
+	Write a new signing key, and print its public half.
+
+*fleet repair*
+	Publish this host's state again, to a store that has lost or damaged it.
+
+*fleet leave*
+	Drop the fleet's lists, bans and allows, once [fleet] has been removed.
+
 # OPTIONS
 
 *--action* drop|flag|allow
@@ -183,6 +197,9 @@ A set tells programs whether a key, which may be any text, has been seen.
 *--fail-open*
 	Let Squid's requests pass while the daemon cannot be asked. By default
 	they are refused.
+
+*--fleet*
+	Publish a push, removal, rollback, ban or allow to every host of the fleet.
 
 *--force*
 	Go ahead where a safety check would refuse, as it does for a list that

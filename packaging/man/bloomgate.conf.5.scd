@@ -82,6 +82,48 @@ Filters the interface, or all that match a pattern such as ppp\*.
 *proxy* = _URL_
 	As the options of the same names in *bloomgate*(1).
 
+# [fleet]
+
+Shares lists and bans through NATS JetStream. Without this section nothing
+connects. A relative path starts at this file's directory.
+
+*name* = _NAME_
+	Required. The fleet.
+
+*server* = _HOST_[:_PORT_]...
+	Required. No rule cuts these off. May be repeated.
+
+*trust* = _KEY_...
+	Required. Public keys whose changes are accepted. May be repeated.
+
+*signing_key* = _FILE_
+	From *bloomgate fleet keygen*. Without it the host only follows.
+
+*host* = _NAME_
+	This host in *bloomgate fleet*; the host's name by default.
+
+*ca* = _FILE_
+	What the servers' certificates must chain to; the system's by default.
+
+*user* = _NAME_++
+*password_file* = _FILE_++
+*credentials* = _FILE_++
+*certificate* = _FILE_++
+*certificate_key* = _FILE_
+	A password, a NATS credentials file or a client certificate is required.
+
+*insecure* = yes|no
+	Permit a connection without TLS or credentials; no by default.
+
+*replicas* = _N_
+	Copies of the buckets that the first publisher creates; 3 by default.
+
+*heartbeat* = _TIME_
+	How often to report, and to look for a missed change; 10s by default.
+
+*host_metrics* = yes|no
+	Export metrics for every host; no by default.
+
 # SEE ALSO
 
 *bloomgate*(1), *bloomgated*(8)

@@ -41,6 +41,9 @@ end filtering, use *bloomgate detach*.
 *--detach* _PATTERN_
 	Detach, and exit. *bloomgate detach* runs this when the daemon is down.
 
+*--keygen* _FILE_
+	What *bloomgate fleet keygen* runs.
+
 *-h*, *--help*, *-V*, *--version*
 	Show the options, or the release.
 

@@ -386,7 +386,8 @@ def test_a_plain_server_is_used_only_on_request(lab, fleet):
     gate = lab.gate(lab.host())
     gate.host.spawn("nats-server", "-a", "127.0.0.1", "-js", "-sd", lab.directory(),
                     stderr=subprocess.DEVNULL)
-    plain = {"server": "127.0.0.1", "ca": None, "signing_key": fleet.key, "replicas": 1}
+    plain = {"server": "127.0.0.1", "ca": None, "signing_key": "fleet.key", "replicas": 1}
+    shutil.copy(fleet.key, gate.directory)
     gate.configure(fleet.settings(**plain))
     expect_error(gate.start(), "Secure Connection not available")
     gate.configure(fleet.settings(**plain, user=None, password_file=None, insecure="yes"))

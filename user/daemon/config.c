@@ -347,7 +347,8 @@ int bg_config_read(json_t **config, const char *path, struct bg_error *err)
 	if (reader.rc)
 		return bg_fail_in(err, reader.rc, "%s:%d", path ?: usual.text, reader.line);
 	rc = complete(read, err)
-		     ?: bg_fleet_complete_settings(bg_config_section(read, "fleet"), err);
+		     ?: bg_fleet_complete_settings(bg_config_section(read, "fleet"),
+						   path ?: usual.text, err);
 	if (rc)
 		return bg_fail_in(err, rc, "%s", path ?: usual.text);
 	*config = bg_move(&read);

@@ -10,8 +10,8 @@
 /* A fleet's list NAME is this and NAME on every host. */
 #define BG_FLEET_PREFIX "fleet:"
 
-/* Checks the [fleet] section as a whole, and fills in its defaults. */
-int bg_fleet_complete_settings(json_t *settings, struct bg_error *err);
+/* Checks the [fleet] section as a whole, fills in its defaults and resolves its paths. */
+int bg_fleet_complete_settings(json_t *settings, const char *config_path, struct bg_error *err);
 
 /* Reads the option `fleet`, and refuses it on a host that cannot publish. */
 int bg_fleet_is_requested(const struct bg_request *request, bool *requested, struct bg_error *err);

@@ -65,12 +65,27 @@ static int check_credentials(const json_t *settings, struct bg_error *err)
 		"it needs 'credentials', 'user' and 'password_file', or 'certificate'; 'insecure = yes' goes without these and without TLS");
 }
 
-int bg_fleet_complete_settings(json_t *settings, struct bg_error *err)
+static void resolve_paths(json_t *settings, const char *config_path)
+{
+	static const char *const files[] = {"signing_key",   "ca",          "credentials",
+					    "password_file", "certificate", "certificate_key"};
+	const char *slash = strrchr(config_path, '/');
+
+	for (size_t i = 0; slash && i < bg_count_of(files); i++)
+		if (has(settings, files[i]) && *bg_json_string(settings, files[i]) != '/')
+			json_object_set_new(settings, files[i],
+					    json_sprintf("%.*s/%s", (int)(slash - config_path),
+							 config_path,
+							 bg_json_string(settings, files[i])));
+}
+
+int bg_fleet_complete_settings(json_t *settings, const char *config_path, struct bg_error *err)
 {
 	int rc;
 
 	if (!settings)
 		return 0;
+	resolve_paths(settings, config_path);
 	if (!has(settings, "heartbeat"))
 		json_object_set_new(settings, "heartbeat", json_integer(HEARTBEAT_MS));
 	rc = (has(settings, "name") ? 0 : bg_fail(err, -EINVAL, "it needs a 'name'"))
