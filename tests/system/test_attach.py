@@ -242,3 +242,14 @@ def test_a_bond_and_its_members_count_a_packet_once(pair, mode):
     assert gate.json("lists")["lists"][0]["flag"]["packets"] == 2
     assert link_of(gate, "bond0")["ingress"]["flag"]["packets"] == 1
     assert link_of(gate)["reason"] == "filtered by bond0"
+
+
+@pytest.mark.skipif("BLOOMGATE_EMULATED" in os.environ, reason="too slow under emulation")
+def test_many_links_are_attached_and_detached(gate):
+    gate.host.ip(*(f"link add a{i} type veth peer name b{i}" for i in range(100)))
+    assert [each["attached"] for each in gate.json("attach", "[ab]*")["interfaces"]] == [True] * 200
+    gate("ban", "a.example")
+    gate("verify")
+    assert len(gate.json("detach", "a*")["detached"]) == 100
+    assert [bool(gate.host.run("tc", "filter", "show", "dev", name, "egress").stdout)
+            for name in ("a99", "b99")] == [False, True]

@@ -197,9 +197,15 @@ static void on_tick(bg_unused int fd, bg_unused short events, void *daemon)
 static int start_loop(struct bg_daemon *daemon, struct bg_error *err)
 {
 	static const int signals[] = {SIGHUP, SIGINT, SIGTERM};
+	struct event_config *settings = event_config_new();
 	struct event *event;
 
-	daemon->loop = event_base_new();
+	if (!settings)
+		return bg_fail_memory(err);
+	/* With a cached clock, the reply to a request that took long would time out at once. */
+	event_config_set_flag(settings, EVENT_BASE_FLAG_NO_CACHE_TIME);
+	daemon->loop = event_base_new_with_config(settings);
+	event_config_free(settings);
 	event = daemon->loop ? event_new(daemon->loop, -1, EV_PERSIST, on_tick, daemon) : NULL;
 	if (!event || event_add(event, &(struct timeval){.tv_sec = 1}))
 		return bg_fail_errno(err, "cannot start the event loop");

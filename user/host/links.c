@@ -2,6 +2,7 @@
 #include "host/links.h"
 
 #include <linux/ethtool.h>
+#include <linux/pkt_sched.h>
 #include <linux/sockios.h>
 #include <net/if_arp.h>
 #include <sys/ioctl.h>
@@ -83,31 +84,46 @@ bool bg_link_hides_tags(const struct bg_link *link)
 	return link->may_carry_tags && (!strcmp(link->kind, "veth") || strips_tags(link->name));
 }
 
-struct qdisc_search {
-	int index;
-	bool found;
-};
-
-static bool check_qdisc(const void *header, const struct nlattr *const *attributes, void *context)
+static bool note_ingress_qdisc(bg_unused const void *header, const struct nlattr *const *attributes,
+			       void *found)
 {
-	struct qdisc_search *search = context;
-
-	search->found |= ((const struct tcmsg *)header)->tcm_ifindex == search->index &&
-			 !strcmp(string_of(attributes[TCA_KIND]), "ingress");
+	*(bool *)found = !strcmp(string_of(attributes[TCA_KIND]), "ingress");
 	return true;
-}
-
-static void forget_qdiscs(void *context)
-{
-	((struct qdisc_search *)context)->found = false;
 }
 
 bool bg_host_has_ingress_qdisc(int index)
 {
-	struct qdisc_search search = {index};
-	struct bg_dump dump = {RTM_GETQDISC, sizeof(struct tcmsg), "qdiscs",
-			       check_qdisc,  forget_qdiscs,        &search};
+	struct tcmsg only = {.tcm_ifindex = index, .tcm_parent = TC_H_INGRESS};
+	bool found = false;
+	struct bg_dump dump = {RTM_GETQDISC,       sizeof(only),      "qdiscs",
+			       note_ingress_qdisc, .context = &found, .only = &only};
 	struct bg_error ignored;
 
-	return !bg_netlink_dump(&dump, &ignored) && search.found;
+	return !bg_netlink_dump(&dump, &ignored) && found;
+}
+
+static uint32_t number_of(const struct nlattr *attribute)
+{
+	return attribute ? mnl_attr_get_u32(attribute) : 0;
+}
+
+static bool note_xdp(bg_unused const void *header, const struct nlattr *const *attributes,
+		     void *programs)
+{
+	*(struct bg_xdp_programs *)programs = (struct bg_xdp_programs){
+		number_of(bg_netlink_nested(attributes[IFLA_XDP], IFLA_XDP_DRV_PROG_ID)),
+		number_of(bg_netlink_nested(attributes[IFLA_XDP], IFLA_XDP_SKB_PROG_ID))};
+	return true;
+}
+
+struct bg_xdp_programs bg_host_xdp_programs(int index)
+{
+	struct ifinfomsg only = {.ifi_index = index};
+	struct bg_xdp_programs programs = {0};
+	struct bg_dump dump = {RTM_GETLINK, sizeof(only),         "links",
+			       note_xdp,    .context = &programs, .only = &only};
+	struct bg_error ignored;
+
+	bg_netlink_dump(&dump, &ignored);
+	return programs;
 }

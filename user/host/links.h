@@ -31,3 +31,11 @@ bool bg_link_hides_tags(const struct bg_link *link);
 
 /* The old `ingress` qdisc takes the place of `clsact`, and has no egress side. */
 bool bg_host_has_ingress_qdisc(int index);
+
+/* Program ids, or 0. */
+struct bg_xdp_programs {
+	unsigned int native, generic;
+};
+
+/* Unlike libbpf's query, this does not read every link of the host to find one. */
+struct bg_xdp_programs bg_host_xdp_programs(int index);

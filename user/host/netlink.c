@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "host/netlink.h"
 
+#include <string.h>
+
 #include "base/scope.h"
 
 enum { RECEIVE_SIZE = 32 << 10, DUMP_TRIES = 20, NEWS_BATCH = 1024 };
@@ -33,8 +35,11 @@ static int dump_once(const struct bg_dump *dump, struct bg_error *err)
 	ssize_t step;
 
 	request->nlmsg_type = dump->type;
-	request->nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP;
+	/* Older kernels send a single qdisc only as an echo. */
+	request->nlmsg_flags = NLM_F_REQUEST | (dump->only ? NLM_F_ECHO | NLM_F_ACK : NLM_F_DUMP);
 	mnl_nlmsg_put_extra_header(request, dump->header_size);
+	if (dump->only)
+		memcpy(mnl_nlmsg_get_payload(request), dump->only, dump->header_size);
 	if (dump->restart)
 		dump->restart(dump->context);
 	step = socket ? mnl_socket_sendto(socket, request, request->nlmsg_len) : -1;

@@ -18,6 +18,8 @@ struct bg_dump {
 	void *context;
 	/* Zero is NETLINK_ROUTE. */
 	int protocol;
+	/* If set, the request's header, and only the one object that it names is visited. */
+	const void *only;
 };
 
 enum { BG_ATTRIBUTES = 64 };

@@ -6,6 +6,7 @@
 #include <xdp/libxdp.h>
 
 #include "base/scope.h"
+#include "host/links.h"
 #include "kernel/attach.h"
 #include "kernel/object.h"
 
@@ -36,13 +37,13 @@ static void release_occupant(struct occupant *occupant)
 
 static struct occupant find_occupant(uint64_t instance, int ifindex)
 {
-	LIBBPF_OPTS(bpf_xdp_query_opts, query);
+	struct bg_xdp_programs ids = bg_host_xdp_programs(ifindex);
 	struct occupant occupant = {.fd = -1};
 
-	if (bpf_xdp_query(ifindex, 0, &query) || !(query.drv_prog_id | query.skb_prog_id))
+	if (!ids.native && !ids.generic)
 		return occupant;
-	occupant.mode = query.drv_prog_id ? BG_XDP_NATIVE : BG_XDP_GENERIC;
-	occupant.fd = bpf_prog_get_fd_by_id(query.drv_prog_id ?: query.skb_prog_id);
+	occupant.mode = ids.native ? BG_XDP_NATIVE : BG_XDP_GENERIC;
+	occupant.fd = bpf_prog_get_fd_by_id(ids.native ?: ids.generic);
 	occupant.ours = bg_program_is_ours(occupant.fd, instance);
 	return occupant;
 }
