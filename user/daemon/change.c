@@ -154,13 +154,14 @@ static void tidy_up(bg_unused int fd, bg_unused short events, void *context)
 {
 	struct bg_change *change = context;
 	struct bg_daemon *daemon = change->daemon;
-	bool succeeded = !change->rc, had_updates = change->updates.count;
+	/* One that failed is tried again by the tick, not in a loop. */
+	bool is_failed_rebuild = change->rc && change->rebuild, changed = change->changed;
 
 	bg_change_free(change);
 	running = NULL;
-	if (had_updates)
+	if (changed)
 		sweep_shelf(daemon);
-	if (succeeded)
+	if (!is_failed_rebuild)
 		bg_changes_rebuild_if_outdated(daemon);
 	event_active(next_turn, 0, 0);
 }
