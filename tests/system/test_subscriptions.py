@@ -4,7 +4,7 @@
 import pytest
 
 from feed_server import answer, serve_in, stall, tagged
-from lab import wait_for
+from lab import BUILD, wait_for
 
 
 @pytest.fixture
@@ -169,3 +169,11 @@ def test_declared_urls_do_not_wait_for_a_stuck_one(gate, server):
     gate.start()
     assert [request.headers["X-Key"] for request in server.requests_for("/fast")] == ["s3cret"]
     assert gate.verdicts("a.example") == ["drop"]
+
+
+def test_the_daemon_stops_when_told_to_while_it_waits_for_a_declared_list(gate, server):
+    gate.stop()
+    gate.configure(f"[list stuck]\nsource = {server.serve('/stuck', stall)}\n")
+    gate.process = gate.host.spawn(BUILD / "bloomgated", env=gate.environment)
+    wait_for(lambda: server.requests, "the download")
+    assert gate.stop() == 0

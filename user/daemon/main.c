@@ -256,11 +256,13 @@ static int serve(struct bg_daemon *daemon, const struct arguments *arguments, st
 	/* Nobody is answered from stored rules that a declared file has since replaced. */
 	while (bg_refresh_is_loading_declared() && !event_base_got_break(daemon->loop))
 		event_base_loop(daemon->loop, EVLOOP_ONCE);
-	bg_http_accept();
-	bg_log("ready, enforcing version %llu", (unsigned long long)daemon->live.version.number);
-	if (!event_base_got_break(daemon->loop))
+	if (!event_base_got_break(daemon->loop)) {
+		bg_http_accept();
+		bg_log("ready, enforcing version %llu",
+		       (unsigned long long)daemon->live.version.number);
 		bg_service_notify("READY=1");
-	event_base_dispatch(daemon->loop);
+		event_base_dispatch(daemon->loop);
+	}
 	bg_http_stop();
 	bg_modules_call(stop, daemon);
 	bg_catalog_close(daemon->catalog);
