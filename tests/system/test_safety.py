@@ -126,12 +126,17 @@ def test_configuration_errors_name_the_place(gate):
             ("[filter]\nrate = 1\n", ":2: rate: [filter] has no such setting"),
             ("[protect]\naddress = a.example\n", ":2: address: 'a.example': not an address"),
             ("[list a]\naction = drop\n", ": [list a] needs a 'source'"),
+            ("[list a]\nsource =\n", ":2: source: it is neither a file nor an http"),
+            ("[list a]\nsource = ftp://a.example/f\n", ":2: source: it is neither a file"),
+            ("[list a]\nsource = a\nformat = host\n", ":3: format: 'host' is not a format"),
+            ("[list a]\nheader = s3cret\n", ":2: header: the header must be 'Name: value'"),
             ("[daemon]\nhistory\n", ":2: expected 'key = value'"),
             ("[list a]\nsource = " + "x" * 9000, ":2: the line is longer than")):
         path.write_text(text)
         result = gate.host.run(BUILD / "bloomgated", "--check-config", env=gate.environment,
                                check=False)
         assert result.returncode == 2 and f"{path}{message}" in result.stderr
+        assert "s3cret" not in result.stderr
     gate.process.send_signal(signal.SIGHUP)
     wait_for(lambda: "keeping the old configuration" in gate.log())
 

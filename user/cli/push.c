@@ -44,8 +44,7 @@ static int open_source(struct bg_call *call, struct bg_feed *feed, struct bg_err
 	const char *source = call->operands[1];
 	struct stat status;
 
-	if (bg_span_starts(bg_span_of(source), "http://") ||
-	    bg_span_starts(bg_span_of(source), "https://")) {
+	if (bg_feed_is_url(source)) {
 		feed->url = source;
 		feed->label = call->operands[0];
 		if (json_object_set_new(call->options, "url", json_string(source)))

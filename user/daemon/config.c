@@ -9,12 +9,25 @@
 #include "base/file.h"
 #include "base/paths.h"
 #include "daemon/fleet/fleet.h"
+#include "fetch/reader.h"
+#include "rule/scan.h"
 #include "rule/span.h"
 #include "store/version.h"
 
 enum { LINE_MAX_BYTES = 8192, FILE_MAX_BYTES = 4 << 20 };
 
-enum type { TEXT, SWITCH, NUMBER, DURATION, CHOICE, PREFIX, LISTEN_ADDRESS };
+enum type {
+	TEXT,
+	SWITCH,
+	NUMBER,
+	DURATION,
+	CHOICE,
+	PREFIX,
+	LISTEN_ADDRESS,
+	SOURCE,
+	FORMAT,
+	HEADER
+};
 
 const char *const bg_mode_names[] = {"auto", "native", "generic", "tc", NULL};
 
@@ -38,15 +51,15 @@ static const struct setting {
 	{"quic", "when_down", CHOICE, "drop",
 	 .choices = (const char *const[]){"drop", "pass", NULL}},
 	{"interface", "mode", CHOICE, .choices = bg_mode_names},
-	{"list", "source", TEXT, .required = true},
+	{"list", "source", SOURCE, .required = true},
 	{"list", "action", CHOICE, .choices = bg_action_names + BG_FLAG},
 	{"list", "direction", CHOICE, .choices = bg_direction_names},
 	{"list", "silent", SWITCH},
 	{"list", "as_is", SWITCH},
 	{"list", "every", DURATION, .least = 1000},
-	{"list", "format", TEXT},
+	{"list", "format", FORMAT},
 	{"list", "column", TEXT},
-	{"list", "header", TEXT},
+	{"list", "header", HEADER},
 	{"list", "proxy", TEXT},
 	{"fleet", "name", TEXT},
 	{"fleet", "host", TEXT},
@@ -154,6 +167,13 @@ static int check_prefix(const char *text, struct bg_error *err)
 	return rc ? bg_fail_in(err, rc, "'%s'", bg_quote_string(text).text) : 0;
 }
 
+static int check_source(const char *text, struct bg_error *err)
+{
+	if (*text && (!strstr(text, "://") || bg_feed_is_url(text)))
+		return 0;
+	return bg_fail(err, -EINVAL, "it is neither a file nor an http:// or https:// URL");
+}
+
 static int parse_value(const struct setting *setting, const char *text, json_t **value,
 		       struct bg_error *err)
 {
@@ -183,6 +203,15 @@ static int parse_value(const struct setting *setting, const char *text, json_t *
 		break;
 	case LISTEN_ADDRESS:
 		rc = bg_check_listen_address(text, err);
+		break;
+	case SOURCE:
+		rc = check_source(text, err);
+		break;
+	case FORMAT:
+		rc = bg_format_named(&(const struct bg_format *){NULL}, text, err);
+		break;
+	case HEADER:
+		rc = *text == '@' ? 0 : bg_feed_check_header(text, err);
 		break;
 	case TEXT:
 		break;

@@ -10,6 +10,7 @@
 #include "daemon/clock.h"
 #include "daemon/config.h"
 #include "daemon/subscriptions.h"
+#include "fetch/reader.h"
 
 #define HELD "held"
 
@@ -83,7 +84,7 @@ static json_t *declared_settings(const struct bg_daemon *daemon, json_t *declara
 		if (json_object_get(declaration, settings[i]))
 			json_object_set(source, settings[i],
 					json_object_get(declaration, settings[i]));
-	if (strstr(place, "://"))
+	if (bg_feed_is_url(place))
 		json_object_set_new(source, "url", json_string(place));
 	else
 		json_object_set_new(source, "path", resolve_path(daemon, "", place));

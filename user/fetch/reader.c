@@ -199,6 +199,11 @@ int bg_feed_read(const struct bg_feed *feed, int segment_fd, json_t **report, st
 	return result ?: conclude(status, &text, report, err);
 }
 
+bool bg_feed_is_url(const char *source)
+{
+	return !strncasecmp(source, "http://", 7) || !strncasecmp(source, "https://", 8);
+}
+
 int bg_feed_check_header(const char *header, struct bg_error *err)
 {
 	size_t name_length;
