@@ -74,6 +74,19 @@ def test_nothing_cuts_the_ssh_connection_without_force(net):
     assert not net.receives_from("192.0.2.7")
     gate("detach", "eth0")
     gate("attach", "eth0", env=OVER_SSH, status=2)
+    net.host.ip("link add eth1 type veth peer name other")
+    gate("attach", "eth1")
+    gate("attach", "eth1", "--mode", "tc", env=OVER_SSH)
+    gate("attach", "eth*", env=OVER_SSH, status=2)
+    assert net.receives_from("192.0.2.7")
+
+
+def test_a_connection_that_outlived_a_directed_list_is_still_guarded(gate):
+    gate.push("country", ["192.0.2.0/24"], "--direction", "from", "--force", env=OVER_SSH)
+    gate.push("unrelated", ["198.51.100.1"], env=OVER_SSH)
+    assert "(by abuse)" in gate.push("abuse", ["192.0.2.7"], env=OVER_SSH, status=2).stderr
+    gate.push("country", ["192.0.2.0/24"], "--direction", "both", env=OVER_SSH, status=2)
+    assert "(by @bans)" in gate("ban", "192.0.2.7", env=OVER_SSH, status=2).stderr
 
 
 def test_the_ssh_connection_is_found_under_sudo(gate):

@@ -202,19 +202,30 @@ static int check_editable(const struct bg_daemon *daemon, const char *pattern, s
 	return bg_check_interface_pattern(pattern, err);
 }
 
+static int check_lockout(const struct bg_request *request, struct bg_error *err)
+{
+	bg_autoarray bg_links links = {0};
+	bool adds_links = !has_link(request->name);
+	struct bg_lockout lockout;
+	int rc = bg_lockout_from_request(&lockout, request, err) ?: bg_host_links(&links, err);
+
+	bg_array_each(link, &links)
+		adds_links |= matches(request->name, link->name) &&
+			      !bg_interfaces_want(request->daemon, link->name, &(enum bg_mode){0});
+	return rc || !adds_links ? rc : bg_lockout_check_attach(&lockout, request->daemon, err);
+}
+
 /* A link that is there and cannot be attached as asked leaves things as they were. */
 static int attach(struct bg_request *request, struct bg_error *err)
 {
 	struct bg_daemon *daemon = request->daemon;
 	bg_autojson json_t *before = json_incref(remembered);
 	int mode = bg_name_index(bg_mode_names, fallback_mode);
-	struct bg_lockout lockout;
 	struct bg_error ignored;
 	json_t *next;
 	int rc = check_editable(daemon, request->name, err)
 			 ?: bg_option_choice(request, "mode", bg_mode_names, &mode, err)
-			 ?: bg_lockout_from_request(&lockout, request, err)
-			 ?: (has_link(request->name) ? 0 : bg_lockout_check_attach(&lockout, daemon, err));
+			 ?: check_lockout(request, err);
 
 	if (rc)
 		return rc;

@@ -23,14 +23,21 @@ int bg_lockout_from_request(struct bg_lockout *lockout, const struct bg_request 
 	return 0;
 }
 
-/* A list that only stops new connections from the client locks it out all the same. */
-static bg_ruling ruling_on_client(const struct bg_lockout *lockout, const struct bg_image *image,
-				  uint32_t marks)
+static bg_outcome outcome_for_client(const struct bg_lockout *lockout, const struct bg_image *image,
+				     uint32_t marks)
 {
 	bg_outcome listed = bg_find_address(image, bg_family_of(lockout->client.family),
 					    bg_address_of(lockout->client.address), NULL);
 
-	return bg_outcome_from(bg_outcome_enforced(listed, bg_marks_ruling(marks)));
+	return bg_outcome_enforced(listed, bg_marks_ruling(marks));
+}
+
+static enum bg_cut cut_of(bg_outcome outcome)
+{
+	if (bg_ruling_action(bg_outcome_from(outcome)) != BG_DROP)
+		return BG_CUT_NOTHING;
+	return bg_ruling_action(bg_outcome_to(outcome)) == BG_DROP ? BG_CUT_EVERYTHING
+								   : BG_CUT_NEW_CONNECTIONS;
 }
 
 void bg_lockout_prepare(struct bg_lockout *lockout, const struct bg_daemon *daemon)
@@ -44,32 +51,32 @@ void bg_lockout_prepare(struct bg_lockout *lockout, const struct bg_daemon *daem
 				 bg_overlay_lines(daemon->overlays[BG_OVERLAY_BANS]),
 				 bg_overlay_lines(daemon->overlays[BG_OVERLAY_EXEMPTIONS]),
 				 bg_family_of(lockout->client.family), &address, true, NULL);
-	lockout->is_cut = bg_ruling_action(ruling_on_client(lockout, bg_live_image(&daemon->live),
-							    lockout->marks)) == BG_DROP;
+	lockout->cut =
+		cut_of(outcome_for_client(lockout, bg_live_image(&daemon->live), lockout->marks));
 }
 
-static int refuse_drop(const struct bg_lockout *lockout, bg_ruling ruling,
-		       const struct bg_version *version, struct bg_error *err)
+/* A list that only stops new connections from the client locks it out all the same. */
+static int refuse_cut(const struct bg_lockout *lockout, const struct bg_image *image,
+		      uint32_t marks, const struct bg_version *version, struct bg_error *err)
 {
 	struct bg_range address = {lockout->client.address, lockout->client.address};
+	bg_outcome outcome = lockout->guarding ? outcome_for_client(lockout, image, marks) : 0;
 	char text[BG_RULE_TEXT_MAX];
+	bg_ruling cause = lockout->cut ? bg_outcome_to(outcome) : bg_outcome_from(outcome);
 
-	if (!lockout->guarding || bg_ruling_action(ruling) != BG_DROP)
+	if (cut_of(outcome) <= lockout->cut)
 		return 0;
 	bg_rule_format(&(struct bg_rule){.kind = lockout->client.family, .range = address}, text);
 	return bg_fail(
 		err, -EPERM,
 		"that would cut off your SSH connection from %.50s (by %s): run 'bloomgate allow %.50s' first, or use --force",
-		text, bg_list_name(version, bg_ruling_list(ruling)), text);
+		text, bg_list_name(version, bg_ruling_list(cause)), text);
 }
 
 int bg_lockout_check_image(const struct bg_lockout *lockout, const struct bg_image *image,
 			   const struct bg_version *version, struct bg_error *err)
 {
-	return lockout->is_cut
-		       ? 0
-		       : refuse_drop(lockout, ruling_on_client(lockout, image, lockout->marks),
-				     version, err);
+	return refuse_cut(lockout, image, lockout->marks, version, err);
 }
 
 int bg_lockout_check_key(const struct bg_lockout *lockout, const struct bg_daemon *daemon,
@@ -78,18 +85,17 @@ int bg_lockout_check_key(const struct bg_lockout *lockout, const struct bg_daemo
 	uint32_t marks = is_ban ? lockout->marks | BG_MARK_BAN : lockout->marks & ~BG_MARK_ALLOW;
 	bg_u128 client = lockout->client.address;
 
-	if (!lockout->guarding || lockout->is_cut || key->kind != lockout->client.family ||
+	if (!lockout->guarding || key->kind != lockout->client.family ||
 	    !bg_range_covers(key->range, (struct bg_range){client, client}))
 		return 0;
-	return refuse_drop(lockout, ruling_on_client(lockout, bg_live_image(&daemon->live), marks),
-			   &daemon->live.version, err);
+	return refuse_cut(lockout, bg_live_image(&daemon->live), marks, &daemon->live.version, err);
 }
 
 int bg_lockout_check_attach(struct bg_lockout *lockout, const struct bg_daemon *daemon,
 			    struct bg_error *err)
 {
 	bg_lockout_prepare(lockout, daemon);
-	return refuse_drop(lockout,
-			   ruling_on_client(lockout, bg_live_image(&daemon->live), lockout->marks),
-			   &daemon->live.version, err);
+	lockout->cut = BG_CUT_NOTHING;
+	return refuse_cut(lockout, bg_live_image(&daemon->live), lockout->marks,
+			  &daemon->live.version, err);
 }

@@ -5,13 +5,15 @@
 
 #include "daemon/http.h"
 
+enum bg_cut { BG_CUT_NOTHING, BG_CUT_NEW_CONNECTIONS, BG_CUT_EVERYTHING };
+
 /* Zero is a request that did not come over SSH, or came with `force`. */
 struct bg_lockout {
 	bool guarding;
 	struct bg_host_address client;
-	/* What the overlay says of the client, and whether it is dropped already. */
+	/* What the overlay says of the client, and how far it is cut off already. */
 	uint32_t marks;
-	bool is_cut;
+	enum bg_cut cut;
 };
 
 /* From the options `ssh` and `force`. */
