@@ -253,3 +253,14 @@ def test_many_links_are_attached_and_detached(gate):
     assert len(gate.json("detach", "a*")["detached"]) == 100
     assert [bool(gate.host.run("tc", "filter", "show", "dev", name, "egress").stdout)
             for name in ("a99", "b99")] == [False, True]
+
+
+def test_a_link_stays_out_of_its_pattern_until_that_is_attached_again(pair):
+    gate = pair.gate.start("-i", "eth*")
+    gate.push("abuse", ["192.0.2.7"])
+    gate("detach", "eth0")
+    gate.stop()
+    gate.start("-i", "eth*")
+    assert pair.receives_from("192.0.2.7")
+    gate("attach", "eth*")
+    assert not pair.receives_from("192.0.2.7")

@@ -128,6 +128,9 @@ def test_a_full_disk(pair):
         gate("verify")
         ballast.unlink()
         gate.push("other", ["192.0.2.8"])
+    subprocess.run(["dd", "if=/dev/zero", f"of={ballast}", "bs=4k"], capture_output=True)
+    gate("detach", "eth0")
+    assert "will not remember" in gate.log() and pair.receives_from("192.0.2.8")
 
 
 def push_with_limit(gate, limit, value, rules):

@@ -19,6 +19,11 @@ static bool matches(const char *pattern, const char *name)
 	return !strcmp(pattern, name) || !fnmatch(pattern, name, 0);
 }
 
+static bool is_off(const json_t *mode)
+{
+	return !strcmp(json_string_value(mode) ?: "", "off");
+}
+
 /* An exact name wins over a pattern. */
 static const char *find_pattern(json_t *by_pattern, const char *name)
 {
@@ -69,6 +74,18 @@ static int remember(struct bg_daemon *daemon, json_t *next, struct bg_error *err
 	return rc;
 }
 
+/* For starting and detaching, which a full disk must not prevent. Takes `next` over. */
+static int remember_if_possible(struct bg_daemon *daemon, json_t *next, struct bg_error *err)
+{
+	if (!next)
+		return bg_fail_memory(err);
+	if (remember(daemon, json_incref(next), err))
+		bg_log("a restart will not remember the interfaces: %s", err->message);
+	json_decref(remembered);
+	remembered = next;
+	return 0;
+}
+
 void bg_interfaces_from_command_line(json_t *modes_by_pattern, const char *default_mode)
 {
 	from_command_line = modes_by_pattern;
@@ -85,11 +102,7 @@ int bg_interfaces_load(struct bg_daemon *daemon, struct bg_error *err)
 	remembered = remembered ?: json_object();
 	next = json_copy(remembered);
 	json_object_update(next, from_command_line);
-	if (remember(daemon, next, err)) {
-		bg_log("%s", err->message);
-		json_object_update(remembered, from_command_line);
-	}
-	return 0;
+	return remember_if_possible(daemon, next, err);
 }
 
 static int forget(struct bg_daemon *daemon, const char *pattern, const bg_links *links,
@@ -104,7 +117,7 @@ static int forget(struct bg_daemon *daemon, const char *pattern, const bg_links 
 	bg_array_each(link, links)
 		if (matches(pattern, link->name) && find_pattern(next, link->name))
 			json_object_set_new(next, link->name, json_string("off"));
-	return remember(daemon, next, err);
+	return remember_if_possible(daemon, next, err);
 }
 
 int bg_interfaces_detach_offline(struct bg_daemon *daemon, const char *pattern, json_t *detached,
@@ -181,8 +194,7 @@ static json_t *describe_interfaces(const struct bg_daemon *daemon, const char *o
 			json_array_append_new(all, describe_attachment(daemon, attachment));
 	json_object_update(asked, declared(daemon));
 	json_object_foreach(asked, pattern, mode)
-		if (matches(only, pattern) && !has_link(pattern) &&
-		    strcmp(json_string_value(mode) ?: "", "off") != 0)
+		if (matches(only, pattern) && !has_link(pattern) && !is_off(mode))
 			json_array_append_new(all,
 					      json_pack("{sssbssss}", "name", pattern, "attached",
 							false, "mode", "none", "reason",
@@ -215,6 +227,19 @@ static int check_lockout(const struct bg_request *request, struct bg_error *err)
 	return rc || !adds_links ? rc : bg_lockout_check_attach(&lockout, request->daemon, err);
 }
 
+/* A pattern also takes back the links that were detached from it. */
+static json_t *remembered_with(const char *pattern, enum bg_mode mode)
+{
+	json_t *next = json_copy(remembered), *was;
+	const char *known;
+
+	json_object_foreach(remembered, known, was)
+		if (is_off(was) && matches(pattern, known))
+			json_object_del(next, known);
+	json_object_set_new(next, pattern, json_string(bg_mode_names[mode]));
+	return next;
+}
+
 /* A link that is there and cannot be attached as asked leaves things as they were. */
 static int attach(struct bg_request *request, struct bg_error *err)
 {
@@ -222,16 +247,13 @@ static int attach(struct bg_request *request, struct bg_error *err)
 	bg_autojson json_t *before = json_incref(remembered);
 	int mode = bg_name_index(bg_mode_names, fallback_mode);
 	struct bg_error ignored;
-	json_t *next;
 	int rc = check_editable(daemon, request->name, err)
 			 ?: bg_option_choice(request, "mode", bg_mode_names, &mode, err)
 			 ?: check_lockout(request, err);
 
 	if (rc)
 		return rc;
-	next = json_copy(remembered);
-	json_object_set_new(next, request->name, json_string(bg_mode_names[mode]));
-	rc = remember(daemon, next, err);
+	rc = remember(daemon, remembered_with(request->name, mode), err);
 	if (rc)
 		return rc;
 	bg_links_sync(daemon, true);
