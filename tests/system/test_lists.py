@@ -180,3 +180,15 @@ def test_a_gate_that_drifts_gets_a_new_seed(net):
     wait_for(lambda: gate.json("status")["reseeds"] == 1 and false_positives() < 100)
     assert gate.version() == 1
     gate("verify")
+
+
+def test_a_failure_is_json_too(gate):
+    def assert_fails(*commands):
+        for command in commands:
+            result = gate(*command.split(), "--json", status=2)
+            assert result.stderr == f"bloomgate: {json.loads(result.stdout)['error']}\n"
+
+    assert_fails("show absent", "remove absent", "diff 9", "push a /absent", "push a/b -", "show",
+                 "detach eth9", "ban 192.0.2.1 --ttl soon", "pause never", "confirm")
+    gate.stop()
+    assert_fails("status")

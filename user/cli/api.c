@@ -183,6 +183,7 @@ int bg_api_send(struct bg_api_call *call, struct bg_error *err)
 int bg_api_to_stdout(const char *bytes, size_t length, bg_unused void *context,
 		     struct bg_error *err)
 {
+	bg_result_is_printed = true;
 	return fwrite(bytes, 1, length, stdout) < length || fflush(stdout)
 		       ? bg_fail_errno(err, "cannot write the result")
 		       : 0;

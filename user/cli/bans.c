@@ -76,6 +76,8 @@ static int edit_holds(struct bg_call *call, const char *path, const char *verb,
 			   errors, "notes", notes);
 	if (json_object_size(fleet))
 		json_object_set(result, "fleet", fleet);
+	if (rc)
+		json_object_set_new(result, "error", bg_json_text(err->message));
 	if (call->json)
 		bg_print_json(result);
 	else if (edit.applied || !edit.failed)

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/render.h"
 
 static const struct bg_command *const tables[] = {
 	bg_status_commands,  bg_interface_commands, bg_push_commands,  bg_list_commands,
@@ -133,9 +134,9 @@ static int read_options(int argc, char **argv, json_t *options, json_t *given, s
 	return 0;
 }
 
-static int run(int argc, char **argv, json_t *options, struct bg_error *err)
+static int run(int argc, char **argv, json_t *given, struct bg_error *err)
 {
-	bg_autojson json_t *given = json_object();
+	bg_autojson json_t *options = json_object();
 	int rc = read_options(argc, argv, options, given, err), used = 0;
 	bool help = bg_json_bool(options, "help");
 	struct bg_call call = {argv + optind, argc - optind, options,
@@ -177,10 +178,15 @@ static int run(int argc, char **argv, json_t *options, struct bg_error *err)
 
 int main(int argc, char **argv)
 {
-	bg_autojson json_t *options = json_object();
+	bg_autojson json_t *given = json_object();
 	struct bg_error err;
-	int rc = run(argc, argv, options, &err);
+	int rc = run(argc, argv, given, &err);
 
+	if (rc < 0 && bg_json_bool(given, "json") && !bg_result_is_printed) {
+		bg_autojson json_t *failure = json_pack("{so}", "error", bg_json_text(err.message));
+
+		bg_print_json(failure);
+	}
 	if ((fflush(stdout) || ferror(stdout)) && rc >= 0)
 		rc = bg_fail_errno(&err, "cannot write the result");
 	if (rc < 0)

@@ -8,12 +8,15 @@
 
 enum { COLUMNS_MAX = 16 };
 
+bool bg_result_is_printed;
+
 void bg_print_json(const json_t *value)
 {
 	bg_autobuffer struct bg_buffer text = {0};
 
 	bg_json_append(&text, value);
 	puts(bg_buffer_string(&text));
+	bg_result_is_printed = true;
 }
 
 void bg_table_row(struct bg_table *table, const char *format, ...)

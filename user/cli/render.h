@@ -6,6 +6,9 @@
 #include "base/json.h"
 #include "base/text.h"
 
+/* Whether any JSON or streamed result has gone to standard output. */
+extern bool bg_result_is_printed;
+
 void bg_print_json(const json_t *value);
 
 /* Rows of tab-separated cells, printed in aligned columns. Zero is empty. */
