@@ -177,3 +177,31 @@ def test_the_daemon_stops_when_told_to_while_it_waits_for_a_declared_list(gate, 
     gate.process = gate.host.spawn(BUILD / "bloomgated", env=gate.environment)
     wait_for(lambda: server.requests, "the download")
     assert gate.stop() == 0
+
+
+def test_a_rollback_takes_the_source_back_with_the_rules(gate, server):
+    url = server.serve("/f", tagged("192.0.2.2\n"))
+    gate.push("feed", ["192.0.2.1"], "--action", "allow")
+    gate("push", "feed", url, "--every", "1h", "--action", "drop")
+    gate.push("feed", ["192.0.2.3"])
+    gate("rollback")
+    entry = listed(gate, "feed")
+    assert (entry["source"], entry["every_seconds"], entry["held"]) == (url, 3600, False)
+
+    gate("rollback", "1")
+    server.serve("/f", tagged("192.0.2.4\n"))
+    assert not gate.json("refresh")["lists"] and gate("show", "feed").stdout == "192.0.2.1\n"
+    gate("rollback", "2")
+    gate("refresh")
+    assert gate.verdicts("192.0.2.2", "192.0.2.4") == ["pass", "drop"]
+
+
+def test_a_declared_list_outranks_what_would_go_back(gate):
+    gate.push("mine", ["192.0.2.1"])
+    gate.push("mine", ["192.0.2.2"], "--confirm", "1h")
+    (gate.directory / "friends.txt").write_text("192.0.2.3\n")
+    gate.configure("[list mine]\nsource = friends.txt\naction = allow\n")
+    gate.reload()
+    wait_for(lambda: gate.version() == 3, "the declared list")
+    assert "rolls back" not in attention(gate)
+    assert not gate.json("rollback")["changed"] and gate("show", "mine").stdout == "192.0.2.3\n"

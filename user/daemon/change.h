@@ -34,8 +34,9 @@ struct bg_update {
 	struct bg_list_options options;
 	/* Accepts a list that has lost more than half of its rules. */
 	bool force;
-	/* Part of a rollback. */
+	/* Part of a rollback, and to which version. */
 	bool restores;
+	uint64_t restored_version;
 	/* The daemon's own doing, such as a refresh, and no sign that the operator is still there.
 	 */
 	bool automatic;

@@ -32,8 +32,9 @@ int bg_confirm_record(const struct bg_change *change, const struct bg_update *up
 	bg_autojson json_t *record = NULL, *source = NULL;
 	int rc;
 
+	/* A list that the configuration has taken over is no longer the push's to undo. */
 	if (!change->confirm_ms)
-		return update->automatic
+		return update->automatic && update->origin != BG_ORIGIN_CONFIG
 			       ? 0
 			       : bg_catalog_put(catalog, PENDING, update->name, NULL, err);
 	rc = bg_catalog_get(catalog, PENDING, update->name, &record, err)

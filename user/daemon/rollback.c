@@ -6,19 +6,26 @@ static bool may_edit(const struct bg_change *change, const struct bg_list *list)
 	return (list->origin == BG_ORIGIN_FLEET) == change->for_fleet;
 }
 
+/* A declared list keeps its options, and what it once dropped must not come back as allows. */
+static bool declaration_forbids(const struct bg_list *now, const struct bg_list *then)
+{
+	return !now || !then || (now->action == BG_ALLOW) != (then->action == BG_ALLOW);
+}
+
 static int restore(struct bg_change *change, const struct bg_list *now, const struct bg_list *then,
-		   struct bg_error *err)
+		   uint64_t number, struct bg_error *err)
 {
 	const struct bg_list *either = now ?: then;
 	struct bg_update *update;
 
 	if (!either || bg_list_equals(now, then) || !may_edit(change, either) ||
-	    (either->origin == BG_ORIGIN_CONFIG && (!now || !then)))
+	    (either->origin == BG_ORIGIN_CONFIG && declaration_forbids(now, then)))
 		return 0;
 	update = bg_change_add(change, either->name);
 	if (!update)
 		return bg_fail_memory(err);
 	update->restores = true;
+	update->restored_version = number;
 	update->remove = !then;
 	if (then)
 		update->digest = then->digest;
@@ -35,10 +42,10 @@ int bg_rollback_all(struct bg_change *change, uint64_t number, struct bg_error *
 	int rc = bg_catalog_load_version(change->daemon->catalog, number, &then, err);
 
 	bg_array_each(list, &now->lists)
-		rc = rc ?: restore(change, list, bg_version_find(&then, list->name), err);
+		rc = rc ?: restore(change, list, bg_version_find(&then, list->name), number, err);
 	bg_array_each(list, &then.lists)
 		if (!rc && !bg_version_find(now, list->name))
-			rc = restore(change, NULL, list, err);
+			rc = restore(change, NULL, list, number, err);
 	return rc;
 }
 
@@ -49,7 +56,7 @@ int bg_rollback_list(struct bg_change *change, const char *name, uint64_t number
 
 	return bg_catalog_load_version(change->daemon->catalog, number, &then, err)
 		       ?: restore(change, bg_version_find(&change->daemon->live.version, name),
-				  bg_version_find(&then, name), err);
+				  bg_version_find(&then, name), number, err);
 }
 
 static bool has_list_unlike(const struct bg_change *change, const char *name,

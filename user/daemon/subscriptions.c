@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "daemon/clock.h"
 #include "daemon/metrics.h"
+#include "daemon/past_sources.h"
 #include "daemon/reading.h"
 #include "daemon/refresh.h"
 #include "daemon/source.h"
@@ -41,16 +42,28 @@ void bg_subscriptions_inherit(struct bg_daemon *daemon, const char *name, json_t
 			json_object_set(source, with_url[i], json_object_get(old, with_url[i]));
 }
 
-static int hold_off(struct bg_daemon *daemon, const struct bg_update *update, struct bg_error *err)
+static void hold_off(json_t *held, const char *digest)
 {
-	bg_autojson json_t *held = bg_held_load(daemon, update->name);
-
+	if (!*digest)
+		return;
 	if (json_object_size(held) == HELD_MAX)
 		json_object_del(held, json_object_iter_key(json_object_iter(held)));
-	if (*update->replaced.hex)
-		json_object_set_new(held, update->replaced.hex, json_true());
+	json_object_set_new(held, digest, json_true());
+}
+
+static int record_rollback(struct bg_daemon *daemon, const struct bg_update *update,
+			   struct bg_error *err)
+{
+	bg_autojson json_t *held = bg_held_load(daemon, update->name), *source = NULL;
+
+	if (!update->remove && !bg_source_declaration(daemon, update->name))
+		source = bg_source_in_version(daemon, update->name, update->restored_version);
+	if (source)
+		json_object_clear(held);
+	hold_off(held, source ? bg_json_string(source, "digest") : update->replaced.hex);
 	json_object_del(held, update->digest.hex);
-	return bg_held_save(daemon, update->name, held, err);
+	return (source ? bg_source_replace(daemon, update->name, source, err) : 0)
+		       ?: bg_held_save(daemon, update->name, held, err);
 }
 
 /* A removed list keeps its record, so that a rollback brings its subscription back too. */
@@ -61,12 +74,14 @@ int bg_subscriptions_record(struct bg_daemon *daemon, const struct bg_update *up
 		bg_readings_supersede(update->name);
 	json_object_del(schedule, update->name);
 	if (update->restores)
-		return hold_off(daemon, update, err);
+		return record_rollback(daemon, update, err);
 	if (!update->source)
 		return 0;
 	json_object_set_new(update->source, "digest", json_string(update->digest.hex));
 	bg_source_note_success(update->source, update->changed ? "changed" : "unchanged");
-	return bg_catalog_put(daemon->catalog, BG_SOURCES, update->name, update->source, err)
+	return (update->changed ? bg_source_replace(daemon, update->name, update->source, err)
+				: bg_catalog_put(daemon->catalog, BG_SOURCES, update->name,
+						 update->source, err))
 		       ?: bg_held_save(daemon, update->name, NULL, err);
 }
 
@@ -78,6 +93,36 @@ void bg_subscriptions_describe(struct bg_daemon *daemon, const struct bg_list *l
 	json_object_update_new(entry, bg_source_describe(source));
 	json_object_set_new(entry, "held",
 			    json_boolean(bg_source_is_readable(source) && json_object_size(held)));
+}
+
+/* Forgets the sources, and so the secrets, of lists that no rollback can bring back. */
+static int forget_unreachable(struct bg_daemon *daemon, struct bg_error *err)
+{
+	bg_autojson json_t *names = bg_refreshable_names(daemon), *sources = NULL, *digests = NULL;
+	int rc = bg_catalog_section(daemon->catalog, BG_SOURCES, &sources, err)
+			 ?: bg_catalog_digests(daemon->catalog, &digests, err);
+	const char *name;
+	json_t *source;
+
+	json_object_foreach(sources, name, source)
+		if (!rc && !json_object_get(names, name) &&
+		    !bg_version_find(&daemon->live.version, name) &&
+		    !json_object_get(digests, bg_json_string(source, "digest")))
+			rc = bg_catalog_put(daemon->catalog, BG_SOURCES, name, NULL, err)
+				     ?: bg_held_save(daemon, name, NULL, err);
+	return rc ?: bg_past_sources_prune(daemon, err);
+}
+
+static void follow_history(struct bg_daemon *daemon)
+{
+	static uint64_t followed;
+	struct bg_error err;
+
+	if (followed == daemon->live.version.number)
+		return;
+	followed = daemon->live.version.number;
+	if (forget_unreachable(daemon, &err))
+		bg_log("%s", err.message);
 }
 
 static void tick(struct bg_daemon *daemon)
@@ -99,33 +144,7 @@ static void tick(struct bg_daemon *daemon)
 			bg_refresh_scheduled(daemon, name);
 	}
 	bg_readings_advance();
-}
-
-/* Forgets the sources, and so the secrets, of lists that no rollback can bring back. */
-static int forget_unreachable(struct bg_daemon *daemon, struct bg_error *err)
-{
-	bg_autojson json_t *names = bg_refreshable_names(daemon), *sources = NULL, *digests = NULL;
-	int rc = bg_catalog_section(daemon->catalog, BG_SOURCES, &sources, err)
-			 ?: bg_catalog_digests(daemon->catalog, &digests, err);
-	const char *name;
-	json_t *source;
-
-	json_object_foreach(sources, name, source)
-		if (!rc && !json_object_get(names, name) &&
-		    !bg_version_find(&daemon->live.version, name) &&
-		    !json_object_get(digests, bg_json_string(source, "digest")))
-			rc = bg_catalog_put(daemon->catalog, BG_SOURCES, name, NULL, err)
-				     ?: bg_held_save(daemon, name, NULL, err);
-	return rc;
-}
-
-static void reload(struct bg_daemon *daemon)
-{
-	struct bg_error err;
-
-	if (forget_unreachable(daemon, &err))
-		bg_log("%s", err.message);
-	bg_refresh_declared(daemon);
+	follow_history(daemon);
 }
 
 static int start(struct bg_daemon *daemon, struct bg_error *err)
@@ -133,7 +152,7 @@ static int start(struct bg_daemon *daemon, struct bg_error *err)
 	schedule = json_object();
 	if (!schedule)
 		return bg_fail_memory(err);
-	reload(daemon);
+	bg_refresh_declared(daemon);
 	return 0;
 }
 
@@ -224,5 +243,5 @@ static const struct bg_route routes[] = {
 };
 
 const struct bg_module bg_subscriptions_module = {
-	routes,       .start = start,       .reload = reload,
+	routes,       .start = start,       .reload = bg_refresh_declared,
 	.tick = tick, .describe = describe, .measure = measure};
