@@ -12,6 +12,7 @@ OVER_SSH = {"SSH_CONNECTION": f"192.0.2.7 50000 {Pair.US} 22"}
 
 def test_a_real_feed_cannot_cut_off_the_lan(net):
     net.peer.ip("addr add 198.18.0.9/24 dev eth0", "addr add 198.18.1.9/32 dev lo")
+    net.host.ip("addr add fe80::7/64 dev eth0")
     report = json.loads(net.gate.push("bogons", [
         "10.0.0.0/8", "fe80::/10", "198.18.0.0/23", "0.0.0.0/0", "co.uk", "10.1.2.3"],
         "--json").stdout)

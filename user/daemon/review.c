@@ -18,8 +18,8 @@ struct review {
 	json_t *left_out;
 	size_t loss_count;
 	double width[BG_FAMILIES];
-	/* The protected entry being looked for. */
-	const struct bg_protected *entry;
+	/* The protected entry being looked for, and an earlier one that covers it, if any. */
+	const struct bg_protected *entry, *wider;
 };
 
 static json_t *rule_json(const struct bg_rule *rule)
@@ -89,6 +89,8 @@ static bool note_protected(const struct bg_rule *rule, void *context)
 
 	if (rule->exception)
 		return false;
+	if (review->wider && bg_range_covers(rule->range, review->wider->range))
+		return true;
 	if (bg_list_is_guarded(review->list) &&
 	    bg_rule_loses(rule, entry->range, review->subnets, &(struct bg_loss){0}))
 		return true;
@@ -100,11 +102,17 @@ static void review_protection(struct review *review, const struct bg_live *next)
 {
 	bg_array_each(entry, &next->protected) {
 		struct bg_rule key = {.kind = entry->family, .range = entry->range};
+		const struct bg_protected *last = review->wider ?: review->entry;
 
+		if (entry->mark != BG_MARK_PROTECTED ||
+		    (review->entry && bg_protected_equals(entry, review->entry)))
+			continue;
 		review->entry = entry;
-		if (entry->mark == BG_MARK_PROTECTED &&
-		    (entry == next->protected.items || !bg_protected_equals(entry, entry - 1)))
-			bg_segment_match(review->list->segment, &key, note_protected, review, NULL);
+		review->wider = last && last->family == entry->family &&
+						bg_range_covers(last->range, entry->range)
+					? last
+					: NULL;
+		bg_segment_match(review->list->segment, &key, note_protected, review, NULL);
 	}
 }
 
