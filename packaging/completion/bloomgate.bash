@@ -45,7 +45,7 @@ _bloomgate() {
 		_bloomgate_value "$value"
 	elif [[ $current == -* || ! $commands ]]; then
 		_bloomgate_offer < <(sed -nE 's/^ +(-., )?(--[a-z-]+).*/\2/p' <<<"$help")
-	elif ! grep -qxF -- "${name[*]}" <<<"$commands"; then
+	elif grep -q "^${name[*]}${name:+ }" <<<"$commands"; then
 		_bloomgate_offer < <(sed -nE "s/^${name[*]}${name:+ }([^ ]+).*/\\1/p" <<<"$commands" | uniq)
 	else
 		value=

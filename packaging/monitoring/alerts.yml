@@ -65,3 +65,10 @@ groups:
         labels: {severity: info}
         annotations:
           summary: "Only a sample of the events is shown or logged ({{ $labels.reason }})"
+
+      - alert: BloomgateFleetOutOfStep
+        expr: bloomgate_fleet_connected == 0 or bloomgate_fleet_failing == 1 or bloomgate_fleet_revisions_behind > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "This host is not getting the fleet's changes: see 'bloomgate status'"

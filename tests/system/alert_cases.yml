@@ -35,6 +35,8 @@ tests:
       - {series: 'bloomgate_events_lost_total{reason="slow_watcher"}', values: 9+0x60}
       - {series: 'bloomgate_events_lost_total{reason="log_rate"}', values: 0+5x60}
       - {series: 'bloomgate_events_lost_total{reason="rate_limit"}', values: 0+0x50 0+5x10}
+      - {series: 'bloomgate_fleet_connected{instance="a"}', values: 1+0x40 0+0x19}
+      - {series: 'bloomgate_fleet_revisions_behind{instance="b"}', values: 0+0x55 1+0x4}
     alert_rule_test:
       - alertname: BloomgateLinkDetached
         eval_time: 60m
@@ -77,3 +79,9 @@ tests:
         exp_alerts:
           - exp_labels: {severity: info, reason: log_rate}
             exp_annotations: {summary: Only a sample of the events is shown or logged (log_rate)}
+      - alertname: BloomgateFleetOutOfStep
+        eval_time: 60m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations:
+              summary: "This host is not getting the fleet's changes: see 'bloomgate status'"

@@ -32,7 +32,9 @@ def test_every_query_finds_data_in_a_real_prometheus(pair):
     pair.host.spawn("prometheus", f"--config.file={directory}/prometheus.yml",
                     f"--storage.tsdb.path={directory}/data", "--web.listen-address=127.0.0.1:9090")
     (gate.directory / "feed.txt").write_text("192.0.2.7\nbad.example\n")
-    gate.configure("[list feed]\nsource = feed.txt\nevery = 1h\n")
+    key = gate("fleet", "keygen", directory / "key").stdout.split()[-1]
+    gate.configure("[list feed]\nsource = feed.txt\nevery = 1h\n"
+                   f"[fleet]\nname = edge\nserver = 127.0.0.1\ninsecure = yes\ntrust = {key}\n")
     gate.start()
 
     def finds_data(expression):

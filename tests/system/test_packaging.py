@@ -170,6 +170,7 @@ def test_completion(gate, shell, complete):
     expected = {
         "bloomgate ": {command.split()[0] for command in commands()},
         "bloomgate set r": {"rebuild", "remove", "rollback"},
+        "bloomgate fleet ": {"keygen", "leave", "repair"},
         "bloomgate push --": options("bloomgate", "push"),
         "bloomgate push --action ": {"drop", "flag", "allow"},
         "bloomgate remove --force ": {"abuse"},
