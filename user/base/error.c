@@ -11,7 +11,7 @@ static void bg_printf(3, 0)
 	struct bg_error joined;
 	size_t length = vsnprintf(joined.message, sizeof(joined.message), format, args);
 
-	if (cause && length < sizeof(joined.message))
+	if (*cause && length < sizeof(joined.message))
 		snprintf(joined.message + length, sizeof(joined.message) - length, ": %.600s",
 			 cause);
 	*err = joined;
@@ -22,7 +22,7 @@ void bg_error_set(struct bg_error *err, const char *format, ...)
 	va_list args;
 
 	va_start(args, format);
-	join(err, NULL, format, args);
+	join(err, "", format, args);
 	va_end(args);
 }
 
