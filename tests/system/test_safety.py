@@ -26,6 +26,13 @@ def test_a_real_feed_cannot_cut_off_the_lan(net):
     assert "left out: a connected subnet" in net.gate("why", "198.18.0.9").stdout
 
 
+def test_rules_inside_a_protected_block_are_reported(gate):
+    inside = ["127.0.0.1", "127.0.0.2", "169.254.7.0/24", "fe80::9", "fe80:1::/32"]
+    rules = inside + ["126.255.255.255", "128.0.0.0", "169.255.0.0/24", "fec0::1", "a.example"]
+    report = json.loads(gate.push("abuse", rules, "--json").stdout)
+    assert [each["part"] for each in report["left_out"]] == inside
+
+
 def test_as_is_still_spares_the_gateway_and_exempts_no_peer(net):
     net.gate.push("all", ["0.0.0.0/0", "::/0"], "--as-is")
     assert net.receives_from(Pair.GATEWAY) and net.receives_from(Pair.GATEWAY6)

@@ -55,11 +55,6 @@ static int compare(const void *left, const void *right)
 	return (a->range.last > b->range.last) - (a->range.last < b->range.last);
 }
 
-bool bg_protected_equals(const struct bg_protected *a, const struct bg_protected *b)
-{
-	return !compare(a, b);
-}
-
 static const struct bg_protected *find(const bg_protected_array *array,
 				       const struct bg_protected *entry)
 {

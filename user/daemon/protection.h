@@ -20,8 +20,6 @@ typedef bg_array(struct bg_protected) bg_protected_array;
 
 struct bg_daemon;
 
-bool bg_protected_equals(const struct bg_protected *a, const struct bg_protected *b);
-
 /* Reads the host's addresses, gateways and resolvers. */
 int bg_protection_survey(struct bg_error *err);
 /* Reads what `news` (enum bg_host_news) says has changed, and updates the kernel. */

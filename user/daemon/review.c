@@ -2,6 +2,8 @@
 
 /* Tells whoever pushes a list what it changes, and what of it will not apply. */
 
+#include <sys/param.h>
+
 #include "compile/steps.h"
 #include "daemon/change_build.h"
 #include "daemon/protection.h"
@@ -18,8 +20,8 @@ struct review {
 	json_t *left_out;
 	size_t loss_count;
 	double width[BG_FAMILIES];
-	/* The protected entry being looked for, and an earlier one that covers it, if any. */
-	const struct bg_protected *entry, *wider;
+	/* The protected entry being looked for. */
+	const struct bg_protected *entry;
 };
 
 static json_t *rule_json(const struct bg_rule *rule)
@@ -82,37 +84,74 @@ static void review_domains(struct review *review)
 	}
 }
 
-static bool note_protected(const struct bg_rule *rule, void *context)
+/* False if that part of the rule is left out for another reason, and so is noted already. */
+static bool note_protected_part(struct review *review, const struct bg_rule *rule,
+				struct bg_range part)
+{
+	if (bg_list_is_guarded(review->list) &&
+	    bg_rule_loses(rule, part, review->subnets, &(struct bg_loss){0}))
+		return false;
+	note_loss(review, rule, part, review->entry->reason);
+	return true;
+}
+
+static bool note_covering_rule(const struct bg_rule *rule, void *context)
 {
 	struct review *review = context;
-	const struct bg_protected *entry = review->entry;
 
-	if (rule->exception)
-		return false;
-	if (review->wider && bg_range_covers(rule->range, review->wider->range))
-		return true;
-	if (bg_list_is_guarded(review->list) &&
-	    bg_rule_loses(rule, entry->range, review->subnets, &(struct bg_loss){0}))
-		return true;
-	note_loss(review, rule, entry->range, entry->reason);
-	return false;
+	return !rule->exception && !note_protected_part(review, rule, review->entry->range);
+}
+
+/* Of the segment's rules from `at` up to `end`, which are sorted by their first address. */
+static void note_rules_within(struct review *review, size_t at, size_t end)
+{
+	struct bg_range block = review->entry->range;
+	struct bg_rule rule;
+
+	for (size_t high = end; at < high;) {
+		size_t middle = at + (high - at) / 2;
+
+		bg_segment_rule(review->list->segment, middle, &rule);
+		if (rule.range.first < block.first)
+			at = middle + 1;
+		else
+			high = middle;
+	}
+	for (; at < end; at++) {
+		bg_segment_rule(review->list->segment, at, &rule);
+		if (rule.range.first > block.last)
+			return;
+		if (!bg_range_covers(rule.range, block))
+			note_protected_part(review, &rule,
+					    (struct bg_range){rule.range.first,
+							      MIN(rule.range.last, block.last)});
+	}
+}
+
+static void review_protected_entry(struct review *review)
+{
+	const struct bg_rule_set *rules = &review->list->segment->rules;
+	struct bg_rule key = {.kind = review->entry->family, .range = review->entry->range};
+	bool is_ipv4 = key.kind == BG_RULE_IPV4;
+	size_t singles = is_ipv4 ? 0 : rules->single4_count + rules->range4_count;
+	size_t ranges = singles + (is_ipv4 ? rules->single4_count : rules->single6_count);
+
+	bg_segment_match(review->list->segment, &key, note_covering_rule, review, NULL);
+	note_rules_within(review, singles, ranges);
+	note_rules_within(review, ranges, ranges + bg_range_count(rules, bg_family_of(key.kind)));
 }
 
 static void review_protection(struct review *review, const struct bg_live *next)
 {
 	bg_array_each(entry, &next->protected) {
-		struct bg_rule key = {.kind = entry->family, .range = entry->range};
-		const struct bg_protected *last = review->wider ?: review->entry;
+		const struct bg_protected *last = review->entry;
 
 		if (entry->mark != BG_MARK_PROTECTED ||
-		    (review->entry && bg_protected_equals(entry, review->entry)))
+		    (last && last->family == entry->family &&
+		     bg_range_covers(last->range, entry->range)))
 			continue;
 		review->entry = entry;
-		review->wider = last && last->family == entry->family &&
-						bg_range_covers(last->range, entry->range)
-					? last
-					: NULL;
-		bg_segment_match(review->list->segment, &key, note_protected, review, NULL);
+		review_protected_entry(review);
 	}
 }
 
