@@ -4,6 +4,7 @@
 import fcntl
 import json
 import os
+import signal
 import socket
 import struct
 import time
@@ -264,3 +265,15 @@ def test_a_link_stays_out_of_its_pattern_until_that_is_attached_again(pair):
     assert pair.receives_from("192.0.2.7")
     gate("attach", "eth*")
     assert not pair.receives_from("192.0.2.7")
+
+
+def test_a_link_that_left_and_came_back_unnoticed_is_attached_again(net):
+    net.gate.push("abuse", ["192.0.2.7"])
+    away = net.lab.host()
+    net.gate.process.send_signal(signal.SIGSTOP)
+    net.host.ip(f"link set eth0 netns {away.name}")
+    away.ip(f"link set eth0 netns {net.host.name}")
+    net.gate.process.send_signal(signal.SIGCONT)
+    wait_for(lambda: net.host.run("tc", "filter", "show", "dev", "eth0", "ingress").stdout,
+             "the filter")
+    net.gate("verify")

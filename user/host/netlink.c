@@ -90,13 +90,17 @@ int bg_host_watch(struct mnl_socket **socket, struct bg_error *err)
 	return 0;
 }
 
-/* Routes vanish without a word when their link or address does. */
+/*
+ * Routes vanish without a word when their link or address does. So do tc filters, and their link
+ * may be back under the same index by the time that the news is read.
+ */
 static unsigned int news_of(uint16_t type)
 {
 	switch (type) {
 	case RTM_NEWLINK:
-	case RTM_DELLINK:
 		return BG_NEWS_LINKS | BG_NEWS_ROUTES;
+	case RTM_DELLINK:
+		return BG_NEWS_LINKS | BG_NEWS_ROUTES | BG_NEWS_TC;
 	case RTM_NEWADDR:
 	case RTM_DELADDR:
 		return BG_NEWS_ADDRESSES | BG_NEWS_ROUTES;
