@@ -277,3 +277,15 @@ def test_a_link_that_left_and_came_back_unnoticed_is_attached_again(net):
     wait_for(lambda: net.host.run("tc", "filter", "show", "dev", "eth0", "ingress").stdout,
              "the filter")
     net.gate("verify")
+
+
+def test_links_whose_indexes_collide_are_all_attached(gate):
+    # The table of links has 4,096 places, and a link is within four of its index.
+    indexes = [100, 101, 102, 103, 4196, 8292]
+    gate("attach", "a*")
+    for index in indexes:
+        gate.host.ip(f"link add a{index} index {index} type veth peer name b{index}"
+                     f" index {index + 20000}")
+        gate("attach", f"a{index}")
+    gate("verify")
+    assert [each["attached"] for each in gate.json("status")["interfaces"]] == [True] * 6
