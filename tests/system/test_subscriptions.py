@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 """Lists that keep themselves fresh, and lists that the configuration declares."""
 
+import threading
+
 import pytest
 
 from feed_server import answer, serve_in, stall, tagged
@@ -205,3 +207,17 @@ def test_a_declared_list_outranks_what_would_go_back(gate):
     wait_for(lambda: gate.version() == 3, "the declared list")
     assert "rolls back" not in attention(gate)
     assert not gate.json("rollback")["changed"] and gate("show", "mine").stdout == "192.0.2.3\n"
+
+
+def test_an_interrupted_push_does_not_land_later(gate, server):
+    # With a stored header it is the daemon that downloads.
+    url, released = server.serve("/f", answer("192.0.2.1\n")), threading.Event()
+    gate("push", "feed", url, "--header", "X-Key: k")
+    server.serve("/f", lambda handler: released.wait() and answer("192.0.2.2\n")(handler))
+    push = gate.host.spawn(BUILD / "bloomgate", "push", "feed", url, env=gate.environment)
+    wait_for(lambda: len(server.requests) == 2, "the download")
+    push.terminate()
+    push.wait()
+    released.set()
+    wait_for(lambda: "interrupted" in gate.log() or gate.version() > 1, "its end")
+    assert gate.version() == 1

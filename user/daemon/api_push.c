@@ -8,6 +8,7 @@
 #include <event2/buffer.h>
 #include <sys/mman.h>
 
+#include "base/log.h"
 #include "daemon/change.h"
 #include "daemon/config.h"
 #include "daemon/fleet/fleet.h"
@@ -140,6 +141,11 @@ static void submit_feed(void *context)
 {
 	struct push *push = context;
 
+	/* An interrupted push must not land minutes later, on top of what came after it. */
+	if (!push->rc && bg_request_is_abandoned(push->request)) {
+		push->rc = bg_fail(&push->err, -ECANCELED, "the push was interrupted");
+		bg_log("%s: %s", push->change->summary, push->err.message);
+	}
 	if (push->rc) {
 		bg_reply_error(push->request, -EINVAL, &push->err, json_incref(push->report));
 		free_push(&push);

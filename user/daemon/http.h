@@ -50,6 +50,8 @@ int bg_http_start(struct bg_daemon *daemon, const char *tcp_address, struct bg_e
 void bg_http_accept(void);
 void bg_http_stop(void);
 
+/* Whether the client has gone, which libevent does not notice until the reply. */
+bool bg_request_is_abandoned(const struct bg_request *request);
 bool bg_request_is_root(const struct bg_request *request);
 bool bg_request_may_read(const struct bg_request *request);
 bool bg_request_in_group(const struct bg_request *request, const char *group);

@@ -6,9 +6,20 @@
 #include <event2/bufferevent.h>
 #include <event2/keyvalq_struct.h>
 #include <grp.h>
+#include <poll.h>
 
 #include "daemon/client.h"
 #include "daemon/config.h"
+
+static int socket_of(const struct bg_client *client)
+{
+	return bufferevent_getfd(evhttp_connection_get_bufferevent(client->connection));
+}
+
+bool bg_request_is_abandoned(const struct bg_request *request)
+{
+	return !request->client || poll(&(struct pollfd){socket_of(request->client)}, 1, 0) > 0;
+}
 
 bool bg_request_is_root(const struct bg_request *request)
 {
@@ -24,8 +35,7 @@ bool bg_request_in_group(const struct bg_request *request, const char *group)
 
 	if (!entry)
 		return false;
-	if (getsockopt(bufferevent_getfd(evhttp_connection_get_bufferevent(client->connection)),
-		       SOL_SOCKET, SO_PEERGROUPS, groups, &size))
+	if (getsockopt(socket_of(client), SOL_SOCKET, SO_PEERGROUPS, groups, &size))
 		size = 0;
 	for (size_t i = 0; i < size / sizeof(*groups); i++)
 		if (groups[i] == entry->gr_gid)
