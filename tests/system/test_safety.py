@@ -171,3 +171,10 @@ def test_declared_interfaces_belong_to_the_file(pair):
     gate.configure("")
     gate.reload()
     assert pair.receives_from("192.0.2.7")
+
+
+def test_a_resolver_file_that_cannot_be_read_stops_nothing(lab):
+    gate = lab.gate(lab.host())
+    script = 'mount -t tmpfs run /run && mkdir -p /run/dnsmasq/resolv.conf && exec "$@"'
+    gate.start(wrapper=("unshare", "--mount", "sh", "-c", script, "sh"))
+    assert "loopback" in gate("ban", "127.0.0.2", status=2).stderr

@@ -126,10 +126,11 @@ int bg_host_resolvers(bg_host_addresses *resolvers, struct bg_error *err)
 		bg_autobuffer struct bg_buffer text = {0};
 		int rc = bg_read_file(files[i], &text, 1 << 20, err);
 
-		if (rc == -ENOENT || rc == -EACCES)
-			continue;
-		if (rc)
+		/* Only a shortage can pass. A file that is no file must not stop the daemon. */
+		if (rc == -ENOMEM || rc == -EMFILE || rc == -ENFILE)
 			return rc;
+		if (rc)
+			continue;
 		if (!add_resolvers(resolvers, (struct bg_span){text.data, text.data + text.length}))
 			return bg_fail_memory(err);
 	}
