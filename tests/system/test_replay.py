@@ -91,7 +91,7 @@ def test_formats_and_framings(gate):
             ["2", "drop", "dns", "www.ads.example", "ads"],
             ["5", "drop", "ip", "198.51.100.7", "ads"],
             ["6", "flag", "ip", "2001:db8:5::1", "watched"],
-            ["6", "drop", "dns", "banned.example", "bans"],
+            ["6", "drop", "dns", "banned.example", "@bans"],
             ["8", "flag", "http", "files.example/a/b", "watched"],
             ["9", "drop", "dns", "\\x1b\\x09.ads.example", "ads"],
         ]

@@ -3,6 +3,7 @@
 /* Tells `bloomgate replay` which maps to read. The replay itself runs in the caller's process. */
 
 #include "daemon/http.h"
+#include "daemon/verdict.h"
 
 static json_t *list_json(uint32_t id, const char *name, enum bg_action action)
 {
@@ -19,7 +20,9 @@ static int get_plan(struct bg_request *request, bg_unused struct bg_error *err)
 	const struct bg_daemon *daemon = request->daemon;
 	const struct bg_live *live = &daemon->live;
 	struct bg_features features = bg_datapath_features(live->datapath);
-	json_t *lists = json_pack("[o]", list_json(BG_LIST_BANS, "bans", BG_DROP));
+	json_t *lists =
+		json_pack("[o]", list_json(BG_LIST_BANS, bg_list_name(&live->version, BG_LIST_BANS),
+					   BG_DROP));
 
 	bg_array_each(list, &live->version.lists)
 		json_array_append_new(lists, list_json(list->id, list->name, list->action));
