@@ -34,14 +34,21 @@ struct bg_digest bg_journal_chain(struct bg_digest chain, struct bg_span edits)
 	return chain;
 }
 
+static bool is_fleet_owner(const char *owner)
+{
+	const char *colon = strchr(owner, ':');
+	struct bg_error ignored;
+
+	return bg_owner_is_fleet(owner) && (!colon || !bg_check_label("", colon + 1, &ignored));
+}
+
 static bool read_header(struct bg_effect *edit, char *line)
 {
 	int verb = bg_name_index(verbs, strsep(&line, " "));
 	const char *digits = strsep(&line, " ");
 
 	if (verb < 0 || !line || !*digits || strlen(digits) > 18 ||
-	    digits[strspn(digits, "0123456789")] || !bg_owner_is_fleet(line) ||
-	    strlen(line) >= sizeof(((struct bg_journal_writer *)0)->owner))
+	    digits[strspn(digits, "0123456789")] || !is_fleet_owner(line))
 		return false;
 	*edit = (struct bg_effect){verb / 2, line, .clears = verb % 2};
 	if (!edit->clears)
