@@ -93,8 +93,7 @@ static void ask(const char *route, struct input input, uint8_t options)
 	expect(fd >= 0);
 	/* An oversized request is cut off, and a watch never ends. */
 	if (bg_write_all(fd, request.data, request.length, "the socket", &err) ||
-	    options & LEAVE_EARLY || memmem(request.data, request.length, "watch", 5) ||
-	    memmem(request.data, request.length, "events", 6))
+	    options & LEAVE_EARLY || memmem(request.data, request.length, "events", 6))
 		return;
 	bg_read_all(fd, &reply, SIZE_MAX / 2, "the socket", &err);
 	check_reply(&reply);

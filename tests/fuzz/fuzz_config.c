@@ -12,6 +12,9 @@ bool fuzz_start(void)
 		"[filter]\ntarget_rate = 0.5%\nfill_alarm = 7e-1\n[quic]\nwhen_down = pass\n",
 		"[protect]\naddress = 192.0.2.1, 2001:db8::/32\naddress = '10.0.0.0/8'\n"
 		"[names]\nexempt_client = 192.0.2.7 # note\n",
+		"[fleet]\nname = edge\nserver = tls://nats.example:4222, [2001:db8::1]\nreplicas = 3\n"
+		"insecure = yes\nhost = one\nca = ca.pem\n"
+		"trust = ed25519:0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef\n",
 		"[interface \"ppp*\"]\nmode = tc\n[interface eth0]\n",
 		"[list ads]\nsource = https://feeds.example/a#b\naction = flag\ndirection = from\n"
 		"silent = yes\nas_is = off\nevery = 1h30m\nformat = csv\ncolumn = 2\n"

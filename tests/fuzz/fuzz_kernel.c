@@ -2,7 +2,7 @@
 
 /*
  * The real programs in the kernel. A frame gets exactly one verdict on every hook. A stream,
- * however it is cut, is dropped when the host's parsers find a listed name in it.
+ * however it is cut, is dropped just when the host's parsers find a listed name in it.
  */
 
 #include "fuzz/frames.h"
@@ -56,14 +56,21 @@ static void run_frame(struct input input)
 	}
 }
 
-static void note_listed(const struct bg_message *message, bg_unused int protocol, void *listed)
+struct findings {
+	bool listed;
+	size_t hellos;
+};
+
+static void note_name(const struct bg_message *message, int protocol, void *context)
 {
+	struct findings *found = context;
 	const char *end = (const char *)message->host + message->host_length;
 	const ssize_t length = strlen(LISTED), before = message->host_length - length;
 
 	if (before >= 0 && !strncasecmp(end - length, LISTED, length) &&
 	    (!before || end[-length - 1] == '.'))
-		*(bool *)listed = true;
+		found->listed = true;
+	found->hellos += protocol == BG_STREAM_TLS;
 }
 
 static bool is_dropped(struct input stream, bool is_dns, size_t size, bool swap)
@@ -88,7 +95,8 @@ static bool is_dropped(struct input stream, bool is_dns, size_t size, bool swap)
 void fuzz_one(struct input input)
 {
 	uint8_t options = take_byte(&input);
-	bool is_dns = options & STREAM_IS_DNS, listed = false;
+	bool is_dns = options & STREAM_IS_DNS, followed, dropped;
+	struct findings found = {0};
 	size_t step = options >> SIZE_SHIFT;
 
 	if (options & AS_FRAME) {
@@ -96,8 +104,15 @@ void fuzz_one(struct input input)
 		return;
 	}
 	input = take_bytes(&input, FRAME_SIZE_MAX);
-	visit_names(input, is_dns, BG_BLOCK, 0, note_listed, &listed);
-	/* The kernel also looks for a message where the parsers have lost track of the stream. */
-	if (listed)
-		expect(is_dropped(input, is_dns, 8 + step * step, options & SWAP_SEGMENTS));
+	/* On port 53 the kernel goes by how the stream starts. */
+	if (is_dns && input.size >= sizeof(uint64_t) &&
+	    (bg_looks_like_hello(bg_word_at(input.bytes)) ||
+	     bg_looks_like_request(bg_word_at(input.bytes))))
+		return;
+	followed = visit_names(input, is_dns, BG_BLOCK, 0, note_name, &found);
+	/* A second hello must repeat the name, so none of it is kept when it comes early. */
+	dropped = is_dropped(input, is_dns, 8 + step * step,
+			     options & SWAP_SEGMENTS && found.hellos < 2);
+	/* Where the parsers give up, the kernel still looks for a hello in each segment. */
+	expect(dropped == found.listed || (dropped && !followed));
 }

@@ -29,8 +29,9 @@ static void expect_same_host(const struct bg_message *message, bg_unused int pro
 {
 	const struct bg_message *glanced = context;
 
-	expect(message->host_length == glanced->host_length &&
-	       !memcmp(message->host, glanced->host, glanced->host_length));
+	if (message->host_length)
+		expect(message->host_length == glanced->host_length &&
+		       !memcmp(message->host, glanced->host, glanced->host_length));
 }
 
 /* A packet that a glance clears is never parsed, so the parsers must find no other name in it. */

@@ -7,6 +7,7 @@
 #include "fuzz/fuzz.h"
 #include "support/messages.h"
 
+/* A message without a usable name comes with an empty one. */
 typedef void name_visitor(const struct bg_message *message, int protocol, void *context);
 
 static inline void visit_dns_names(struct bg_message *message, name_visitor *visit, void *context)
@@ -15,7 +16,7 @@ static inline void visit_dns_names(struct bg_message *message, name_visitor *vis
 
 	for (int found = bg_dns_start(&dns, message); found < BG_DNS_END;) {
 		found = bg_dns_next(&dns, message);
-		if (found && found < BG_DNS_END)
+		if (found == BG_DNS_QUESTION || found == BG_DNS_TARGET)
 			visit(message, BG_STREAM_DNS, context);
 		message->host_length = 0;
 	}
@@ -28,19 +29,24 @@ static inline void read_window(struct bg_reader *reader, name_visitor *visit, vo
 	size_t steps = 4 * reader->end + 4;
 
 	while (reader->at < reader->end && bg_stream_is_followed(&reader->stream)) {
+		int result = bg_read_stream(reader);
+
 		expect(steps--);
-		if (bg_read_stream(reader) != BG_READ_NAME)
+		if (result != BG_READ_NAME && result != BG_READ_NO_NAME)
 			continue;
-		if (reader->stream.protocol == BG_STREAM_DNS)
+		if (reader->stream.protocol == BG_STREAM_DNS) {
 			visit_dns_names(&reader->message, visit, context);
-		else if (bg_trim_host(&reader->message))
+		} else {
+			if (result == BG_READ_NO_NAME || !bg_trim_host(&reader->message))
+				reader->message.host_length = 0;
 			visit(&reader->message, reader->stream.protocol, context);
+		}
 		reader->message.host_length = 0;
 	}
 }
 
-/* `stale` fills what the parsers may read but must not heed. */
-static inline void visit_names(struct input stream, bool is_dns, size_t window, uint8_t stale,
+/* `stale` fills what the parsers may read but must not heed. False if they gave up. */
+static inline bool visit_names(struct input stream, bool is_dns, size_t window, uint8_t stale,
 			       name_visitor *visit, void *context)
 {
 	static struct bg_reader reader;
@@ -55,6 +61,7 @@ static inline void visit_names(struct input stream, bool is_dns, size_t window, 
 		memcpy(reader.window.bytes, stream.bytes, reader.end);
 		read_window(&reader, visit, context);
 	}
+	return bg_stream_is_followed(&reader.stream);
 }
 
 enum { STREAM_IS_DNS = 1 };

@@ -1,0 +1,160 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+
+/* What a fleet's hosts send each other. Whatever is read must be the same when written back. */
+
+#include <nettle/eddsa.h>
+#include <zstd.h>
+
+#include "fleet/blobs.h"
+#include "fleet/journal.h"
+#include "fleet/report.h"
+#include "fuzz/fuzz.h"
+
+enum message_kind { HEAD, ENVELOPE, INDEX, JOURNAL, REPORT, PIECE, KINDS };
+
+#define NOW 1800000000000
+#define JOURNAL_TEXT                                                                \
+	"#ban 0 fleet:sshd\n192.0.2.7\na.example\n#unban 0 fleet:sshd\n192.0.2.7\n" \
+	"#allow 1800000009000 fleet\n2001:db8::/32\n#allow 1 fleet:a\nb.example\n"
+
+static struct bg_signing_key key;
+static bg_trusted_keys trusted;
+
+static void seed_buffer(enum message_kind kind, struct bg_buffer *buffer)
+{
+	fuzz_seed_with(kind, buffer->data, buffer->length);
+	bg_buffer_free(buffer);
+}
+
+static void seed_head(struct bg_blob blob)
+{
+	struct bg_head head = {"edge",
+			       "one",
+			       "0123456789abcdef",
+			       7,
+			       NOW,
+			       {3, blob},
+			       {3, blob, 100, {blob}, 1, JOURNAL_TEXT, blob.digest}};
+	bg_autojson json_t *value = bg_head_json(&head);
+	struct bg_buffer out = {0};
+	struct bg_error err;
+
+	bg_json_append(&out, value);
+	seed_buffer(HEAD, &out);
+	expect(!bg_head_seal(&out, &head, &key, &err));
+	seed_buffer(ENVELOPE, &out);
+}
+
+bool fuzz_start(void)
+{
+	struct bg_blob blob = {3, "0123456789abcdef", bg_digest_of(NULL, bg_span_of("")), 5000,
+			       1024};
+	struct bg_fleet_list list = {"abuse", BG_DROP, .silent = true, .segment = blob};
+	struct bg_buffer out = {0};
+	struct bg_error err;
+	char piece[256];
+
+	ed25519_sha512_public_key(key.public.bytes, key.secret);
+	expect(bg_array_push(&trusted, key.public));
+	seed_head(blob);
+	expect(!bg_fleet_index_write(&out, &(bg_fleet_index){.items = &list, .count = 1}, &err));
+	seed_buffer(INDEX, &out);
+	fuzz_seed_text(JOURNAL, JOURNAL_TEXT);
+	fuzz_seed_text(JOURNAL, "#ban 0 fleet:\x1b[2J\n192.0.2.7\n");
+	bg_host_report_write(&out,
+			     &(struct bg_host_report){NOW, 7, 20, 1000, true, "no room", NOW});
+	seed_buffer(REPORT, &out);
+	fuzz_seed_with(PIECE, piece,
+		       ZSTD_compress(piece, sizeof(piece), JOURNAL_TEXT, strlen(JOURNAL_TEXT), 1));
+	return true;
+}
+
+/* The body alone, as a publisher whose key is trusted may write anything. */
+static void try_head(struct bg_span text)
+{
+	bg_autojson json_t *value = json_loadb(text.at, bg_span_length(text), 0, NULL);
+	bg_autojson json_t *written = NULL;
+	struct bg_head head, again;
+	struct bg_error err;
+
+	if (bg_head_from_json(&head, value, &err))
+		return;
+	expect(bg_journal_end(&head.holds) >= head.holds.folded);
+	written = bg_head_json(&head);
+	expect(!bg_head_from_json(&again, written, &err) && bg_head_equals(&head, &again));
+}
+
+static void try_envelope(struct bg_span text)
+{
+	struct bg_head head;
+	struct bg_error err;
+
+	/* Only one head was ever signed. */
+	if (!bg_head_open(&head, text, "edge", &trusted, &err))
+		expect(head.revision == 7 && !strcmp(head.holds.tail, JOURNAL_TEXT));
+}
+
+static void try_index(struct bg_span text)
+{
+	bg_autoarray bg_fleet_index index = {0}, again = {0};
+	bg_autobuffer struct bg_buffer written = {0};
+	struct bg_error err;
+
+	if (bg_fleet_index_read(&index, text, &err)) {
+		expect(is_plain_text(err.message));
+		return;
+	}
+	expect(!bg_fleet_index_write(&written, &index, &err));
+	expect(!bg_fleet_index_read(&again, bg_buffer_span(&written), &err));
+	bg_array_each(list, &index)
+		expect(bg_fleet_list_equals(list, bg_fleet_index_find(&again, list->name)));
+}
+
+static void try_journal(struct bg_span text)
+{
+	bg_autoarray bg_effects state = {0}, again = {0}, difference = {0};
+	bg_autobuffer struct bg_buffer journal = {0};
+	struct bg_journal_writer writer = {0};
+	struct bg_error err;
+
+	bg_journal_chain((struct bg_digest){0}, text);
+	bg_buffer_append(&journal, text.at, bg_span_length(text));
+	if (bg_journal_fold(&state, &journal, NOW, &err))
+		return;
+	bg_array_each(effect, &state)
+		expect(is_plain_text(effect->owner));
+	expect(!bg_journal_write_state(&writer, &state, &err));
+	expect(!bg_journal_fold(&again, &writer.text, NOW, &err));
+	expect(!bg_journal_difference(&difference, &state, &again, 0, &err) && !difference.count);
+	bg_buffer_free(&writer.text);
+}
+
+static void try_report(struct bg_span text)
+{
+	static const struct bg_head newest = {.revision = 9, .time = NOW};
+	bg_autojson json_t *row = NULL;
+	struct bg_host_report report;
+
+	bg_host_report_read(&report, text);
+	row = bg_host_report_describe(&report, "one", &newest, NOW);
+	expect(row && is_plain_text(report.error));
+}
+
+static void try_piece(struct bg_span bytes)
+{
+	bg_autobuffer struct bg_buffer out = {0};
+	struct bg_error err;
+	int rc = bg_piece_unpack(&out, bytes, strlen(JOURNAL_TEXT), &err);
+
+	expect(out.length == (rc ? 0 : strlen(JOURNAL_TEXT)));
+}
+
+void fuzz_one(struct input input)
+{
+	static void (*const readers[KINDS])(struct bg_span) = {
+		try_head, try_envelope, try_index, try_journal, try_report, try_piece};
+	uint8_t kind = take_byte(&input) % KINDS;
+	const char *bytes = (const char *)input.bytes;
+
+	readers[kind]((struct bg_span){bytes, bytes + input.size});
+}
