@@ -30,6 +30,9 @@ struct bg_name_query {
 	bool has_digest, has_path, in_query, listed_paths;
 	/* What the image and the overlay have said so far. */
 	__u32 ruling, marks;
+	/* Where in `text` the rule with that ruling is. The end is zero if an exception hides it.
+	 */
+	__u32 rule_start, rule_end;
 	/* The keys worth trying. The host and "/" counts as the suffix after the last. */
 	__u32 first, last;
 	/* One more than the last of them that the gate says maybe to, or zero. */
@@ -326,8 +329,11 @@ BG_INLINE void bg_ask_image(const struct bg_name_search *search)
 	search->counts->hits++;
 	if (entry & BG_NAME_HAS_PATHS)
 		query->listed_paths = true;
-	if (entry & BG_NAME_OVERRIDES || (bg_ruling)entry > query->ruling)
-		query->ruling = (bg_ruling)entry;
+	if (!(entry & BG_NAME_OVERRIDES) && (bg_ruling)entry < query->ruling)
+		return;
+	query->ruling = (bg_ruling)entry;
+	query->rule_start = query->start;
+	query->rule_end = entry & BG_NAME_OVERRIDES ? 0 : query->end;
 }
 
 BG_GLOBAL int bg_overlay_may_hold_name(bg_overlay_ref table, __u64 hash)

@@ -375,6 +375,26 @@ static struct bg_segment *mark_random_keys(struct rig *rig, enum bg_mark mark)
 	return keys;
 }
 
+static bool keep_narrowest(const struct bg_rule *rule, void *narrowest)
+{
+	*(struct bg_rule *)narrowest = *rule;
+	return false;
+}
+
+static void check_rule_behind(const struct rig *rig, const struct bg_rule *key, bg_ruling ruling)
+{
+	struct bg_rule found, narrowest;
+
+	if (!bg_find_name_rule(rig->image.data, bg_datapath_control(rig->datapath), key, ruling,
+			       &found))
+		return;
+	bg_segment_match(rig->lists[bg_ruling_list(ruling) - BG_LIST_FIRST].segment, key,
+			 keep_narrowest, &narrowest, NULL);
+	assert_string_equal(found.text, narrowest.text);
+	assert_int_equal(found.kind, narrowest.kind);
+	assert_int_equal(found.host_length, narrowest.host_length);
+}
+
 static void check_random_key(struct rig *rig, const struct bg_segment *bans,
 			     const struct bg_segment *allows)
 {
@@ -397,6 +417,7 @@ static void check_random_key(struct rig *rig, const struct bg_segment *bans,
 				       bg_overlay_lines(rig->overlays[BG_OVERLAY_EXEMPTIONS]),
 				       &key),
 			 expected);
+	check_rule_behind(rig, &key, expected);
 	key.text[key.host_length] = '\0';
 	assert_int_equal(key.kind == BG_RULE_URL ? get(rig, key.text, text + key.host_length)
 			 : random_below(2)       ? ask(rig, text)

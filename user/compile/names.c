@@ -209,15 +209,10 @@ struct bg_overlay_key bg_name_overlay_key(const __u64 secret[4], const struct bg
 	return bg_name_key(secret, padded, rule->host_length, rule->length);
 }
 
-bg_ruling bg_judge_name(const struct bg_image *image, const struct bg_control *control,
-			union bg_overlay_line *bans, union bg_overlay_line *exemptions,
-			const struct bg_rule *key)
+static bg_ruling search_key(struct bg_name_search search, const struct bg_rule *key)
 {
 	struct bg_gate_counts counts = {0};
 	struct bg_message message;
-	struct bg_name_query query;
-	struct bg_name_search search = {image,    control, bans,   exemptions,
-					&message, &query,  &counts};
 
 	if (!key->host_length || key->host_length > BG_NAME_MAX)
 		return 0;
@@ -225,5 +220,33 @@ bg_ruling bg_judge_name(const struct bg_image *image, const struct bg_control *c
 	message.target_length = key->length - key->host_length;
 	memcpy(message.host, key->text, key->host_length);
 	memcpy(message.target.bytes, key->text + key->host_length, message.target_length);
+	search.message = &message;
+	search.counts = &counts;
 	return bg_search_name(&search, message.target_length);
+}
+
+bg_ruling bg_judge_name(const struct bg_image *image, const struct bg_control *control,
+			union bg_overlay_line *bans, union bg_overlay_line *exemptions,
+			const struct bg_rule *key)
+{
+	struct bg_name_query query;
+
+	return search_key(
+		(struct bg_name_search){image, control, bans, exemptions, .query = &query}, key);
+}
+
+bool bg_find_name_rule(const struct bg_image *image, const struct bg_control *control,
+		       const struct bg_rule *key, bg_ruling ruling, struct bg_rule *rule)
+{
+	struct bg_name_query query;
+
+	if (!ruling || !search_key((struct bg_name_search){image, control, .query = &query}, key) ||
+	    query.ruling != ruling || !query.rule_end)
+		return false;
+	rule->kind = query.rule_end > key->host_length ? BG_RULE_URL : BG_RULE_DOMAIN;
+	rule->exception = false;
+	rule->length = query.rule_end - query.rule_start;
+	rule->host_length = key->host_length - query.rule_start;
+	*(char *)mempcpy(rule->text, query.text + query.rule_start, rule->length) = '\0';
+	return true;
 }

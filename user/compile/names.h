@@ -19,3 +19,7 @@ struct bg_overlay_key bg_name_overlay_key(const __u64 secret[4], const struct bg
 bg_ruling bg_judge_name(const struct bg_image *image, const struct bg_control *control,
 			union bg_overlay_line *bans, union bg_overlay_line *exemptions,
 			const struct bg_rule *key);
+
+/* The narrowest rule that gave a list's ruling. False if only the list's segment can tell. */
+bool bg_find_name_rule(const struct bg_image *image, const struct bg_control *control,
+		       const struct bg_rule *key, bg_ruling ruling, struct bg_rule *rule);

@@ -206,6 +206,9 @@ bool bg_judge_rule(struct bg_judge *judge, const struct bg_rule *key, bg_ruling 
 
 	if (is_own_rule(judge, key, ruling))
 		return !copy_rule(&(struct bg_match){key}, rule);
+	if (!bg_rule_is_address(key) &&
+	    bg_find_name_rule(judge->image, judge->control, key, ruling, rule))
+		return true;
 	search_source(&search, bg_ruling_list(ruling), false, &(struct bg_segment_reads){0});
 	return search.stopped || (key->kind == BG_RULE_URL && bg_url_host_address(key, &address) &&
 				  bg_judge_rule(judge, &address, ruling, rule));
