@@ -47,7 +47,7 @@ static void add_dns_name(struct message *message, const char *name, const char *
 	for (size_t length; *name; name += length + !!name[length]) {
 		size_t left = strlen(name), whole = question ? strlen(question) : 0;
 
-		if (left <= whole && !strcmp(question + whole - left, name) &&
+		if (question && left <= whole && !strcmp(question + whole - left, name) &&
 		    (left == whole || question[whole - left - 1] == '.')) {
 			message_add_number(message, DNS_POINTER | (DNS_HEADER + whole - left), 2);
 			return;
