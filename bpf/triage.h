@@ -24,6 +24,36 @@ BG_INLINE __u32 bg_datagram_size(bg_context *ctx, const struct bg_payload *paylo
 #endif
 }
 
+#ifdef BG_HOOK_XDP
+BG_INLINE bool bg_prepare_glance(bg_context *ctx, struct bg_inspection *inspection)
+{
+	return true;
+}
+
+BG_INLINE struct bg_view bg_glance_view(bg_context *ctx, const struct bg_inspection *inspection)
+{
+	return bg_view_of(ctx, &inspection->payload);
+}
+#else
+/* What a local socket sends over TCP is never in the first buffer, so tc glances at a copy. */
+BG_INLINE bool bg_prepare_glance(bg_context *ctx, struct bg_inspection *inspection)
+{
+	const struct bg_payload *payload = &inspection->payload;
+
+	return payload->length && bg_load_payload(ctx, payload, 0, &inspection->reader.window,
+						  bg_min(payload->length, BG_GLANCE_REACH));
+}
+
+BG_INLINE struct bg_view bg_glance_view(bg_context *ctx, const struct bg_inspection *inspection)
+{
+	const __u8 *bytes = inspection->reader.window.bytes;
+	__u32 length = inspection->payload.length;
+
+	return (struct bg_view){bytes, bytes + bg_within(bg_min(length, BG_GLANCE_REACH), BG_BLOCK),
+				length};
+}
+#endif
+
 /* A glance is only for a message that starts where a clean flow's last one ended. */
 BG_INLINE bool bg_flow_allows_glance(const struct bg_payload *payload)
 {
@@ -58,10 +88,12 @@ BG_GLOBAL int bg_pass_glanced(const struct bg_inspection *inspection)
 
 BG_GLOBAL int bg_triage_request(bg_context *ctx, struct bg_inspection *inspection)
 {
+	/* Where it goes unused, clang would leave it unset, which the verifier refuses. */
+	bg_opaque(ctx);
 	if (!inspection)
 		return BG_NO_NAME;
 	inspection->kind = BG_MATCH_HTTP;
-	return bg_glance_at_request(bg_view_of(ctx, &inspection->payload), &inspection->glance)
+	return bg_glance_at_request(bg_glance_view(ctx, inspection), &inspection->glance)
 		       ? BG_GLANCED
 		       : BG_MAY_HAVE_NAME;
 }
@@ -79,11 +111,14 @@ BG_INLINE int bg_triage_segment(bg_context *ctx, const struct bg_control *contro
 	if (!bg_flow_allows_glance(payload))
 		return BG_MAY_HAVE_NAME;
 	word = bg_first_word(ctx, payload);
+	if (!bg_looks_like_web(word) || !bg_prepare_glance(ctx, inspection))
+		return BG_MAY_HAVE_NAME;
 	bg_forget();
 	if (bg_looks_like_hello(word)) {
 		inspection->kind = BG_MATCH_TLS;
-		return bg_glance_at_hello(bg_view_of(ctx, payload), glance) ? BG_GLANCED
-									    : BG_MAY_HAVE_NAME;
+		return bg_glance_at_hello(bg_glance_view(ctx, inspection), glance)
+			       ? BG_GLANCED
+			       : BG_MAY_HAVE_NAME;
 	}
 	return bg_triage_request(ctx, inspection);
 }
@@ -100,7 +135,8 @@ BG_INLINE int bg_triage_datagram(bg_context *ctx, struct bg_inspection *inspecti
 	inspection->kind = BG_MATCH_DNS;
 	if (payload->packet.destination_port == BG_DNS_PORT &&
 	    bg_datagram_size(ctx, payload) >= payload->length &&
-	    bg_glance_at_question(bg_view_of(ctx, payload), glance))
+	    bg_prepare_glance(ctx, inspection) &&
+	    bg_glance_at_question(bg_glance_view(ctx, inspection), glance))
 		return BG_GLANCED;
 	return BG_MAY_HAVE_NAME;
 }
@@ -125,8 +161,9 @@ BG_GLOBAL int bg_triage(bg_context *ctx, struct bg_inspection *inspection, __u32
 			 : bg_triage_datagram(ctx, inspection, &inspection->glance);
 	bg_forget();
 	if (triage == BG_GLANCED &&
-	    !bg_hash_in_place(bg_view_of(ctx, payload), inspection->glance, &inspection->query,
-			      &inspection->reader.message, control->secret[BG_SECRET_GATE]))
+	    !bg_hash_in_place(bg_glance_view(ctx, inspection), inspection->glance,
+			      &inspection->query, &inspection->reader.message,
+			      control->secret[BG_SECRET_GATE]))
 		return BG_MAY_HAVE_NAME;
 	return triage;
 }

@@ -22,8 +22,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a word's first byte i
 #define BG_ROLLED
 #endif
 
-/* A loop whose bound clang cannot merge into another condition, where the verifier would lose it.
- */
+/* A loop whose bound clang cannot merge into another condition and hide from the verifier. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): it declares a variable */
 #define bg_up_to(limit, counter) \
 	BG_ROLLED for (__u32 counter = 0; counter < (limit); counter = bg_successor(counter))
