@@ -77,6 +77,8 @@ def test_nothing_cuts_the_ssh_connection_without_force(net):
     gate("rollback", "0", "--list", "friends", env=OVER_SSH, status=2)
     gate("allow", "192.0.2.7")
     gate("remove", "friends", env=OVER_SSH)
+    gate("allow", "192.0.2.0/28")
+    assert gate.json("unallow", "--all", env=OVER_SSH, status=2)["applied"] == 1
     gate("unallow", "192.0.2.7", env=OVER_SSH, status=2)
     gate("unallow", "192.0.2.7", "--force", env=OVER_SSH)
     assert not net.receives_from("192.0.2.7")

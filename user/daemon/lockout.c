@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "daemon/lockout.h"
 
+#include "base/clock.h"
 #include "daemon/verdict.h"
 #include "datapath/address_lookup.h"
 #include "datapath/overlay_lookup.h"
@@ -79,6 +80,22 @@ int bg_lockout_check_image(const struct bg_lockout *lockout, const struct bg_ima
 	return refuse_cut(lockout, image, lockout->marks, version, err);
 }
 
+/* The narrowest allow is the one that is guarded, so one edit cannot end them all. */
+static bool has_narrower_allow(const struct bg_lockout *lockout, const struct bg_daemon *daemon,
+			       const struct bg_rule *key)
+{
+	for (int length = bg_range_prefix_length(key->kind, key->range) + 1;
+	     length <= (int)bg_family_bits(bg_family_of(key->kind)); length++) {
+		struct bg_overlay_key narrower = bg_prefix_key(
+			key->kind, bg_prefix_range(key->kind, lockout->client.address, length));
+
+		if (bg_overlay_until(daemon->overlays[BG_OVERLAY_EXEMPTIONS], &narrower,
+				     BG_MARK_ALLOW) > (uint64_t)bg_boot_ms())
+			return true;
+	}
+	return false;
+}
+
 int bg_lockout_check_key(const struct bg_lockout *lockout, const struct bg_daemon *daemon,
 			 const struct bg_rule *key, bool is_ban, struct bg_error *err)
 {
@@ -86,7 +103,8 @@ int bg_lockout_check_key(const struct bg_lockout *lockout, const struct bg_daemo
 	bg_u128 client = lockout->client.address;
 
 	if (!lockout->guarding || key->kind != lockout->client.family ||
-	    !bg_range_covers(key->range, (struct bg_range){client, client}))
+	    !bg_range_covers(key->range, (struct bg_range){client, client}) ||
+	    (!is_ban && has_narrower_allow(lockout, daemon, key)))
 		return 0;
 	return refuse_cut(lockout, bg_live_image(&daemon->live), marks, &daemon->live.version, err);
 }
