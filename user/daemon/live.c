@@ -98,6 +98,7 @@ int bg_live_plan(struct bg_live *next, const struct bg_daemon *daemon,
 
 bool bg_live_is_outdated(struct bg_daemon *daemon)
 {
+	const bg_subnet_array *subnets = bg_protection_subnets();
 	struct bg_live *live = &daemon->live;
 	bg_autoarray bg_subnet_array now = {0};
 
@@ -106,7 +107,7 @@ bool bg_live_is_outdated(struct bg_daemon *daemon)
 		return true;
 	bg_array_each(list, &live->version.lists)
 		bg_list_segment(list);
-	if (!bg_array_append(&now, bg_protection_subnets()))
+	if (!bg_array_append(&now, subnets))
 		return false;
 	keep_lost_subnets(&now, &live->version);
 	for (size_t i = 0; i < now.count && i < live->subnets.count; i++)
