@@ -157,3 +157,13 @@ def test_a_directory_too_long_for_a_socket_address(lab):
     gate.environment["BLOOMGATE_DIR"] = str(gate.directory / ("long" * 40))
     gate.start().push("abuse", ["192.0.2.7"])
     assert gate.verdicts("192.0.2.7") == ["drop"]
+
+
+def test_a_refusal_holds_however_soon_its_thread_ends(gate):
+    # On one CPU, a new thread often runs to its end before its maker goes on.
+    os.sched_setaffinity(gate.process.pid, [min(os.sched_getaffinity(0))])
+    for _ in range(1000):
+        with socket.socket(socket.AF_UNIX) as client:
+            client.connect(str(gate.socket_path))
+            client.sendall(b"DELETE /v1/lists/absent HTTP/1.0\r\n\r\n")
+            assert client.recv(12) == b"HTTP/1.0 404"

@@ -188,6 +188,7 @@ static void take_turn(bg_unused int fd, bg_unused short events, void *context)
 {
 	struct bg_change *change = TAILQ_FIRST(&waiting);
 	struct bg_daemon *daemon = context;
+	int rc;
 
 	if (running || !change)
 		return;
@@ -195,11 +196,13 @@ static void take_turn(bg_unused int fd, bg_unused short events, void *context)
 	running = change;
 	change->needs_names |= bg_daemon_control(daemon)->hints[BG_OVERLAY_BANS].names > 0;
 	bg_lockout_prepare(&change->lockout, daemon);
-	change->rc = (change->plan ? change->plan(change, &change->err) : 0)
+	rc = (change->plan ? change->plan(change, &change->err) : 0)
 			     ?: bg_live_plan(&change->next, daemon, &daemon->live.version, &change->err)
 			     ?: bg_work_start(daemon->loop, build, finish, change, &change->err);
-	if (change->rc)
-		finish(change);
+	if (!rc)
+		return;
+	change->rc = rc;
+	finish(change);
 }
 
 void bg_change_reply(struct bg_change *change)

@@ -67,11 +67,13 @@ static void finish_job(void *context)
 	struct bg_request *request = job->request;
 
 	if (!job->admitted) {
-		job->rc = admit(job, false, &job->err)
-				  ?: bg_work_start(request->daemon->loop, run_job, finish_job, job,
-						   &job->err);
-		if (!job->rc)
+		int rc = admit(job, false, &job->err)
+				 ?: bg_work_start(request->daemon->loop, run_job, finish_job, job,
+						  &job->err);
+
+		if (!rc)
 			return;
+		job->rc = rc;
 	}
 	if (job->rc) {
 		bg_reply_error(request, job->rc, &job->err, NULL);
