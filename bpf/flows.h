@@ -127,19 +127,23 @@ BG_INLINE __u32 bg_tag_age(__u64 tag, __u32 now)
 	return (now + 1 - tag) & BG_TAG_TIME_MASK;
 }
 
-/* The flow's slot, or BG_NO_FLOW. */
+/* The flow's slot, or BG_NO_FLOW. Which way holds it is unpredictable, so no branch asks. */
 BG_INLINE int bg_find_flow(__u64 id)
 {
 	const struct bg_flow_set *set = bg_array_at(&bg_n_flow_sets, bg_flow_set_index(id));
-	__u64 fingerprint = bg_flow_fingerprint(id);
+	__u64 fingerprint = bg_flow_fingerprint(id), found = 0;
 
 	if (!set)
 		return BG_NO_FLOW;
 #pragma unroll
-	for (int way = 0; way < BG_FLOW_WAYS; way++)
-		if (bg_unlikely(set->tags[way] >> BG_TAG_FINGERPRINT_SHIFT == fingerprint))
-			return bg_flow_set_index(id) * BG_FLOW_WAYS + way;
-	return BG_NO_FLOW;
+	for (int way = 0; way < BG_FLOW_WAYS; way++) {
+		__s64 below_zero = ((set->tags[way] >> BG_TAG_FINGERPRINT_SHIFT) ^ fingerprint) - 1;
+
+		bg_opaque(below_zero);
+		found |= below_zero >> 63 & (BG_FLOW_WAYS + way);
+	}
+	return found ? (int)(bg_flow_set_index(id) * BG_FLOW_WAYS + found % BG_FLOW_WAYS)
+		     : BG_NO_FLOW;
 }
 
 BG_INLINE __u64 *bg_tag_of_slot(__u32 slot)
