@@ -54,7 +54,8 @@ class Cluster:
         self.lab, self.directory, self.running = lab, lab.directory(), {}
         self.numbers = itertools.count(20)
         self.switch = lab.host()
-        self.switch.ip("link add br0 type bridge", "addr add 10.0.0.1/24 dev br0", "link set br0 up")
+        self.switch.ip("link add br0 type bridge", "addr add 10.0.0.1/24 dev br0",
+                       "link set br0 up")
         recipe, self.start_command = code_blocks("fleet.md", "sh")[:2]
         subprocess.run(["sh", "-ec", recipe], cwd=self.directory, check=True, capture_output=True)
         self.servers = {address: self.plug(lab, address) for address in SERVERS}

@@ -69,6 +69,7 @@ def test_the_documented_fleet_drops_real_traffic(lab, cluster):
     fleet.converge()
     assert not pair.receives_from("192.0.2.7") and not pair.receives_from("198.51.100.7")
     assert pair.receives_from("192.0.2.8") and edge.verdicts("worse.example") == ["drop"]
+    edge("verify")
     assert "a server of the fleet" in edge("why", SERVERS[0], status=None).stdout
 
     wait_for(lambda: [(host["host"], host["state"], host["revision"])
@@ -395,6 +396,18 @@ def test_a_plain_server_is_used_only_on_request(lab, fleet):
     wait_for(lambda: "fleet" in gate.json("status") and is_healthy(gate), "the new link")
     gate("ban", "192.0.2.1", "--fleet")
     assert gate.verdicts("192.0.2.1") == ["drop"]
+
+
+def test_no_rule_hides_the_name_of_a_server(lab, fleet):
+    gate = lab.gate(lab.host())
+    gate.configure(fleet.settings(server="nats.corp.example"))
+    gate.start().push("feed", ["corp.example"])
+    assert gate.verdicts("nats.corp.example", "www.corp.example") == ["pass", "drop"]
+    assert "protection" in gate("why", "nats.corp.example", status=None).stdout
+    gate("verify")
+    gate.configure("")
+    gate.reload()
+    assert gate.verdicts("nats.corp.example") == ["drop"]
 
 
 def test_mistakes_in_the_section_are_named_and_no_secret_is(lab, fleet):

@@ -27,6 +27,9 @@ struct bg_hold_edit {
 	enum bg_hold_scope scope;
 	/* If set, an `until` for each line. It must last until the edit is done. */
 	const int64_t *ends;
+	/* If set, it runs within the transaction that commits the keys. */
+	int (*record)(void *context, struct bg_error *err);
+	void *record_context;
 };
 
 /*

@@ -233,7 +233,7 @@ static int write_catalog(struct batch *batch, struct bg_error *err)
 			return rc;
 		batch->applied += !edit->remove;
 	}
-	return 0;
+	return edit->record ? edit->record(edit->record_context, err) : 0;
 }
 
 static int write_overlay(struct batch *batch, struct bg_error *err)

@@ -95,7 +95,7 @@ static int load_piece(const struct bg_blob *blob, struct bg_broker *broker, cons
 {
 	struct key key = piece_key(blob, part, offset);
 	bg_autobuffer struct bg_buffer packed = {0};
-	int rc = bg_broker_get_piece(broker, key.text, &packed, err)
+	int rc = bg_broker_get_piece(broker, key.text, piece_size_at(blob, offset), &packed, err)
 			 ?: bg_piece_unpack(out, bg_buffer_span(&packed),
 					    piece_size_at(blob, offset), err);
 

@@ -8,6 +8,7 @@
 
 #include <sys/param.h>
 
+#include "base/clock.h"
 #include "fleet/broker_session.h"
 
 enum { REPORT_BYTES_MAX = 4096, REPORTS_IN_FLIGHT = 256, SLOWEST_BYTES_PER_MS = 100 };
@@ -171,12 +172,24 @@ int bg_broker_swap_head(struct bg_broker *broker, uint64_t sequence, struct bg_s
 	return publish(broker, subject_of(broker, HEAD, "head").text, value, expected, err);
 }
 
-int bg_broker_get_piece(struct bg_broker *broker, const char *key, struct bg_buffer *value,
-			struct bg_error *err)
+bool bg_broker_is_moving_pieces(const struct bg_broker *broker)
+{
+	return bg_boot_ms() - broker->piece_moved_at < timeout_for(512 << 10);
+}
+
+static int note_piece(struct bg_broker *broker, int rc)
+{
+	if (!rc)
+		broker->piece_moved_at = bg_boot_ms();
+	return rc;
+}
+
+int bg_broker_get_piece(struct bg_broker *broker, const char *key, size_t size,
+			struct bg_buffer *value, struct bg_error *err)
 {
 	struct bg_subject stream = stream_of(broker, PIECES),
 			  subject = subject_of(broker, PIECES, key);
-	jsOptions patient = {.Wait = timeout_for(1 << 20)};
+	jsOptions patient = {.Wait = timeout_for(size)};
 	natsMsg *message = NULL;
 	jsErrCode code = 0;
 	natsStatus status;
@@ -184,12 +197,13 @@ int bg_broker_get_piece(struct bg_broker *broker, const char *key, struct bg_buf
 
 	if (check_connected(broker, err))
 		return -EAGAIN;
-	status = js_DirectGetMsg(&message, broker->jetstream, stream.text, NULL,
+	status = js_DirectGetMsg(&message, broker->jetstream, stream.text, &patient,
 				 &(jsDirectGetMsgOptions){.LastBySubject = subject.text});
 	if (status)
 		status = js_GetLastMsg(&message, broker->jetstream, stream.text, subject.text,
 				       &patient, &code);
-	return bg_nats_result(status, code, err) ?: take_value(message, value, err);
+	return note_piece(broker, bg_nats_result(status, code, err))
+		       ?: take_value(message, value, err);
 }
 
 int bg_broker_put_piece(struct bg_broker *broker, const char *key, struct bg_span value,
@@ -197,7 +211,8 @@ int bg_broker_put_piece(struct bg_broker *broker, const char *key, struct bg_spa
 {
 	bg_broker_use(broker);
 
-	return publish(broker, subject_of(broker, PIECES, key).text, value, (jsPubOptions){0}, err);
+	return note_piece(broker, publish(broker, subject_of(broker, PIECES, key).text, value,
+					  (jsPubOptions){0}, err));
 }
 
 /* What follows "$KV.BUCKET.". */

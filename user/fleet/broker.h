@@ -43,9 +43,11 @@ int bg_broker_swap_head(struct bg_broker *broker, uint64_t sequence, struct bg_s
 			struct bg_error *err);
 void bg_broker_announce(struct bg_broker *broker, struct bg_span message);
 
-/* From any replica. -ENOENT if the leader lacks it too. */
-int bg_broker_get_piece(struct bg_broker *broker, const char *key, struct bg_buffer *value,
-			struct bg_error *err);
+/* Whether a piece has come or gone in the last few seconds. */
+bool bg_broker_is_moving_pieces(const struct bg_broker *broker);
+/* From any replica. `size` is about what to expect. -ENOENT if the leader lacks it too. */
+int bg_broker_get_piece(struct bg_broker *broker, const char *key, size_t size,
+			struct bg_buffer *value, struct bg_error *err);
 int bg_broker_put_piece(struct bg_broker *broker, const char *key, struct bg_span value,
 			struct bg_error *err);
 /* An array of the keys that match a pattern such as "a.*". */

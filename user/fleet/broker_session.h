@@ -21,6 +21,8 @@ struct bg_broker {
 	jsCtx *jetstream;
 	/* Callbacks that the client has yet to finish with. */
 	_Atomic int callbacks;
+	/* On the boot clock. */
+	_Atomic int64_t piece_moved_at;
 };
 
 struct bg_subject {

@@ -1,14 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "fleet/servers.h"
 
-#include <netdb.h>
 #include <stdint.h>
 
 #include "rule/span.h"
 
 #define NAME_BYTES "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 
-static bool find_host(char host[NI_MAXHOST], const char *server)
+bool bg_server_host(char host[NI_MAXHOST], const char *server)
 {
 	struct bg_span rest = bg_span_of(server);
 	bool is_ipv6;
@@ -34,7 +33,7 @@ int bg_server_check(const char *server, struct bg_error *err)
 		return bg_fail(
 			err, -EINVAL,
 			"credentials do not belong in an address: set 'user' and 'password_file'");
-	return find_host(host, server)
+	return bg_server_host(host, server)
 		       ? 0
 		       : bg_fail(err, -EINVAL, "a server is HOST, HOST:PORT or [IPV6]:PORT");
 }
@@ -47,7 +46,7 @@ json_t *bg_servers_resolve(const json_t *servers)
 		struct addrinfo *found;
 		char text[NI_MAXHOST];
 
-		if (!find_host(text, json_string_value(json_array_get(servers, i))) ||
+		if (!bg_server_host(text, json_string_value(json_array_get(servers, i))) ||
 		    getaddrinfo(text, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found))
 			continue;
 		for (const struct addrinfo *each = found; each; each = each->ai_next)

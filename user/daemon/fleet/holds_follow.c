@@ -11,6 +11,14 @@
 /* Converting between two clocks is not exact. */
 enum { SAME_END_MS = 1000 };
 
+struct following {
+	struct bg_lane *lane;
+	const struct bg_head *head;
+	/* Removals and additions, in all groups. */
+	size_t steps;
+	bool is_recorded;
+};
+
 /* One owner's removals or additions of one kind, which are one transaction. */
 struct group {
 	struct bg_member *member;
@@ -97,10 +105,19 @@ static int flush(struct group *group, struct bg_error *err)
 	return rc;
 }
 
-static int apply_pass(struct bg_member *member, const bg_effects *effects, enum bg_hold_kind kind,
-		      bool remove, struct bg_error *err)
+static int record(void *context, struct bg_error *err)
 {
-	struct group group = {member, {kind, remove, .scope = BG_HOLDS_FROM_FLEET}};
+	struct following *following = context;
+
+	following->is_recorded = true;
+	return bg_lane_record(following->lane, following->head, err);
+}
+
+static int apply_pass(struct following *following, const bg_effects *effects,
+		      enum bg_hold_kind kind, bool remove, struct bg_error *err)
+{
+	struct group group = {following->lane->member,
+			      {kind, remove, .scope = BG_HOLDS_FROM_FLEET}};
 	int64_t ahead = steady_ahead_of_date();
 	int rc = 0;
 
@@ -117,6 +134,11 @@ static int apply_pass(struct bg_member *member, const bg_effects *effects, enum 
 			&group.ends,
 			effect->until + (effect->until == BG_HOLD_FOREVER ? 0 : ahead));
 	}
+	/* Most heads bring one group, and then one write to the disk does for both. */
+	if (group.ends.count == following->steps) {
+		group.edit.record = record;
+		group.edit.record_context = following;
+	}
 	rc = rc ?: flush(&group, err);
 	bg_buffer_free(&group.lines);
 	free(group.ends.items);
@@ -124,12 +146,14 @@ static int apply_pass(struct bg_member *member, const bg_effects *effects, enum 
 }
 
 /* Removals come before additions of their kind, and allows are in place before new bans. */
-static int apply(struct bg_member *member, const bg_effects *effects, struct bg_error *err)
+static int apply(struct following *following, const bg_effects *effects, struct bg_error *err)
 {
-	return apply_pass(member, effects, BG_HOLD_BAN, true, err)
-		       ?: apply_pass(member, effects, BG_HOLD_ALLOW, true, err)
-		       ?: apply_pass(member, effects, BG_HOLD_ALLOW, false, err)
-		       ?: apply_pass(member, effects, BG_HOLD_BAN, false, err);
+	bg_array_each(effect, effects)
+		following->steps += effect->clears + !!effect->until;
+	return apply_pass(following, effects, BG_HOLD_BAN, true, err)
+		       ?: apply_pass(following, effects, BG_HOLD_ALLOW, true, err)
+		       ?: apply_pass(following, effects, BG_HOLD_ALLOW, false, err)
+		       ?: apply_pass(following, effects, BG_HOLD_BAN, false, err);
 }
 
 /* The edits since those applied. -ESTALE if they are folded away, or do not follow on. */
@@ -156,19 +180,20 @@ static int load_news(struct bg_lane *lane, const struct bg_head_holds *holds,
 		       : 0;
 }
 
-static int apply_news(struct bg_lane *lane, const struct bg_head_holds *holds, struct bg_error *err)
+static int apply_news(struct following *following, struct bg_error *err)
 {
 	bg_autobuffer struct bg_buffer text = {0};
 	bg_autoarray bg_effects effects = {0};
 
-	return load_news(lane, holds, &text, err)
+	return load_news(following->lane, &following->head->holds, &text, err)
 		       ?: bg_journal_fold(&effects, &text, bg_wall_ms(), err)
-		       ?: apply(lane->member, &effects, err);
+		       ?: apply(following, &effects, err);
 }
 
-static int apply_all(struct bg_member *member, const struct bg_head_holds *holds,
-		     struct bg_error *err)
+static int apply_all(struct following *following, struct bg_error *err)
 {
+	const struct bg_head_holds *holds = &following->head->holds;
+	struct bg_member *member = following->lane->member;
 	bg_scoped(bg_journal_writer_free) struct bg_journal_writer enforced = {0};
 	bg_autoarray bg_effects from = {0}, to = {0}, effects = {0};
 	bg_autobuffer struct bg_buffer text = {0};
@@ -180,32 +205,27 @@ static int apply_all(struct bg_member *member, const struct bg_head_holds *holds
 	return rc ?: bg_holds_read_enforced(&enforced, err) ?: bg_journal_fold(&from, &enforced.text, now, err)
 		  ?: bg_journal_fold(&to, &text, now, err)
 		  ?: bg_journal_difference(&effects, &from, &to, SAME_END_MS, err)
-		  ?: apply(member, &effects, err);
+		  ?: apply(following, &effects, err);
 }
 
-struct recording {
-	struct bg_lane *lane;
-	const struct bg_head *head;
-};
-
-static int record(struct bg_errand *errand, struct bg_error *err)
+static int record_alone(struct bg_errand *errand, struct bg_error *err)
 {
-	const struct recording *recording = errand->context;
-
-	return bg_lane_record(recording->lane, recording->head, err);
+	return record(errand->context, err);
 }
 
 /* After a crash before the record, the same edits apply again, to the same outcome. */
 static int follow(struct bg_lane *lane, const struct bg_head *head, struct bg_error *err)
 {
+	struct following following = {lane, head};
 	int rc;
 
 	if (!lane->is_in_doubt && !strcmp(head->holds.chain.hex, lane->applied.holds.chain.hex))
 		return 0;
-	rc = apply_news(lane, &head->holds, err);
+	rc = apply_news(&following, err);
 	if (rc == -ESTALE)
-		rc = apply_all(lane->member, &head->holds, err);
-	rc = rc ?: bg_on_loop(record, &(struct recording){lane, head}, err);
+		rc = apply_all(&following, err);
+	if (!rc && !following.is_recorded)
+		rc = bg_on_loop(record_alone, &following, err);
 	if (!rc)
 		lane->is_in_doubt = false;
 	return rc;

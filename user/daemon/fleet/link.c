@@ -9,7 +9,7 @@
 #include "daemon/fleet/store.h"
 #include "fleet/servers.h"
 
-enum { TURN_MS = 1000, FIRST_PAUSE_MS = 100, LAST_PAUSE_MS = 3000, UNANSWERED_MAX = 2 };
+enum { TURN_MS = 1000, FIRST_PAUSE_MS = 100, LAST_PAUSE_MS = 3000, UNANSWERED_MAX = 3 };
 
 struct link {
 	struct bg_member *member;
@@ -96,8 +96,8 @@ static int poll_head(struct link *link, struct bg_error *err)
 		bg_boot_ms() + jittered(rc || read_rc == -EAGAIN ? TURN_MS : member->heartbeat_ms);
 	link->unanswered = read_rc == -EAGAIN ? link->unanswered + 1 : 0;
 	note_contact(member, !link->unanswered);
-	/* This server may be the one that is cut off. */
-	if (link->unanswered == UNANSWERED_MAX)
+	/* This server may be the one that is cut off, unless pieces are filling a slow link. */
+	if (link->unanswered >= UNANSWERED_MAX && !bg_broker_is_moving_pieces(member->broker))
 		bg_broker_disconnect(member->broker);
 	if (!link->unanswered)
 		link->pause = 0;
@@ -147,7 +147,6 @@ static int64_t take_turn(struct bg_lane *lane, struct link *link)
 			return link->connect_at;
 		}
 		link->poll_at = link->report_at = 0;
-		bg_lane_wake(&member->lanes[BG_LANE_LISTS]);
 		bg_lane_wake(&member->lanes[BG_LANE_HOLDS]);
 	}
 	if (bg_boot_ms() >= link->poll_at)

@@ -52,7 +52,6 @@ int bg_member_offer(struct bg_member *member, const struct bg_head *head, struct
 	member->newest = *head;
 	member->behind_since = member->behind_since ?: bg_boot_ms();
 	wake(&member->lanes[BG_LANE_HOLDS]);
-	wake(&member->lanes[BG_LANE_LISTS]);
 	return 0;
 }
 
@@ -194,23 +193,38 @@ bool bg_lane_rest(struct bg_lane *lane, int64_t until)
 	return !is_stopping;
 }
 
+/* Lists trail the holds, so that a list never arrives before an allow that was published first. */
+static void find_target(struct bg_lane *lane, struct bg_head *head)
+{
+	const struct bg_lane *holds = &lane->member->lanes[BG_LANE_HOLDS];
+	bg_member_locked(lane->member);
+
+	*head = lane == holds || holds->is_failing ? lane->member->newest : holds->applied;
+}
+
 static void keep_following(struct bg_lane *lane)
 {
 	struct bg_member *member = lane->member;
-	int64_t pause = 0;
+	int64_t pause = 0, retry_at = 0;
+	uint64_t failed_serial = 0;
 	struct bg_head head;
 	struct bg_error err;
+	int rc = 0;
 
 	do {
-		int rc;
-
-		pthread_mutex_lock(&member->lock);
-		head = member->newest;
-		pthread_mutex_unlock(&member->lock);
+		find_target(lane, &head);
+		/* Lists that this host cannot take are not downloaded again with every ban. */
+		if (rc && rc != -EAGAIN && lane->kind == &bg_lists_lane &&
+		    head.lists.serial == failed_serial && bg_boot_ms() < retry_at)
+			continue;
 		rc = head.revision && !member->is_stopping ? bg_lane_follow(lane, &head, &err) : 0;
 		bg_lane_note(lane, rc, &err);
+		if (lane->kind == &bg_holds_lane)
+			bg_lane_wake(&member->lanes[BG_LANE_LISTS]);
+		failed_serial = head.lists.serial;
 		pause = rc ? MIN(MAX(2 * pause, FIRST_RETRY_MS), LAST_RETRY_MS) : 0;
-	} while (bg_lane_rest(lane, bg_boot_ms() + (pause ?: IDLE_MS)));
+		retry_at = bg_boot_ms() + (pause ?: IDLE_MS);
+	} while (bg_lane_rest(lane, retry_at));
 }
 
 static void *run_lane(void *context)

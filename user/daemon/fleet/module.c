@@ -9,6 +9,7 @@
 #include "daemon/fleet/lists.h"
 #include "daemon/metrics.h"
 #include "daemon/status.h"
+#include "fleet/servers.h"
 
 #define SERVERS "servers"
 
@@ -82,17 +83,47 @@ void bg_fleet_protect_servers(struct bg_daemon *daemon, json_t *addresses)
 		bg_log("%s", err.message);
 }
 
+/* A rule that stopped a server's name from resolving could never be taken back. */
+static int protect_names(struct bg_daemon *daemon, const json_t *settings, bool protect,
+			 struct bg_error *err)
+{
+	struct bg_overlay *overlay = daemon->overlays[BG_OVERLAY_EXEMPTIONS];
+	const json_t *servers = json_object_get(settings, "server");
+	int rc = 0;
+
+	for (size_t i = 0; !rc && i < json_array_size(servers); i++) {
+		struct bg_overlay_key key;
+		char host[NI_MAXHOST];
+		struct bg_rule rule;
+
+		if (!bg_server_host(host, json_string_value(json_array_get(servers, i))) ||
+		    bg_rule_parse(&rule, host, strlen(host), err) || bg_rule_is_address(&rule))
+			continue;
+		key = bg_hold_key(daemon, &rule);
+		if (protect)
+			rc = bg_overlay_set(overlay, &key, BG_MARK_PROTECTED, BG_FOREVER, err);
+		else
+			bg_overlay_unset(overlay, &key, BG_MARK_PROTECTED);
+	}
+	return rc;
+}
+
 static int converge(struct bg_daemon *daemon, struct bg_error *err)
 {
 	const json_t *settings = settings_of(daemon);
 
-	if (bg_fleet_member() && !json_equal(current->settings, settings))
+	if (bg_fleet_member() && !json_equal(current->settings, settings)) {
+		protect_names(daemon, current->settings, false, err);
 		bg_member_stop(current);
+	}
 	if (current && current->is_stopping && bg_member_reap(current))
 		current = NULL;
 	if (!current && !settings)
 		bg_fleet_protect_servers(daemon, NULL);
-	return current || !settings ? 0 : bg_member_start(&current, daemon, settings, err);
+	if (current || !settings)
+		return 0;
+	return protect_names(daemon, settings, true, err)
+		       ?: bg_member_start(&current, daemon, settings, err);
 }
 
 static int start(struct bg_daemon *daemon, struct bg_error *err)
