@@ -16,7 +16,7 @@ import pytest
 
 import feed_server
 from cluster import SERVERS, Client, Cluster, Fleet, is_healthy, state
-from lab import Lab, Pair, wait_for
+from lab import PATIENCE, Lab, Pair, wait_for
 
 SSH = {"SSH_CONNECTION": "203.0.113.50 50000 10.0.0.20 22"}
 
@@ -340,13 +340,15 @@ def test_killing_the_leader_and_then_everything_leaves_whole_versions(fleet):
             seen.append(two.verdicts(*probes))
 
     # A slow uplink leaves time to strike between two pieces.
-    one.host.run(*"tc qdisc add dev eth0 root tbf rate 20mbit burst 64k latency 50ms".split())
+    one.host.run(*"tc qdisc add dev eth0 root tbf rate 4mbit burst 64k latency 50ms".split())
     with ThreadPoolExecutor() as pool:
         watching = pool.submit(watch)
         try:
             pushing = pool.submit(one.push, "feed", new, "--fleet")
             wait_for(lambda: fleet.keys("lists.2.>"), "the first piece")
             fleet.cluster.kill(leader)
+            assert not pushing.done()
+            one.host.run(*"tc qdisc del dev eth0 root".split())
             pushing.result()
             fleet.converge()
         finally:
@@ -361,7 +363,7 @@ def test_killing_the_leader_and_then_everything_leaves_whole_versions(fleet):
         gate.start()
         assert gate.verdicts(*probes, "192.0.2.1") == [*after, "drop"]
     fleet.cluster.start()
-    wait_for(lambda: is_healthy(one), "the cluster")
+    wait_for(lambda: is_healthy(one), "the cluster", 2 * PATIENCE)
     one("unban", "192.0.2.1", "--fleet")
     late = fleet.follower("late")
     fleet.converge()

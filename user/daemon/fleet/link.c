@@ -9,7 +9,13 @@
 #include "daemon/fleet/store.h"
 #include "fleet/servers.h"
 
-enum { TURN_MS = 1000, FIRST_PAUSE_MS = 100, LAST_PAUSE_MS = 3000, UNANSWERED_MAX = 3 };
+enum {
+	TURN_MS = 1000,
+	FIRST_PAUSE_MS = 100,
+	LAST_PAUSE_MS = 3000,
+	UNANSWERED_MAX = 3,
+	NEWS_BURST = 10
+};
 
 struct link {
 	struct bg_member *member;
@@ -18,6 +24,8 @@ struct link {
 	bool has_buckets;
 	struct bg_host_report reported;
 	int64_t report_at;
+	/* Each early report moves this on by a heartbeat. */
+	int64_t news_paid_until;
 };
 
 /* From half of `most` to all of it, so that a fleet's hosts spread out. */
@@ -109,7 +117,21 @@ static int poll_head(struct link *link, struct bg_error *err)
 	return rc ?: read_rc;
 }
 
-/* With each heartbeat, and once a turn while there is news. */
+/* News goes out early, but a steady stream of bans must not make every host report every turn. */
+static bool is_report_due(struct link *link, const struct bg_host_report *own)
+{
+	int64_t now = bg_boot_ms(), heartbeat = link->member->heartbeat_ms;
+
+	if (now >= link->report_at)
+		return true;
+	if ((own->revision == link->reported.revision && own->failing == link->reported.failing &&
+	     !strcmp(own->error, link->reported.error)) ||
+	    link->news_paid_until > now + NEWS_BURST * heartbeat)
+		return false;
+	link->news_paid_until = MAX(link->news_paid_until, now) + heartbeat;
+	return true;
+}
+
 static void report(struct link *link)
 {
 	struct bg_member *member = link->member;
@@ -118,8 +140,7 @@ static void report(struct link *link)
 	struct bg_error err;
 	int rc;
 
-	if (bg_boot_ms() < link->report_at && now.revision == link->reported.revision &&
-	    now.failing == link->reported.failing && !strcmp(now.error, link->reported.error))
+	if (!is_report_due(link, &now))
 		return;
 	bg_host_report_write(&text, &now);
 	rc = bg_broker_put_report(member->broker, member->host, bg_buffer_span(&text), &err);
