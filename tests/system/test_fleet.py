@@ -300,7 +300,7 @@ def test_a_damaged_or_emptied_store_changes_nothing_and_is_repaired(fleet):
     one.push("feed", ["192.0.2.3"], "--fleet")
     new, = (key for key in fleet.keys("lists.2.>") if fleet.head()["lists"]["index"][1] not in key)
     fleet.put(new, fleet.get(old))
-    expect_error(two.start(), "cannot apply revision 3")
+    expect_error(two.start(), "cannot apply revision 3: list 'fleet:feed'")
     assert two.verdicts("192.0.2.1", "192.0.2.3") == ["drop", "pass"]
 
     assert fleet.ask("PURGE", "head")["success"] and fleet.ask("PURGE", "pieces")["success"]
@@ -383,6 +383,20 @@ def test_connections_need_the_right_certificate_and_password(fleet):
                     "--tlskey", "nats.key", cwd=fleet.cluster.directory, stderr=subprocess.DEVNULL)
     expect_error(gate, "SSL")
     assert "hunter2" not in fleet.gates[0].log()
+
+
+def test_a_client_certificate_is_credentials_enough(lab, fleet):
+    gate, files = lab.gate(lab.host()), fleet.cluster.directory
+    gate.host.ip(f"addr add {SERVERS[0]}/32 dev lo")
+    gate.host.spawn("nats-server", "-js", "-sd", lab.directory(), "--tlsverify", "--tlscacert",
+                    "ca.pem", "--tlscert", "nats.pem", "--tlskey", "nats.key", cwd=files,
+                    stderr=subprocess.DEVNULL)
+    gate.configure(fleet.settings(server=SERVERS[0], signing_key=fleet.key, replicas=1, user=None,
+                                  password_file=None, certificate=files / "nats.pem",
+                                  certificate_key=files / "nats.key"))
+    gate.start()
+    wait_for(lambda: is_healthy(gate), "the link")
+    assert "published revision 1" in gate("ban", "192.0.2.1", "--fleet").stdout
 
 
 def test_a_plain_server_is_used_only_on_request(lab, fleet):

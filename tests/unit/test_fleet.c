@@ -161,6 +161,20 @@ static void test_every_way_to_catch_up_agrees_with_a_model(bg_unused void **stat
 		check_three_ways_to_catch_up(seed);
 }
 
+static void test_folding_makes_no_journal_longer(bg_unused void **state)
+{
+	static const char edits[] = "#ban 70 fleet\na\nc\n#ban 80 fleet\nb\nd\n";
+	bg_autobuffer struct bg_buffer text = {0};
+	bg_autoarray bg_effects effects = {0};
+	struct bg_journal_writer folded = {0};
+
+	bg_buffer_puts(&text, edits);
+	assert_int_equal(bg_journal_fold(&effects, &text, NOW, &err), 0);
+	assert_int_equal(bg_journal_write_state(&folded, &effects, &err), 0);
+	assert_string_equal(bg_buffer_string(&folded.text), edits);
+	bg_buffer_free(&folded.text);
+}
+
 static void test_a_journal_cannot_touch_local_holds(bg_unused void **state)
 {
 	static const char *const journals[] = {
@@ -208,6 +222,7 @@ int main(void)
 		cmocka_unit_test(test_a_later_format_is_named),
 		cmocka_unit_test(test_a_piece_unpacks_only_to_its_signed_size),
 		cmocka_unit_test(test_every_way_to_catch_up_agrees_with_a_model),
+		cmocka_unit_test(test_folding_makes_no_journal_longer),
 		cmocka_unit_test(test_a_journal_cannot_touch_local_holds),
 		cmocka_unit_test(test_a_report_stays_text),
 	};

@@ -238,6 +238,11 @@ struct bg_fleet_list *bg_fleet_index_find(const bg_fleet_index *index, const cha
 	return NULL;
 }
 
+void bg_fleet_index_remove(bg_fleet_index *index, struct bg_fleet_list *list)
+{
+	*list = index->items[--index->count];
+}
+
 bool bg_fleet_list_equals(const struct bg_fleet_list *a, const struct bg_fleet_list *b)
 {
 	if (!a || !b)

@@ -93,5 +93,6 @@ int bg_fleet_index_write(struct bg_buffer *out, const bg_fleet_index *index, str
 /* Appends to `index`. */
 int bg_fleet_index_read(bg_fleet_index *index, struct bg_span text, struct bg_error *err);
 struct bg_fleet_list *bg_fleet_index_find(const bg_fleet_index *index, const char *name);
+void bg_fleet_index_remove(bg_fleet_index *index, struct bg_fleet_list *list);
 /* The same rules and options. Either may be NULL. */
 bool bg_fleet_list_equals(const struct bg_fleet_list *a, const struct bg_fleet_list *b);

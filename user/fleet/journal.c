@@ -114,10 +114,24 @@ int bg_journal_fold(bg_effects *effects, struct bg_buffer *text, int64_t now, st
 	return 0;
 }
 
+/* Holds that can share a header come together. */
+static int compare_by_header(const void *first, const void *second)
+{
+	const struct bg_effect *a = first, *b = second;
+
+	return (a->until > b->until) - (a->until < b->until) ?: compare_holds(a, b);
+}
+
 int bg_journal_write_state(struct bg_journal_writer *writer, const bg_effects *state,
 			   struct bg_error *err)
 {
-	bg_array_each(held, state)
+	bg_autoarray bg_effects sorted = {0};
+
+	if (!bg_array_append(&sorted, state))
+		return bg_fail_memory(err);
+	if (sorted.count)
+		qsort(sorted.items, sorted.count, sizeof(*sorted.items), compare_by_header);
+	bg_array_each(held, &sorted)
 		if (held->until)
 			bg_journal_add(writer, &(struct bg_hold){held->kind, held->key, held->owner,
 								 held->until});

@@ -92,7 +92,8 @@ static int plan(struct bg_errand *errand, struct bg_error *err)
 		if (!strcmp(hold.key, previous))
 			continue;
 		previous = hold.key;
-		job->matched = job->other_owner[0] = 0;
+		job->matched = 0;
+		job->other_owner[0] = '\0';
 		rc = bg_catalog_holds_on(catalog, &hold, note_holder, job, err);
 		applied += !edit->remove || job->matched;
 		if (edit->remove)

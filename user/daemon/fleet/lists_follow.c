@@ -185,6 +185,9 @@ static void done(struct bg_change *change)
 {
 	const struct following *following = change->context;
 
+	bg_array_each(update, &change->updates)
+		if (update->rc)
+			bg_error_prefix(&change->err, "list '%s'", update->name);
 	bg_errand_finish(following->errand, change->rc, &change->err);
 }
 

@@ -129,8 +129,10 @@ static int put_intent(struct bg_lane *lane, struct intent *intent, bg_fleet_inde
 
 	if (rc)
 		return rc;
-	if (list)
-		*list = intent->segment ? intent->after : index->items[--index->count];
+	if (list && intent->segment)
+		*list = intent->after;
+	else if (list)
+		bg_fleet_index_remove(index, list);
 	else if (index->count == BG_LISTS_MAX)
 		return bg_fail(err, -E2BIG, "the fleet has %d lists already", BG_LISTS_MAX);
 	else if (intent->segment && !bg_array_push(index, intent->after))

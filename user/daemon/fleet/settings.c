@@ -17,18 +17,20 @@ static bool has(const json_t *settings, const char *key)
 static int check_names(json_t *settings, struct bg_error *err)
 {
 	const char *name = bg_json_string(settings, "name"), *host;
+	struct bg_span whole;
 	char own[HOST_NAME_MAX + 1] = "";
 
 	gethostname(own, sizeof(own) - 1);
 	if (!has(settings, "host"))
 		json_object_set_new(settings, "host", bg_json_text(own));
 	host = bg_json_string(settings, "host");
+	whole = bg_span_of(host);
 	if (bg_check_label("'name'", name, err) || bg_check_label("'host'", host, err))
 		return -EINVAL;
 	/* Both become parts of NATS subjects. */
 	if (strchr(name, '.'))
 		return bg_fail(err, -EINVAL, "'name' may not hold a dot");
-	if (strstr(host, "..") || host[strlen(host) - 1] == '.')
+	if (strstr(host, "..") || bg_span_take_last(&whole, '.'))
 		return bg_fail(err, -EINVAL, "'host' may not end with a dot, or hold two in a row");
 	return 0;
 }
