@@ -142,7 +142,7 @@ static void submit_feed(void *context)
 	struct push *push = context;
 
 	/* An interrupted push must not land minutes later, on top of what came after it. */
-	if (!push->rc && bg_request_is_abandoned(push->request)) {
+	if (!push->rc && push->feed.url && bg_request_is_abandoned(push->request)) {
 		push->rc = bg_fail(&push->err, -ECANCELED, "the push was interrupted");
 		bg_log("%s: %s", push->change->summary, push->err.message);
 	}
