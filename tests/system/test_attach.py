@@ -58,7 +58,7 @@ def test_swaps_under_a_flood_give_no_wrong_verdict(pair, mode):
     gate = pair.gate.start("-i", "eth0", "--mode", mode)
     always = ["192.0.2.7", "198.51.100.0/24"]
     # The large image is a hundred times the small one, and needs new programs.
-    sizes = [1500, 1501, 150000, 1502] if not EMULATED else [10, 120000]
+    sizes = [2600, 2601, 260000, 2602] if not EMULATED else [10, 260000]
     lists = [gate.directory / f"{size}.txt" for size in sizes]
     for size, path in zip(sizes, lists):
         path.write_text("\n".join(always + addresses(size)))

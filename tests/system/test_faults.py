@@ -159,7 +159,7 @@ def test_failed_allocations(flooded):
 
 
 def test_failed_map_creation(flooded):
-    rules, errors = addresses(130000), []
+    rules, errors = addresses(260000), []
     in_use = len(os.listdir(f"/proc/{flooded.process.pid}/fd"))
     for spare in range(2, 99):
         errors.append(push_with_limit(flooded, resource.RLIMIT_NOFILE, in_use + spare, rules))
