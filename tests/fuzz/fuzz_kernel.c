@@ -77,11 +77,15 @@ static bool is_dropped(struct input stream, bool is_dns, size_t size, bool swap)
 {
 	struct flow flow = flow_new(rig, is_dns ? BG_DNS_PORT : 8080);
 	size_t count = (stream.size + size - 1) / size;
+	static uint32_t connections;
 	bool dropped = false;
 
-	/* So that questions and answers are both read. */
-	if (is_dns)
-		flow.spec.source_port = BG_DNS_PORT;
+	/*
+	 * Each connection replaces the last on its ports, as these never end and would fill the
+	 * flow table. Between two DNS ports, questions and answers are both read.
+	 */
+	flow.spec.source_port = is_dns ? BG_DNS_PORT : 40000;
+	flow.origin = ++connections * 0x9e3779b1U;
 	flow_send(&flow, TCP_SYN, 0, "", 0);
 	for (size_t i = 0; i < count; i++) {
 		size_t at = size * (swap && (i ^ 1) < count ? i ^ 1 : i);
