@@ -37,13 +37,15 @@ tidy/%.c: %.c $(SKELETONS)
 PYTEST = BLOOMGATE_BUILD=$(BUILD) $(PYTHON) -B -m pytest -p no:cacheprovider -rs
 TIDY_FILES = $(filter %.c,$(C_FILES))
 
-.PHONY: test test-system test-soak test-kernels lint
+.PHONY: test test-programs test-system test-soak test-kernels lint
 
 # Packages come first, and then make starts again, because it has to find them.
 test:
 	@scripts/install-packages.sh build run test
-	@$(MAKE) -j$(JOBS) all $(UNIT_TESTS) $(PACKET_TESTS) $(FUZZ_REPLAYS)
+	@$(MAKE) -j$(JOBS) test-programs
 	@$(MAKE) test-unit test-packet test-fuzz test-system
+
+test-programs: all $(UNIT_TESTS) $(PACKET_TESTS)
 
 test-system: all
 	$(PYTEST) tests/system

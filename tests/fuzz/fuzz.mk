@@ -34,6 +34,8 @@ $(BUILD)/tests/fuzz/replay_%: $(call objects,asan,tests/fuzz/fuzz_%.c tests/fuzz
 	$(CC) $(SANITIZE) -o $@ -Wl,--start-group $^ -Wl,--end-group $(LIBS) -lcmocka
 
 .PHONY: fuzz test-fuzz
+test-programs: $(FUZZ_REPLAYS)
+
 test-fuzz: $(FUZZ_REPLAYS)
 	@set -e; for replay in $^; do $$replay; done
 
