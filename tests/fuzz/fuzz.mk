@@ -44,7 +44,10 @@ fuzz:
 	@$(MAKE) -j$(JOBS) $(TARGET:%=$(BUILD)/tests/fuzz/fuzz_%)
 	@$(MAKE) $(TARGET:%=fuzz/%)
 
+# The leak check between inputs can miss the stack of a thread that is just starting.
+# The one at exit stays.
+fuzz/api: FUZZ_OPTIONS := -detect_leaks=0
 fuzz/%: $(BUILD)/tests/fuzz/fuzz_%
 	@mkdir -p $(BUILD)/corpus/$*
 	BLOOMGATE_SEEDS=$(BUILD)/corpus/$* $< -max_total_time=$(SECONDS) -max_len=16384 -timeout=60 \
-		-print_final_stats=1 -artifact_prefix=$(BUILD)/corpus/$*- $(BUILD)/corpus/$*
+		-print_final_stats=1 -artifact_prefix=$(BUILD)/corpus/$*- $(FUZZ_OPTIONS) $(BUILD)/corpus/$*

@@ -99,6 +99,13 @@ static void ask(const char *route, struct input input, uint8_t options)
 	check_reply(&reply);
 }
 
+/* Lets the work of clients that left early end before the leak check. */
+static void settle(void)
+{
+	ask("POST /v1/sets/seen/add", (struct input){(const uint8_t *)"\na", 2}, 0);
+	usleep(200000);
+}
+
 bool fuzz_start(void)
 {
 	pthread_t thread;
@@ -117,7 +124,7 @@ bool fuzz_start(void)
 		usleep(10000);
 	close(fd);
 	ask("PUT /v1/sets/seen", (struct input){(const uint8_t *)""}, 0);
-	return true;
+	return !atexit(settle);
 }
 
 void fuzz_one(struct input input)
