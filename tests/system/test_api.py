@@ -138,8 +138,8 @@ def test_slow_stuck_and_oversized_clients_harm_nobody(net):
                 assert refusal in oversized.recv(99)
         with connection(gate) as impatient:
             impatient.sendall(b"PUT /v1/lists/b HTTP/1.1\r\nContent-Length: 9\r\n\r\n192.0.2.1")
-        wait_for(lambda: gate.version() == 2)
-        gate("remove", "b")
+        gate.push("c", ["192.0.2.2"])
+        gate("verify")
         net.host.run("curl", "-sf", "--noproxy", "*", "127.0.0.1:9827/healthz")
     wait_for(lambda: len(os.listdir(f"/proc/{gate.process.pid}/fd")) <= descriptors)
 

@@ -19,7 +19,7 @@ bool bg_array_grow(void *items, size_t *capacity, size_t wanted, size_t item_siz
 
 /* These are false when memory runs out, and leave the array as it was. */
 #define bg_array_reserve(array, extra)                                                \
-	((array)->count + (extra) <= (array)->capacity ||                             \
+	(((array)->items && (array)->count + (extra) <= (array)->capacity) ||         \
 	 bg_array_grow(&(array)->items, &(array)->capacity, (array)->count + (extra), \
 		       sizeof(*(array)->items)))
 #define bg_array_push(array, ...) \
