@@ -245,6 +245,21 @@ def test_a_bond_and_its_members_count_a_packet_once(pair, mode):
     assert link_of(gate)["reason"] == "filtered by bond0"
 
 
+def test_auto_leaves_xdp_where_refusals_would_lose_their_tag(gate):
+    if EMULATED:
+        gate.host.run("modprobe", "bonding", "max_bonds=0")
+        gate.host.run("modprobe", "8021q")
+    require_device(gate.host, "bond")
+    gate.host.ip("link add eth0 type veth peer name eth1", "link set eth0 master bond0")
+    gate("attach", "bond0")
+    gate.push("ads", ["ads.example"])
+    assert link_of(gate, "bond0")["mode"] == "native"
+    gate.host.ip("link add link bond0 name trunk.7 type vlan id 7")
+    wait_for(lambda: "hides VLAN tags" in link_of(gate, "bond0")["reason"])
+    gate("remove", "ads")
+    assert link_of(gate, "bond0")["mode"] == "native"
+
+
 @pytest.mark.skipif("BLOOMGATE_EMULATED" in os.environ, reason="too slow under emulation")
 def test_many_links_are_attached_and_detached(gate):
     gate.host.ip(*(f"link add a{i} type veth peer name b{i}" for i in range(100)))

@@ -48,20 +48,24 @@ static int use_xdp(struct bg_datapath *datapath, int ifindex, enum bg_xdp_mode m
 }
 
 /* Why auto need not even try native XDP, or NULL. */
-static const char *reason_for_tc(const struct bg_link *link)
+static const char *reason_for_tc(const struct bg_link *link, bool names)
 {
 	if (!strcmp(link->kind, "veth"))
 		return "on veth, XDP turns off segmentation offload and tc is faster";
 	if (link->framing == BG_FRAMING_RAW_IP ||
 	    bg_words_include("bridge vlan macvlan dummy", link->kind))
 		return "the driver has no native XDP, and tc is faster than generic XDP";
+	if (names && bg_link_hides_tags(link))
+		return "the card hides VLAN tags from XDP, which could not answer a dropped name";
 	return NULL;
 }
 
 static void attach_ingress(struct bg_datapath *datapath, struct bg_attachment *attachment)
 {
 	bool automatic = attachment->wanted == BG_MODE_AUTO;
-	const char *reason = automatic ? reason_for_tc(&attachment->link) : "as requested";
+	const char *reason =
+		automatic ? reason_for_tc(&attachment->link, bg_datapath_features(datapath).names)
+			  : "as requested";
 	int ifindex = attachment->link.index;
 	struct bg_error err;
 

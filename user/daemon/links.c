@@ -170,6 +170,7 @@ static void sync_link(struct bg_daemon *daemon, const bg_links *links, const str
 			return;
 		attachment = &attachments.items[attachments.count - 1];
 	}
+	attachment->stale |= attachment->link.may_carry_tags != link->may_carry_tags;
 	attachment->link = *link;
 	attachment->stale |= attachment->wanted != mode ||
 			     (check_tc && !bg_hooks_are_intact(daemon->instance, attachment, true));
