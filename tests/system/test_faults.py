@@ -7,6 +7,7 @@ import mmap
 import os
 import random
 import resource
+import signal
 import subprocess
 import threading
 import time
@@ -243,6 +244,16 @@ def alter_map(map_id, size):
     with mmap.mmap(fd, size) as image:
         image[0] ^= 0x40
     os.close(fd)
+
+
+def test_detach_works_when_the_daemon_dies_under_it(net):
+    net.gate.push("abuse", ALWAYS)
+    net.gate.process.send_signal(signal.SIGSTOP)
+    detach = net.host.spawn(BUILD / "bloomgate", "detach", "--all", env=net.gate.environment)
+    # The daemon's end of a connection has the socket's name, even before it is accepted.
+    wait_for(lambda: net.host.run("cat", "/proc/net/unix").stdout.count("bloomgate.sock") > 1)
+    net.gate.kill()
+    assert detach.wait() == 0 and net.receives_from(ALWAYS[0])
 
 
 def test_a_link_that_flaps(flooded):

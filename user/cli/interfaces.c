@@ -105,7 +105,8 @@ static int detach(struct bg_call *call, struct bg_error *err)
 	if (!name == !bg_json_bool(call->options, "all") || (name && !*name))
 		return bg_fail(err, -EINVAL, "usage: bloomgate detach IFACE|--all");
 	rc = bg_api_send(&request, err);
-	if (rc == -ECONNREFUSED)
+	/* A daemon that is dying still takes the connection, and then drops it. */
+	if (rc == -ECONNREFUSED || rc == -EPIPE)
 		rc = bg_run_daemon_program("--detach", name ?: "*", &request.result, err);
 	if (rc)
 		return rc;
