@@ -83,7 +83,7 @@ def test_exit_status_and_errors(gate):
             (("new", "t", "--keys", "1T"), "memory"), (("rollback", "s"), "no snapshot")]:
         assert message in gate("set", *arguments, input="", status=2).stderr
     assert "line 2" in gate("set", "add", "s", "-", input="c\n" + "x" * 70000, status=2).stderr
-    assert [each["keys"] for each in gate.json("set", "list")["sets"]] == [1]
+    assert [each["keys"] for each in gate.json("set", "list")["sets"]] == [2]
     gate("set", "remove", "s")
     assert not os.listdir(gate.directory / "sets")
 

@@ -58,16 +58,29 @@ static int run_batch(struct bg_call *call, const char *lines, size_t length, siz
 		     void *context, struct bg_error *err)
 {
 	struct run *run = context;
-	int rc;
+	struct bg_error bad_line;
+	int split, rc;
 
 	run->keys.count = run->marks.length = run->out.length = 0;
-	rc = bg_set_split_lines(lines, length, first_line ?: 1, &run->keys, err)
-		     ?: ask(call, run, lines, length, err);
+	split = bg_set_split_lines(lines, length, first_line ?: 1, &run->keys, &bad_line);
+	/* The keys before a bad line count, wherever the input happened to be cut into batches. */
+	if (split) {
+		const struct bg_filter_key *last =
+			run->keys.count ? &run->keys.items[run->keys.count - 1] : NULL;
+		const char *end = last ? (const char *)last->data + last->length : lines;
+
+		length = last ? (const char *)rawmemchr(end, '\n') + 1 - lines : 0;
+	}
+	rc = ask(call, run, lines, length, err);
 	if (rc && first_line > 1)
 		return bg_fail_in(err, rc, "stopped after %s",
 				  bg_format_amount(first_line - 1, "line").text);
 	run->given += run->keys.count;
-	return rc ?: print_batch(call, run, err);
+	rc = rc ?: print_batch(call, run, err);
+	return rc
+		       ?: split ? bg_fail(err, split, "%s; the keys before it were taken",
+					  bad_line.message)
+				: 0;
 }
 
 /* Without any input, the set must still exist. */
