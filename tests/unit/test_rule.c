@@ -150,6 +150,12 @@ static void limits_refuse_rules_and_cut_keys(void **state bg_unused)
 	repeat(&text, "/..", 3000);
 	repeat(&text, "/listed", 1);
 	assert_string_equal(canonical(bg_buffer_string(&text), true), "http://a.example/listed");
+	/* It must not come under the limit by being read as defanged. */
+	text.length = 0;
+	bg_buffer_puts(&text, "http://a.example/");
+	for (int i = 0; i < 500; i++)
+		bg_buffer_puts(&text, "a(dot)");
+	assert_non_null(strstr(canonical(bg_buffer_string(&text), false), "2047 bytes"));
 }
 
 static void keys_take_what_the_wire_carries(void **state bg_unused)

@@ -61,9 +61,13 @@ const char *bg_parse_entry(struct bg_rule *rule, struct bg_span text, enum bg_pa
 	cause = bg_parse_addresses(rule, text);
 	if (cause != bg_not_an_address)
 		return cause;
+	rule->kind = BG_RULE_DOMAIN;
 	cause = parse_plain(rule, text, mode);
-	if (cause ? bg_span_find(text, '[') || bg_span_find(text, '(') || bg_span_find(text, '{')
-		  : rule->kind == BG_RULE_URL && bg_span_starts(text, "hxxp"))
+	/* Behind a readable host, brackets are the path's own, even if the path is refused. */
+	if (rule->kind == BG_RULE_URL
+		    ? bg_span_starts(text, "hxxp")
+		    : cause && (bg_span_find(text, '[') || bg_span_find(text, '(') ||
+				bg_span_find(text, '{')))
 		return parse_defanged(rule, text, mode);
 	return cause;
 }
