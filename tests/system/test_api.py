@@ -123,6 +123,8 @@ def test_the_api_answers_while_a_list_is_built(gate):
 def test_slow_stuck_and_oversized_clients_harm_nobody(net):
     gate = net.gate
     gate.push("abuse", ["192.0.2.7"] + addresses(100000))
+    # Each list holds a descriptor, so the one that is pushed below exists from the start.
+    gate.push("b", ["192.0.2.3"])
     descriptors = len(os.listdir(f"/proc/{gate.process.pid}/fd"))
     with Flood(net, ["192.0.2.7"]), contextlib.ExitStack() as stuck:
         for opening in (b"", b"GET /v1/sta", b"GET /v1/lists/abuse HTTP/1.1\r\n\r\n",
@@ -138,7 +140,7 @@ def test_slow_stuck_and_oversized_clients_harm_nobody(net):
                 assert refusal in oversized.recv(99)
         with connection(gate) as impatient:
             impatient.sendall(b"PUT /v1/lists/b HTTP/1.1\r\nContent-Length: 9\r\n\r\n192.0.2.1")
-        gate.push("c", ["192.0.2.2"])
+        gate.push("b", ["192.0.2.2"])
         gate("verify")
         net.host.run("curl", "-sf", "--noproxy", "*", "127.0.0.1:9827/healthz")
     wait_for(lambda: len(os.listdir(f"/proc/{gate.process.pid}/fd")) <= descriptors)
