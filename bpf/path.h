@@ -5,18 +5,8 @@
 
 #include "address_verdict.h"
 #include "datapath/address_lookup.h"
+#include "link.h"
 #include "names.h"
-
-BG_INLINE struct bg_link_entry bg_find_link(const struct bg_control *control, __u32 ifindex)
-{
-	for (__u32 i = 0; i < BG_LINK_PROBES; i++) {
-		const struct bg_link_entry *entry = &control->links[(ifindex + i) % BG_LINK_TABLE];
-
-		if (bg_likely(entry->ifindex == ifindex))
-			return (struct bg_link_entry){ifindex, entry->slot, entry->raw_ip};
-	}
-	return (struct bg_link_entry){};
-}
 
 BG_INLINE bg_outcome bg_find_near(const struct bg_image *image, enum bg_family family,
 				  struct bg_address address, struct bg_unlisted *last)
@@ -190,10 +180,12 @@ BG_INLINE int bg_filter(bg_context *ctx, bool names)
 	if (!control)
 		return BG_RETURN_PASS;
 	link = bg_find_link(control, bg_ifindex(ctx));
+	if (bg_unlikely(link.flags & bg_flags_for_hook()) && !bg_hook_takes_packet(ctx, &link))
+		return BG_RETURN_PASS;
 	counters = bg_array_at(&bg_link_counts, link.slot * 2 + bg_is_egress());
 	if (!counters)
 		return BG_RETURN_PASS;
-	at = bg_locate_ip(ctx, link.raw_ip);
+	at = bg_locate_ip(ctx, link.framing);
 	if (at == BG_UNREADABLE)
 		return bg_pass_unreadable(ctx, counters);
 	if (at < 0)

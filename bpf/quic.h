@@ -283,7 +283,7 @@ BG_INLINE int bg_filter_quic(bg_context *ctx, const struct bg_packet *packet,
 		__u64 sender = bpf_get_socket_cookie(ctx);
 
 		if (service && sender && sender == service->inward_socket)
-			return bpf_redirect(ctx->ifindex, BPF_F_INGRESS);
+			return bg_send_back(ctx);
 		if (service && sender && sender == service->outward_socket)
 			return bg_finish(counters, on_addresses, packet->length);
 	}

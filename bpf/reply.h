@@ -10,6 +10,7 @@
  */
 
 #include "datapath/envelope.h"
+#include "link.h"
 #include "packet.h"
 
 enum {
@@ -94,11 +95,6 @@ BG_INLINE bool bg_store_checksum(bg_context *ctx, __u32 offset, __be16 pseudo, _
 
 	return bg_store_bytes(ctx, offset, &checksum, sizeof(checksum));
 }
-
-BG_INLINE int bg_send_back(bg_context *ctx)
-{
-	return XDP_TX;
-}
 #else
 /* This also ends the packet's segmentation offload. */
 BG_INLINE bool bg_trim_frame(bg_context *ctx, __u32 length)
@@ -119,11 +115,6 @@ BG_INLINE bool bg_store_checksum(bg_context *ctx, __u32 offset, __be16 pseudo, _
 	return !bpf_l4_csum_replace(ctx, offset, 0, pseudo, BPF_F_PSEUDO_HDR) &&
 	       !bpf_l4_csum_replace(ctx, offset, 0, body,
 				    BPF_F_MARK_MANGLED_0 | BPF_F_MARK_ENFORCE);
-}
-
-BG_INLINE int bg_send_back(bg_context *ctx)
-{
-	return bpf_redirect(ctx->ifindex, bg_is_egress() ? BPF_F_INGRESS : 0);
 }
 #endif
 

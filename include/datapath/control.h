@@ -3,11 +3,12 @@
 
 /* What the daemon tells the programs, and what they report. These maps outlive both. */
 
+#include "datapath/link.h"
 #include "datapath/overlay.h"
 
 /* Raise it when the layout or meaning of any map changes. Maps of another layout are not adopted.
  */
-enum { BG_LAYOUT = 1 };
+enum { BG_LAYOUT = 2 };
 
 /* Fixed when a program is loaded. */
 struct bg_load_config {
@@ -16,21 +17,6 @@ struct bg_load_config {
 	__u8 conversations;
 	__u8 zero[2];
 };
-
-enum {
-	/* Counter slot 0 takes the packets of links that are not in the table. */
-	BG_LINK_SLOTS = 1024,
-	BG_LINK_TABLE = 4096,
-	BG_LINK_PROBES = 4,
-};
-
-/* An entry is within BG_LINK_PROBES places of its ifindex. */
-struct bg_link_entry {
-	__u32 ifindex;
-	__u16 slot;
-	/* The frame starts at the IP header. */
-	__u16 raw_ip;
-} __attribute__((aligned(8)));
 
 struct bg_control {
 	/* These two stay first in every layout: they are how a daemon knows its own programs. */

@@ -38,6 +38,11 @@ typedef struct {
 
 enum { BG_RETURN_PASS = XDP_PASS, BG_RETURN_DROP = XDP_DROP };
 
+static inline __u32 bg_ifindex(bg_context *ctx)
+{
+	return 1;
+}
+
 static inline bool is_in_frame(const bg_context *ctx, uint64_t offset, uint64_t length)
 {
 	return offset + length <= (uint64_t)(ctx->data_end - ctx->data);

@@ -95,7 +95,7 @@ void bg_hooks_attach(struct bg_datapath *datapath, struct bg_attachment *attachm
 	struct bg_error err;
 
 	attachment->problem[0] = '\0';
-	if (attachment->link.framing == BG_FRAMING_UNKNOWN) {
+	if (attachment->link.framing == BG_FRAMING_OTHER) {
 		bg_copy_string(attachment->problem, "its frames are neither Ethernet nor bare IP");
 		return;
 	}

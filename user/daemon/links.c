@@ -125,7 +125,7 @@ static void attach(struct bg_daemon *daemon, struct bg_attachment *attachment)
 	attachment->slot = bond ? bond->slot : attachment->slot ?: claim_slot(daemon, link->index);
 	if (!bg_link_table_set(bg_daemon_control(daemon),
 			       (struct bg_link_entry){link->index, attachment->slot,
-						      link->framing == BG_FRAMING_RAW_IP}))
+						      link->framing}))
 		bg_copy_string(attachment->problem, "too many interfaces are attached");
 	else if (bond)
 		remove_hooks(daemon, link);

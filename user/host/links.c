@@ -25,7 +25,7 @@ static enum bg_framing framing_of(unsigned int type)
 	case ARPHRD_SIT:
 		return BG_FRAMING_RAW_IP;
 	default:
-		return BG_FRAMING_UNKNOWN;
+		return BG_FRAMING_OTHER;
 	}
 }
 

@@ -5,8 +5,7 @@
 
 #include "base/array.h"
 #include "base/error.h"
-
-enum bg_framing { BG_FRAMING_ETHERNET, BG_FRAMING_RAW_IP, BG_FRAMING_UNKNOWN };
+#include "datapath/link.h"
 
 struct bg_link {
 	int index;
