@@ -107,7 +107,9 @@ static unsigned int news_of(uint16_t type)
 	case RTM_NEWROUTE:
 	case RTM_DELROUTE:
 		return BG_NEWS_ROUTES;
+	case RTM_NEWQDISC:
 	case RTM_DELQDISC:
+	case RTM_NEWTFILTER:
 	case RTM_DELTFILTER:
 		return BG_NEWS_TC;
 	default:
