@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 """Crashes, full disks and damaged files, under traffic."""
 
+import contextlib
 import ctypes
 import json
 import mmap
@@ -8,6 +9,7 @@ import os
 import random
 import resource
 import signal
+import sqlite3
 import subprocess
 import threading
 import time
@@ -219,8 +221,29 @@ def test_a_damaged_catalog_leaves_the_kernel_untouched(flooded, damage):
     for _ in range(2):
         message = failed_start(flooded)
         assert str(catalog) in message and "untouched" in message
+        assert "from a backup" in message
     catalog.write_bytes(backup)
     flooded.start()("verify")
+
+
+def set_a_later_format(path):
+    with contextlib.closing(sqlite3.connect(path)) as database:
+        database.execute("PRAGMA user_version = 99")
+
+
+def put_a_directory_there(path):
+    path.unlink()
+    path.mkdir()
+
+
+@pytest.mark.parametrize("trouble, cause", [(set_a_later_format, "needs a later bloomgate"),
+                                            (put_a_directory_there, "Is a directory")])
+def test_only_damage_is_called_damage(gate, trouble, cause):
+    gate.push("abuse", ALWAYS)
+    gate.stop()
+    trouble(gate.directory / "catalog.db")
+    message = failed_start(gate)
+    assert cause in message and "damaged" not in message and "start empty" not in message
 
 
 def test_verify_finds_an_altered_image_and_a_restart_mends_it(flooded):

@@ -133,11 +133,12 @@ static int open_catalog(struct bg_daemon *daemon, struct bg_error *err)
 	if (!rc)
 		return 0;
 	struct bg_error cause = *err;
+	bool is_lost = rc == -EBADMSG || (rc == -ENOENT && !is_new);
 
 	return bg_fail(
-		err, rc,
-		"%s. What the kernel enforces is untouched. Restore the catalog from a backup, or move it and segments/ away to start empty",
-		cause.message);
+		err, rc, "%s. What the kernel enforces is untouched%s", cause.message,
+		is_lost ? ". Restore the catalog from a backup, or move it and segments/ away to start empty"
+			: "");
 }
 
 static int detach_offline(struct bg_daemon *daemon, const char *pattern, struct bg_error *err)
@@ -225,10 +226,12 @@ static void prepare_process(void)
 	signal(SIGXFSZ, SIG_IGN);
 	umask(022);
 	json_object_seed(0);
-	/* Memory goes back to the system after a build. */
+#ifdef M_ARENA_MAX
+	/* Memory goes back to the system after a build, as it does unasked with musl. */
 	mallopt(M_MMAP_THRESHOLD, 4 << 20);
 	mallopt(M_TRIM_THRESHOLD, 8 << 20);
 	mallopt(M_ARENA_MAX, 2);
+#endif
 	if (!getrlimit(RLIMIT_NOFILE, &files))
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 }

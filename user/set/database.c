@@ -134,7 +134,9 @@ static int read_settings(sqlite3 *connection, const char *path, struct bg_set_se
 	if (result < 0)
 		return result;
 	if (sqlite3_column_int(version, 0) != FORMAT_VERSION)
-		return bg_fail(err, -EBADMSG, "%s: format version %d is not supported", path,
+		return bg_fail(err,
+			       sqlite3_column_int(version, 0) > FORMAT_VERSION ? -EPROTO : -EBADMSG,
+			       "%s: format version %d is not supported", path,
 			       sqlite3_column_int(version, 0));
 	result = prepare(connection, "SELECT * FROM settings", &row, err) ?: step(row, err);
 	if (result < 0)
@@ -201,16 +203,7 @@ void bg_set_database_close(struct bg_set_database *database)
 
 int bg_set_database_verify(struct bg_set_database *database, struct bg_error *err)
 {
-	bg_autostatement sqlite3_stmt *row = NULL;
-	int result =
-		prepare(database->writer, "PRAGMA quick_check(1)", &row, err) ?: step(row, err);
-
-	if (result < 0)
-		return result;
-	if (strcmp(column_text(row, 0), "ok"))
-		return bg_fail(err, -EBADMSG, "%s is damaged: %s", path_of(database->writer),
-			       bg_quote_string(column_text(row, 0)).text);
-	return 0;
+	return bg_sqlite_check(database->writer, path_of(database->writer), err);
 }
 
 int bg_set_database_copy(struct bg_set_database *database, const char *path, struct bg_error *err)

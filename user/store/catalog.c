@@ -121,17 +121,12 @@ static int create_schema(struct bg_catalog *catalog, struct bg_error *err)
 static int check_format(struct bg_catalog *catalog, bool may_create, struct bg_error *err)
 {
 	struct bg_query query = bg_query_start(
-		catalog, err,
-		"SELECT * FROM pragma_application_id, pragma_user_version, pragma_quick_check(1)",
-		"");
+		catalog, err, "SELECT * FROM pragma_application_id, pragma_user_version", "");
 	int64_t format = 0;
 
 	if (bg_query_next(&query)) {
 		format = bg_query_integer(&query, 1);
-		if (strcmp(bg_query_text(&query, 2), "ok") != 0)
-			query.rc = bg_fail(err, -EBADMSG, "%s is damaged: %s", catalog->path,
-					   bg_quote_string(bg_query_text(&query, 2)).text);
-		else if (format && bg_query_integer(&query, 0) != APPLICATION_ID)
+		if (format && bg_query_integer(&query, 0) != APPLICATION_ID)
 			query.rc = bg_fail(err, -EBADMSG, "%s is not a bloomgate catalog",
 					   catalog->path);
 	}
@@ -142,7 +137,8 @@ static int check_format(struct bg_catalog *catalog, bool may_create, struct bg_e
 			       catalog->path, (long long)format);
 	if (!format && !may_create)
 		return bg_fail(err, -EBADMSG, "%s is damaged: it is empty", catalog->path);
-	return format ? 0 : create_schema(catalog, err);
+	return format ? bg_sqlite_check(catalog->db, catalog->path, err)
+		      : create_schema(catalog, err);
 }
 
 int bg_catalog_open(struct bg_catalog **catalog, const char *path, bool may_create,

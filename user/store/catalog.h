@@ -8,7 +8,7 @@
 
 struct bg_catalog;
 
-/* A damaged catalog is an error, and so is a missing one unless `may_create`. */
+/* -EBADMSG means damage and nothing else. A missing catalog is -ENOENT, unless `may_create`. */
 int bg_catalog_open(struct bg_catalog **catalog, const char *path, bool may_create,
 		    struct bg_error *err);
 void bg_catalog_close(struct bg_catalog *catalog);

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "base/text.h"
+
 int bg_sqlite_error_set(sqlite3 *db, const char *path, struct bg_error *err)
 {
 	/* SQLite does not keep the errno of a failed commit. */
@@ -17,4 +19,21 @@ int bg_sqlite_error_set(sqlite3 *db, const char *path, struct bg_error *err)
 	if (cause && (code == SQLITE_IOERR || code == SQLITE_CANTOPEN))
 		return bg_fail(err, -cause, "%s: %s", path, strerror(cause));
 	return bg_fail(err, -EIO, "%s: %s", path, sqlite3_errmsg(db));
+}
+
+int bg_sqlite_check(sqlite3 *db, const char *path, struct bg_error *err)
+{
+	sqlite3_stmt *row = NULL;
+	const char *finding;
+	int rc = 0;
+
+	if (sqlite3_prepare_v2(db, "PRAGMA quick_check(1)", -1, &row, NULL) ||
+	    sqlite3_step(row) != SQLITE_ROW ||
+	    !(finding = (const char *)sqlite3_column_text(row, 0)))
+		rc = bg_fail_sqlite(err, db, path);
+	else if (strcmp(finding, "ok") != 0)
+		rc = bg_fail(err, -EBADMSG, "%s is damaged: %s", path,
+			     bg_quote_string(finding).text);
+	sqlite3_finalize(row);
+	return rc;
 }

@@ -9,3 +9,6 @@
 int bg_sqlite_error_set(sqlite3 *db, const char *path, struct bg_error *err);
 
 #define bg_fail_sqlite(err, db, path) bg_negative(bg_sqlite_error_set(db, path, err))
+
+/* Reads the whole database. -EBADMSG if it is damaged. */
+int bg_sqlite_check(sqlite3 *db, const char *path, struct bg_error *err);
