@@ -52,7 +52,7 @@ static const char *reason_for_tc(const struct bg_link *link, bool names)
 {
 	if (!strcmp(link->kind, "veth"))
 		return "on veth, XDP turns off segmentation offload and tc is faster";
-	if (link->framing == BG_FRAMING_RAW_IP ||
+	if (link->framing != BG_FRAMING_ETHERNET ||
 	    bg_words_include("bridge vlan macvlan dummy", link->kind))
 		return "the driver has no native XDP, and tc is faster than generic XDP";
 	if (names && bg_link_hides_tags(link))
@@ -95,10 +95,6 @@ void bg_hooks_attach(struct bg_datapath *datapath, struct bg_attachment *attachm
 	struct bg_error err;
 
 	attachment->problem[0] = '\0';
-	if (attachment->link.framing == BG_FRAMING_OTHER) {
-		bg_copy_string(attachment->problem, "its frames are neither Ethernet nor bare IP");
-		return;
-	}
 	attach_ingress(datapath, attachment);
 	attachment->egress =
 		!bg_tc_attach(datapath, attachment->link.index, BG_HOOK_TC_EGRESS, &err);

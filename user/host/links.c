@@ -11,22 +11,15 @@
 #include "base/text.h"
 #include "host/netlink.h"
 
-static enum bg_framing framing_of(unsigned int type)
+/* The type alone does not tell: xfrm and vti devices share theirs with tun and ipip. */
+static enum bg_framing framing_of(unsigned int type, const char *kind)
 {
-	switch (type) {
-	case ARPHRD_ETHER:
-	case ARPHRD_LOOPBACK:
+	if (type == ARPHRD_ETHER || type == ARPHRD_LOOPBACK)
 		return BG_FRAMING_ETHERNET;
-	case ARPHRD_NONE:
-	case ARPHRD_PPP:
-	case ARPHRD_RAWIP:
-	case ARPHRD_TUNNEL:
-	case ARPHRD_TUNNEL6:
-	case ARPHRD_SIT:
+	if (type == ARPHRD_PPP || type == ARPHRD_RAWIP || (type == ARPHRD_NONE && !*kind) ||
+	    bg_words_include("tun wireguard ipip sit ip6tnl", kind))
 		return BG_FRAMING_RAW_IP;
-	default:
-		return BG_FRAMING_OTHER;
-	}
+	return BG_FRAMING_OTHER;
 }
 
 static const char *string_of(const struct nlattr *attribute)
@@ -39,10 +32,11 @@ static bool add_link(const void *header, const struct nlattr *const *attributes,
 	const struct ifinfomsg *info = header;
 	const struct nlattr *details = attributes[IFLA_LINKINFO];
 	const char *member_of = string_of(bg_netlink_nested(details, IFLA_INFO_SLAVE_KIND));
-	struct bg_link link = {.index = info->ifi_index, .framing = framing_of(info->ifi_type)};
+	struct bg_link link = {.index = info->ifi_index};
 
 	bg_copy_string(link.name, string_of(attributes[IFLA_IFNAME]));
 	bg_copy_string(link.kind, string_of(bg_netlink_nested(details, IFLA_INFO_KIND)));
+	link.framing = framing_of(info->ifi_type, link.kind);
 	if (attributes[IFLA_MASTER] && (!strcmp(member_of, "bond") || !strcmp(member_of, "team")))
 		link.bond = mnl_attr_get_u32(attributes[IFLA_MASTER]);
 	if (attributes[IFLA_LINK] && !attributes[IFLA_LINK_NETNSID] && !strcmp(link.kind, "vlan"))
