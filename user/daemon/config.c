@@ -2,7 +2,6 @@
 #include "daemon/config.h"
 
 #include <event2/util.h>
-#include <ini.h>
 #include <net/if.h>
 #include <netinet/in.h>
 
@@ -14,7 +13,7 @@
 #include "rule/span.h"
 #include "store/version.h"
 
-enum { LINE_MAX_BYTES = 8192, FILE_MAX_BYTES = 4 << 20 };
+enum { LINE_MAX_BYTES = 8190, FILE_MAX_BYTES = 4 << 20 };
 
 enum type {
 	TEXT,
@@ -79,11 +78,8 @@ static const struct setting {
 };
 
 struct reader {
-	struct bg_span rest;
-	int line;
 	json_t *config, *values;
 	char section[32];
-	int rc;
 	struct bg_error *err;
 };
 
@@ -254,30 +250,24 @@ static int store(json_t *values, const struct setting *setting, const char *text
 }
 
 /* A repeating setting may also list its values on one line. */
-static int take_setting(void *context, bg_unused const char *section, const char *key,
-			const char *raw)
+static int take_setting(struct reader *reader, const char *key, struct bg_span value)
 {
-	struct reader *reader = context;
 	const struct setting *setting = find_setting(reader->section, key);
-	struct bg_span value = bg_span_unquote(bg_span_of(raw));
 	bg_autofree char *text = strndup(value.at, bg_span_length(value));
 	char *rest = text;
+	int rc = 0;
 
 	if (!text)
-		reader->rc = bg_fail_memory(reader->err);
-	else if (!reader->values)
-		reader->rc = bg_fail(reader->err, -EINVAL, "it comes before any [section]");
-	else if (!setting)
-		reader->rc =
-			bg_fail(reader->err, -EINVAL, "[%s] has no such setting", reader->section);
-	else if (!setting->repeats)
-		reader->rc = store(reader->values, setting, text, reader->err);
-	else
-		for (const char *item; !reader->rc && (item = strsep(&rest, ", \t"));)
-			reader->rc = *item ? store(reader->values, setting, item, reader->err) : 0;
-	if (reader->rc)
-		bg_error_prefix(reader->err, "%s", bg_quote_string(key).text);
-	return !reader->rc;
+		return bg_fail_memory(reader->err);
+	if (!reader->values)
+		return bg_fail(reader->err, -EINVAL, "it comes before any [section]");
+	if (!setting)
+		return bg_fail(reader->err, -EINVAL, "[%s] has no such setting", reader->section);
+	if (!setting->repeats)
+		return store(reader->values, setting, text, reader->err);
+	for (const char *item; !rc && (item = strsep(&rest, ", \t"));)
+		rc = *item ? store(reader->values, setting, item, reader->err) : 0;
+	return rc;
 }
 
 static int open_section(struct reader *reader, struct bg_span header)
@@ -308,32 +298,45 @@ static int open_section(struct reader *reader, struct bg_span header)
 	return rc;
 }
 
-/* Headers are read here, because inih cuts long ones and does not report an empty section. */
-static char *next_line(char *out, int size, void *context)
+static struct bg_span without_comment(struct bg_span line)
 {
-	struct reader *reader = context;
-	struct bg_span line;
+	for (const char *at = line.at; at < line.end; at++)
+		if ((*at == '#' || *at == ';') && (at == line.at || bg_is_space(at[-1])))
+			return (struct bg_span){line.at, at};
+	return line;
+}
 
-	if (reader->rc || bg_span_is_empty(reader->rest))
-		return NULL;
-	line = bg_span_trim(bg_span_cut(&reader->rest, '\n'));
-	reader->line++;
-	if (bg_span_length(line) + 2 > (size_t)size) {
-		reader->rc =
-			bg_fail(reader->err, -EINVAL, "the line is longer than %d bytes", size - 2);
-	} else if (bg_span_find(line, '\0')) {
-		reader->rc = bg_fail(reader->err, -EINVAL,
-				     "it holds a NUL byte: save the file as UTF-8");
-	} else if (bg_span_take(&line, "[")) {
-		const char *close = memrchr(line.at, ']', bg_span_length(line));
+static int read_setting(struct reader *reader, struct bg_span line)
+{
+	struct bg_span name = {line.at, line.at};
+	struct bg_quoted key;
+	int rc;
 
-		reader->rc =
-			close ? open_section(reader, bg_span_trim((struct bg_span){line.at, close}))
-			      : bg_fail(reader->err, -EINVAL, "a section header ends with ']'");
-		line.at = line.end;
+	while (name.end < line.end && *name.end != '=' && *name.end != ':')
+		name.end++;
+	if (name.end == line.end)
+		return bg_fail(reader->err, -EINVAL, "expected 'key = value' or a [section]");
+	line.at = name.end + 1;
+	name = bg_span_trim(name);
+	key = bg_quote(name.at, bg_span_length(name));
+	rc = take_setting(reader, key.text, bg_span_unquote(bg_span_trim(line)));
+	return rc ? bg_fail_in(reader->err, rc, "%s", key.text) : 0;
+}
+
+static int read_line(struct reader *reader, struct bg_span line)
+{
+	if (bg_span_length(line) > LINE_MAX_BYTES)
+		return bg_fail(reader->err, -EINVAL, "the line is longer than %d bytes",
+			       LINE_MAX_BYTES);
+	if (bg_span_find(line, '\0'))
+		return bg_fail(reader->err, -EINVAL, "it holds a NUL byte: save the file as UTF-8");
+	if (bg_span_take(&line, "[")) {
+		line.end = memrchr(line.at, ']', bg_span_length(line));
+		return line.end ? open_section(reader, bg_span_trim(line))
+				: bg_fail(reader->err, -EINVAL, "a section header ends with ']'");
 	}
-	snprintf(out, size, "%.*s", (int)bg_span_length(line), line.at);
-	return reader->rc ? NULL : out;
+	line = without_comment(line);
+	return bg_span_is_empty(line) ? 0 : read_setting(reader, line);
 }
 
 static int complete(json_t *config, struct bg_error *err)
@@ -363,18 +366,15 @@ int bg_config_read(json_t **config, const char *path, struct bg_error *err)
 	bg_autojson json_t *read = json_object();
 	int rc = bg_read_file(path ?: usual.text, &text, FILE_MAX_BYTES, err);
 	const char *start = bg_buffer_string(&text);
-	struct reader reader = {{start, start + text.length}, .config = read, .err = err};
+	struct bg_span rest = {start, start + text.length};
+	struct reader reader = {.config = read, .err = err};
 
 	if (rc && (path || rc != -ENOENT))
 		return rc;
-	ini_max_line = LINE_MAX_BYTES;
-	ini_inline_comment_prefixes = ";#";
-	ini_stop_on_first_error = true;
-	bg_span_take(&reader.rest, "\xef\xbb\xbf");
-	if (ini_parse_stream(next_line, &reader, take_setting, &reader) && !reader.rc)
-		reader.rc = bg_fail(err, -EINVAL, "expected 'key = value' or a [section]");
-	if (reader.rc)
-		return bg_fail_in(err, reader.rc, "%s:%d", path ?: usual.text, reader.line);
+	bg_span_take(&rest, "\xef\xbb\xbf");
+	for (int line = 1; !bg_span_is_empty(rest); line++)
+		if ((rc = read_line(&reader, bg_span_trim(bg_span_cut(&rest, '\n')))))
+			return bg_fail_in(err, rc, "%s:%d", path ?: usual.text, line);
 	rc = complete(read, err)
 		     ?: bg_fleet_complete_settings(bg_config_section(read, "fleet"),
 						   path ?: usual.text, err);
