@@ -1,33 +1,69 @@
 #!/bin/bash
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-# Installs whichever Debian packages of the named groups are missing.
+# Installs whichever Debian packages of the named groups are missing. Where there is no apt, it
+# names what is missing instead.
 #
-#   install-packages.sh build|run|test|browser|kernels|fuzz|lint|bench ...
+#   install-packages.sh build|run|test|browser|kernels|machines|package|fuzz|lint|bench ...
 set -euo pipefail
 
 declare -A groups=(
 	[build]="gcc make clang bpftool pkg-config libbpf-dev libxdp-dev libmnl-dev libevent-dev
-		libjansson-dev libsqlite3-dev libinih-dev libidn2-dev libpsl-dev nettle-dev
+		libjansson-dev libsqlite3-dev libidn2-dev libpsl-dev nettle-dev
 		libcurl4-openssl-dev zlib1g-dev liblzma-dev libzstd-dev libzip-dev libxxhash-dev
-		libunistring-dev libpcap-dev libnats-dev libcap-dev scdoc dpkg-dev"
+		libunistring-dev libpcap-dev libcap-dev scdoc dpkg-dev"
 	[run]="iproute2 iputils-ping curl python3"
 	[test]="libfaketime libcmocka-dev python3-pytest openssl ethtool nftables xdp-tools prometheus
-		bind9-dnsutils dnsmasq-base ngtcp2-client ngtcp2-server openssl
-		squid fail2ban zsh systemd nats-server"
+		bind9-dnsutils dnsmasq-base ngtcp2-client ngtcp2-server
+		squid fail2ban zsh systemd wireguard-tools ppp pppoe iperf3"
 	[browser]="chromium"
-	[kernels]="qemu-system-x86 cpio kmod qemu-user gcc-s390x-linux-gnu libc6-dev-s390x-cross"
+	[kernels]="qemu-system-x86 cpio kmod qemu-user gcc-s390x-linux-gnu libc6-dev-s390x-cross
+		debootstrap mmdebstrap"
+	[machines]="clang-19 qemu-system-arm qemu-user musl-tools flex bison bc libelf-dev libssl-dev
+		gcc-aarch64-linux-gnu libc6-dev-arm64-cross"
 	[package]="debootstrap git"
 	[fuzz]="libclang-rt-dev"
 	[lint]="clang-format clang-tidy shellcheck flake8"
 	[bench]="ipset iptables nftables dnsmasq-base grepcidr libbloom-dev
 		golang-github-dcso-bloom-cli iperf3 wrk"
 )
+if [ "${WITH_FLEET:-1}" = 1 ]; then
+	groups[build]+=" libnats-dev"
+	groups[test]+=" nats-server"
+fi
+
+# What check-dependencies.sh looks for, where that is not a command with the package's name.
+declare -A provides=(
+	[iproute2]="ip tc ss" [iputils-ping]=ping [libfaketime]=faketime [libcmocka-dev]=library:cmocka
+	[python3-pytest]=python:pytest [nftables]=nft [xdp-tools]=xdp-loader [prometheus]=promtool
+	[bind9-dnsutils]=dig [dnsmasq-base]=dnsmasq [ngtcp2-client]=gtlsclient
+	[ngtcp2-server]=gtlsserver [fail2ban]=fail2ban-server [systemd]=systemd-analyze
+	[wireguard-tools]=wg [ppp]=pppd [libbloom-dev]=header:bloom.h
+	[golang-github-dcso-bloom-cli]=bloom [libclang-rt-dev]=""
+)
+
+name_missing() {
+	local needed=()
+
+	for group in "$@"; do
+		case $group in
+		build) ;; # The Makefile knows what that needs.
+		kernels | machines | package)
+			echo "These tests make Debian systems, and need apt." >&2
+			exit 1
+			;;
+		*) for package in ${groups[$group]}; do needed+=("${provides[$package]-$package}"); done ;;
+		esac
+	done
+	exec make -s -C "$(dirname "$0")/.." check-dependencies ALSO_NEEDED="${needed[*]}"
+}
+
+command -v apt-get >/dev/null || name_missing "$@"
 
 missing=()
 for group in "$@"; do
 	for package in ${groups[$group]}; do
-		status=$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null || true)
-		[ "$status" = installed ] || missing+=("$package")
+		status=$(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null || true)
+		grep -qx installed <<<"$status" || missing+=("$package")
 	done
 done
 [ ${#missing[@]} -gt 0 ] || exit 0

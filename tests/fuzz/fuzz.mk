@@ -1,5 +1,5 @@
 # Each target is linked twice: with libFuzzer for make fuzz, and with replay.c for make test.
-FUZZ_TARGETS := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
+FUZZ_TARGETS := $(patsubst tests/fuzz/fuzz_%.c,%,$(filter tests/fuzz/fuzz_%,$(call sources,tests/fuzz)))
 FUZZ_REPLAYS := $(FUZZ_TARGETS:%=$(BUILD)/tests/fuzz/replay_%)
 FUZZ_FLAGS = $(SANITIZE) -fno-omit-frame-pointer
 FUZZ_DAEMON := $(filter-out $(MAINS),$(DAEMON_SOURCES))
@@ -16,6 +16,7 @@ $(BUILD)/fuzz/tests/fuzz/fuzz_packets.o $(BUILD)/asan/tests/fuzz/fuzz_packets.o:
 
 $(BUILD)/fuzz/user/kernel/object.o: $(SKELETONS)
 $(BUILD)/fuzz/core.a: $(call objects,fuzz,$(CORE_SOURCES))
+$(BUILD)/fuzz/core.a $(BUILD)/fuzz/daemon.a $(BUILD)/asan/daemon.a: $(BUILD)/with-fleet
 $(BUILD)/fuzz/support.a: $(call objects,fuzz,$(call sources,tests/support))
 $(BUILD)/fuzz/daemon.a: $(call objects,fuzz,$(FUZZ_DAEMON))
 $(BUILD)/asan/daemon.a: $(call objects,asan,$(FUZZ_DAEMON))

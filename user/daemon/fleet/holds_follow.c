@@ -231,4 +231,4 @@ static int follow(struct bg_lane *lane, const struct bg_head *head, struct bg_er
 	return rc;
 }
 
-const struct bg_lane_kind bg_holds_lane = {"holds", follow, bg_holds_tidy};
+const struct bg_lane_kind bg_holds_lane = {BG_HOLDS_LANE, follow, bg_holds_tidy};

@@ -271,4 +271,4 @@ static int tidy(struct bg_lane *lane, const struct bg_head *before, const struct
 					   after->lists.serial, kept, err);
 }
 
-const struct bg_lane_kind bg_lists_lane = {"lists", follow, tidy};
+const struct bg_lane_kind bg_lists_lane = {BG_LISTS_LANE, follow, tidy};

@@ -10,12 +10,9 @@
 #include <pthread.h>
 #include <semaphore.h>
 
-#include "daemon/fleet/fleet.h"
+#include "daemon/fleet/records.h"
 #include "fleet/blobs.h"
 #include "fleet/report.h"
-
-/* The catalog's section: the head that each lane last applied, and "servers". */
-#define BG_FLEET_RECORDS "fleet"
 
 enum bg_lane_id { BG_LANE_LINK, BG_LANE_LISTS, BG_LANE_HOLDS, BG_LANES };
 

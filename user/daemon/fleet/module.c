@@ -174,16 +174,6 @@ json_t *bg_member_describe(struct bg_member *member)
 		json_deep_copy(member->hosts));
 }
 
-static bool has_leftovers(struct bg_daemon *daemon)
-{
-	bg_autojson json_t *records = NULL;
-	struct bg_error ignored;
-
-	bg_catalog_section(daemon->catalog, BG_FLEET_RECORDS, &records, &ignored);
-	return json_object_get(records, bg_lists_lane.name) ||
-	       json_object_get(records, bg_holds_lane.name);
-}
-
 static void describe(struct bg_daemon *daemon, json_t *status)
 {
 	json_t *fleet = bg_fleet_member() ? bg_member_describe(current) : NULL;
@@ -192,7 +182,7 @@ static void describe(struct bg_daemon *daemon, json_t *status)
 		json_object_set_new(status, "fleet", fleet);
 	if (bg_json_bool(fleet, "failing"))
 		bg_status_attention(status, "fleet: %s", bg_json_string(fleet, "last_error"));
-	if (!settings_of(daemon) && has_leftovers(daemon))
+	if (!settings_of(daemon) && bg_fleet_has_leftovers(daemon))
 		bg_status_attention(
 			status,
 			"there is no [fleet] section, and the fleet's last lists and bans stay in force until you run 'bloomgate fleet leave'");

@@ -105,14 +105,6 @@ int bg_fleet_is_requested(const struct bg_request *request, bool *requested, str
 				     : 0;
 }
 
-void bg_fleet_name_list(char out[BG_LABEL_MAX + 17], const char *name)
-{
-	struct bg_span rest = bg_span_of(name);
-
-	bg_span_take(&rest, BG_FLEET_PREFIX);
-	snprintf(out, BG_LABEL_MAX + 17, BG_FLEET_PREFIX "%.70s", rest.at);
-}
-
 int bg_fleet_claim(struct bg_change *change, const struct bg_request *request, struct bg_error *err)
 {
 	int rc = bg_fleet_is_requested(request, &change->for_fleet, err);

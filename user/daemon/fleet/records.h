@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+#include "daemon/fleet/fleet.h"
+
+/* The catalog's section: the head that each of these lanes last applied, and "servers". */
+#define BG_FLEET_RECORDS "fleet"
+#define BG_LISTS_LANE "lists"
+#define BG_HOLDS_LANE "holds"
+
+/* Whether a fleet's lists, bans or allows have been applied here, and not dropped since. */
+bool bg_fleet_has_leftovers(struct bg_daemon *daemon);
