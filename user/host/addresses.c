@@ -1,6 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "host/addresses.h"
 
+/* Before the kernel's headers, which then leave struct in6_addr to the C library. */
+#include <netinet/in.h>
+
+#include <linux/lwtunnel.h>
+#include <linux/nexthop.h>
+#include <linux/seg6_iptunnel.h>
+#include <linux/seg6_local.h>
+
 #include "base/file.h"
 #include "base/scope.h"
 #include "rule/span.h"
@@ -50,34 +58,79 @@ static bool add_once(bg_host_addresses *addresses, struct bg_host_address addres
 	return bg_array_push(addresses, address);
 }
 
-static bool add_next_hop(bg_host_addresses *gateways, const struct nlattr *attribute)
+static bool add_gateway(bg_host_addresses *gateways, const struct nlattr *attribute, size_t skipped)
 {
 	struct bg_host_address gateway;
-	uint16_t type = attribute ? mnl_attr_get_type(attribute) : RTA_UNSPEC;
 
-	return (type != RTA_GATEWAY && type != RTA_VIA) ||
-	       !read_address(&gateway, attribute, type == RTA_VIA ? sizeof(struct rtvia) : 0) ||
+	return !read_address(&gateway, attribute, skipped) || !gateway.address ||
 	       add_once(gateways, gateway);
 }
 
-static bool add_gateways(bg_unused const void *header, const struct nlattr *const *attributes,
-			 void *gateways)
+static bool add_first_segment(bg_host_addresses *gateways, const struct nlattr *attribute,
+			      size_t skipped)
+{
+	const struct ipv6_sr_hdr *header;
+	struct bg_host_address first;
+
+	if (!attribute)
+		return true;
+	header = (void *)((char *)mnl_attr_get_payload(attribute) + skipped);
+	bg_host_address_of(&first, &header->segments[header->first_segment],
+			   sizeof(struct in6_addr));
+	return add_once(gateways, first);
+}
+
+/* Where an encapsulating route sends its packets is a gateway in all but name. */
+static bool add_tunnel_end(bg_host_addresses *gateways, const struct nlattr *type,
+			   const struct nlattr *encap)
+{
+	switch (type ? mnl_attr_get_u16(type) : LWTUNNEL_ENCAP_NONE) {
+	case LWTUNNEL_ENCAP_IP:
+		return add_gateway(gateways, bg_netlink_nested(encap, LWTUNNEL_IP_DST), 0);
+	case LWTUNNEL_ENCAP_IP6:
+		return add_gateway(gateways, bg_netlink_nested(encap, LWTUNNEL_IP6_DST), 0);
+	case LWTUNNEL_ENCAP_SEG6:
+		return add_first_segment(gateways, bg_netlink_nested(encap, SEG6_IPTUNNEL_SRH),
+					 sizeof(struct seg6_iptunnel_encap));
+	case LWTUNNEL_ENCAP_SEG6_LOCAL:
+		return add_gateway(gateways, bg_netlink_nested(encap, SEG6_LOCAL_NH4), 0) &&
+		       add_gateway(gateways, bg_netlink_nested(encap, SEG6_LOCAL_NH6), 0) &&
+		       add_first_segment(gateways, bg_netlink_nested(encap, SEG6_LOCAL_SRH), 0);
+	default:
+		return true;
+	}
+}
+
+static bool add_path(bg_host_addresses *gateways, const struct nlattr *const *attributes)
+{
+	return add_gateway(gateways, attributes[RTA_GATEWAY], 0) &&
+	       add_gateway(gateways, attributes[RTA_VIA], sizeof(struct rtvia)) &&
+	       add_tunnel_end(gateways, attributes[RTA_ENCAP_TYPE], attributes[RTA_ENCAP]);
+}
+
+static bool add_route(bg_unused const void *header, const struct nlattr *const *attributes,
+		      void *gateways)
 {
 	const struct nlattr *paths = attributes[RTA_MULTIPATH];
 	const struct rtnexthop *hop = paths ? mnl_attr_get_payload(paths) : NULL;
-	bool ok = add_next_hop(gateways, attributes[RTA_GATEWAY]) &&
-		  add_next_hop(gateways, attributes[RTA_VIA]);
+	bool ok = add_path(gateways, attributes);
 
 	for (int left = paths ? mnl_attr_get_payload_len(paths) : 0; left > 0 && RTNH_OK(hop, left);
 	     left -= RTNH_ALIGN(hop->rtnh_len), hop = RTNH_NEXT(hop)) {
-		const struct nlattr *attribute = (const void *)RTNH_DATA(hop);
+		const struct nlattr *of_hop[BG_ATTRIBUTES] = {0};
 
-		for (; mnl_attr_ok(attribute,
-				   (const char *)hop + hop->rtnh_len - (const char *)attribute);
-		     attribute = mnl_attr_next(attribute))
-			ok = ok && add_next_hop(gateways, attribute);
+		bg_netlink_index(of_hop, RTNH_DATA(hop), hop->rtnh_len - sizeof(*hop));
+		ok = ok && add_path(gateways, of_hop);
 	}
 	return ok;
+}
+
+/* A group only names other objects, and those are visited too. */
+static bool add_nexthop_object(bg_unused const void *header, const struct nlattr *const *attributes,
+			       void *gateways)
+{
+	return add_gateway(gateways, attributes[NHA_GATEWAY], 0) &&
+	       add_tunnel_end(gateways, attributes[NHA_ENCAP_TYPE], attributes[NHA_ENCAP]);
 }
 
 static void forget_gateways(void *gateways)
@@ -87,10 +140,14 @@ static void forget_gateways(void *gateways)
 
 int bg_host_gateways(bg_host_addresses *gateways, struct bg_error *err)
 {
-	struct bg_dump dump = {RTM_GETROUTE, sizeof(struct rtmsg), "routes",
-			       add_gateways, forget_gateways,      gateways};
+	struct bg_dump routes = {RTM_GETROUTE, sizeof(struct rtmsg), "routes",
+				 add_route,    forget_gateways,      gateways};
+	/* With nexthop_compat_mode off, a route gives only its object's number. */
+	struct bg_dump objects = {
+		RTM_GETNEXTHOP, sizeof(struct nhmsg), "nexthop objects", add_nexthop_object, NULL,
+		gateways};
 
-	return bg_netlink_dump(&dump, err);
+	return bg_netlink_dump(&routes, err) ?: bg_netlink_dump(&objects, err);
 }
 
 static bool add_resolvers(bg_host_addresses *resolvers, struct bg_span text)

@@ -13,14 +13,24 @@ static void close_socket(struct mnl_socket **socket)
 		mnl_socket_close(*socket);
 }
 
+void bg_netlink_index(const struct nlattr *attributes[BG_ATTRIBUTES], const void *bytes,
+		      size_t length)
+{
+	const char *end = (const char *)bytes + length;
+
+	for (const struct nlattr *at = bytes; mnl_attr_ok(at, end - (const char *)at);
+	     at = mnl_attr_next(at))
+		if (mnl_attr_get_type(at) < BG_ATTRIBUTES)
+			attributes[mnl_attr_get_type(at)] = at;
+}
+
 static int visit_message(const struct nlmsghdr *message, void *context)
 {
 	const struct bg_dump *dump = context;
-	const struct nlattr *attributes[BG_ATTRIBUTES] = {0}, *attribute;
+	const struct nlattr *attributes[BG_ATTRIBUTES] = {0};
+	const char *first = mnl_nlmsg_get_payload_offset(message, dump->header_size);
 
-	mnl_attr_for_each(attribute, message, dump->header_size)
-		if (mnl_attr_get_type(attribute) < BG_ATTRIBUTES)
-			attributes[mnl_attr_get_type(attribute)] = attribute;
+	bg_netlink_index(attributes, first, (char *)mnl_nlmsg_get_payload_tail(message) - first);
 	return dump->visit(mnl_nlmsg_get_payload(message), attributes, dump->context)
 		       ? MNL_CB_OK
 		       : MNL_CB_ERROR;
@@ -82,7 +92,8 @@ bool bg_host_address_of(struct bg_host_address *out, const void *bytes, size_t l
 int bg_host_watch(struct mnl_socket **socket, struct bg_error *err)
 {
 	unsigned int groups = RTMGRP_LINK | RTMGRP_TC | RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR |
-			      RTMGRP_IPV4_ROUTE | RTMGRP_IPV6_ROUTE;
+			      RTMGRP_IPV4_ROUTE | RTMGRP_IPV6_ROUTE |
+			      1U << (RTNLGRP_MPLS_ROUTE - 1) | 1U << (RTNLGRP_NEXTHOP - 1);
 
 	*socket = mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC | SOCK_NONBLOCK);
 	if (!*socket || mnl_socket_bind(*socket, groups, MNL_SOCKET_AUTOPID))
@@ -106,6 +117,8 @@ static unsigned int news_of(uint16_t type)
 		return BG_NEWS_ADDRESSES | BG_NEWS_ROUTES;
 	case RTM_NEWROUTE:
 	case RTM_DELROUTE:
+	case RTM_NEWNEXTHOP:
+	case RTM_DELNEXTHOP:
 		return BG_NEWS_ROUTES;
 	case RTM_NEWQDISC:
 	case RTM_DELQDISC:

@@ -26,6 +26,10 @@ enum { BG_ATTRIBUTES = 64 };
 
 int bg_netlink_dump(const struct bg_dump *dump, struct bg_error *err);
 
+/* Sorts a run of attributes by type. */
+void bg_netlink_index(const struct nlattr *attributes[BG_ATTRIBUTES], const void *bytes,
+		      size_t length);
+
 /* The attribute of that type within a nest, which may be NULL. */
 const struct nlattr *bg_netlink_nested(const struct nlattr *nest, uint16_t type);
 
