@@ -17,9 +17,9 @@ declare -A groups=(
 		squid fail2ban zsh systemd wireguard-tools ppp pppoe iperf3"
 	[browser]="chromium"
 	[kernels]="qemu-system-x86 cpio kmod qemu-user gcc-s390x-linux-gnu libc6-dev-s390x-cross
-		debootstrap mmdebstrap"
-	[machines]="clang-19 qemu-system-arm qemu-user musl-tools flex bison bc libelf-dev libssl-dev
-		gcc-aarch64-linux-gnu libc6-dev-arm64-cross"
+		mmdebstrap"
+	[machines]="qemu-system-arm musl-tools flex bison bc xz-utils libelf-dev gcc-aarch64-linux-gnu
+		libc6-dev-arm64-cross"
 	[package]="debootstrap git"
 	[fuzz]="libclang-rt-dev"
 	[lint]="clang-format clang-tidy shellcheck flake8"

@@ -18,12 +18,14 @@ $(BUILD)/tests/packet/%: $(BUILD)/obj/tests/packet/%.o $(BUILD)/obj/support.a $(
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) -o $@ $^ $(LIBS) -lcmocka
 
+CMOCKA = $(PYTHON) -B tests/run_cmocka.py
+
 .PHONY: test-unit test-packet format
 test-unit: $(UNIT_TESTS)
-	@set -e; for test in $^; do $$test; done
+	@$(CMOCKA) $^
 
 test-packet: $(PACKET_TESTS)
-	@set -e; for test in $^; do $$test; done
+	@$(CMOCKA) $^
 
 format:
 	clang-format -i $(C_FILES)
@@ -37,13 +39,14 @@ tidy/%.c: %.c $(SKELETONS)
 PYTEST = BLOOMGATE_BUILD=$(BUILD) $(PYTHON) -B -m pytest -p no:cacheprovider -rs
 TIDY_FILES = $(filter %.c,$(C_FILES))
 
-.PHONY: test test-programs test-system test-soak test-kernels lint
+.PHONY: test test-programs test-system test-soak lint
 
 # Packages come first, and then make starts again, because it has to find them.
 test:
 	@scripts/install-packages.sh build run test
 	@$(MAKE) -j$(JOBS) test-programs
-	@$(MAKE) test-unit test-packet test-fuzz test-system
+	@$(CMOCKA) $(UNIT_TESTS) $(PACKET_TESTS) $(FUZZ_REPLAYS)
+	@$(MAKE) test-system
 
 test-programs: all $(UNIT_TESTS) $(PACKET_TESTS)
 
@@ -52,13 +55,6 @@ test-system: all
 
 test-soak: all
 	BLOOMGATE_SOAK=10000 $(PYTEST) -s tests/system/test_soak.py
-
-# VM_KERNEL names another kernel package; see scripts/vm-run.sh.
-test-kernels:
-	@scripts/install-packages.sh build run test kernels
-	@$(MAKE) -j$(JOBS) all $(PACKET_TESTS)
-	VM_TIMEOUT=900 scripts/vm-run.sh env BLOOMGATE_EMULATED=1 BLOOMGATE_PATIENCE=120 sh -ec \
-		'for test in $(PACKET_TESTS); do $$test; done; $(PYTEST) tests/system/test_attach.py'
 
 lint:
 	@scripts/install-packages.sh build test bench lint

@@ -1,0 +1,63 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+import skips
+
+sys.path.append(str(Path(__file__).with_name("system")))
+from lab import Lab, Pair  # noqa: E402
+
+
+def fail_unless_allowed(report):
+    if report.skipped:
+        reason = getattr(report, "wasxfail", None)
+        if reason is None:
+            reason = report.longrepr[2].removeprefix("Skipped: ")
+        if complaint := skips.complaint(f"{report.nodeid}: {reason}"):
+            report.outcome, report.longrepr = "failed", complaint
+            vars(report).pop("wasxfail", None)
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    fail_unless_allowed((yield).get_result())
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_make_collect_report():
+    fail_unless_allowed((yield).get_result())
+
+
+@pytest.fixture
+def lab():
+    if os.geteuid():
+        pytest.skip("needs root")
+    made = Lab()
+    yield made
+    # pytest shows this only for a test that failed.
+    for gate in made.gates:
+        if gate.log_path.exists():
+            print(gate.log())
+    made.close()
+
+
+@pytest.fixture
+def gate(lab):
+    """A running daemon in a namespace of its own, attached to nothing."""
+    return lab.gate(lab.host()).start()
+
+
+@pytest.fixture
+def pair(lab):
+    """A host and its peer, with the daemon not yet started."""
+    return Pair(lab)
+
+
+@pytest.fixture
+def net(pair):
+    """The same, with the daemon attached."""
+    pair.gate.start()
+    return pair
