@@ -2,6 +2,8 @@
 """Lists that keep themselves fresh, and lists that the configuration declares."""
 
 import threading
+import time
+from email.utils import formatdate
 
 import pytest
 
@@ -80,6 +82,17 @@ def test_failures_back_off_and_honour_retry_after(gate, server):
     server.serve("/f", answer("", 429, Retry_After=50000))
     gate("refresh", "feed", status=2)
     assert 49900 < listed(gate, "feed")["next_update_seconds"] <= 50000
+
+
+def test_retry_after_is_seconds_or_a_date_and_at_most_a_day(gate, server):
+    gate("push", "feed", server.serve("/f", tagged("192.0.2.1\n")), "--every", "6h")
+    for value, least, most in (("soon", 0, 1000), (-90000, 0, 1000),
+                               (formatdate(0, usegmt=True), 0, 1000),
+                               (formatdate(time.time() + 70000, usegmt=True), 69900, 70000),
+                               (86400, 86300, 86400), ("9" * 30, 86300, 86400)):
+        server.serve("/f", answer("", 503, Retry_After=value))
+        gate("refresh", "feed", status=2)
+        assert least < listed(gate, "feed")["next_update_seconds"] <= most, value
 
 
 def test_rolled_back_content_is_held_off(gate, server):

@@ -3,6 +3,7 @@
 
 #define CURL_DISABLE_TYPECHECK
 #include <curl/curl.h>
+#include <time.h>
 
 #include "base/text.h"
 #include "fetch/library.h"
@@ -16,7 +17,7 @@
 		each(curl_easy_getinfo) each(curl_easy_perform) each(curl_easy_strerror)     \
 			each(curl_slist_append) each(curl_slist_free_all) each(curl_url)     \
 				each(curl_url_cleanup) each(curl_url_set) each(curl_url_get) \
-					each(curl_free)
+					each(curl_free) each(curl_getdate)
 
 static struct {
 	FUNCTIONS(BG_LIBRARY_POINTER)
@@ -80,6 +81,16 @@ static void keep_validator(char out[BG_VALIDATOR_MAX + 1], struct bg_span value)
 		*(char *)mempcpy(out, value.at, bg_span_length(value)) = '\0';
 }
 
+/* Seconds, or a date. Newer versions of libcurl would cut the wait to six hours. */
+static long long seconds_to_wait(struct bg_span value)
+{
+	struct bg_quoted text = bg_quote(value.at, bg_span_length(value));
+	long long wait = bg_span_is_number(value) ? strtoll(text.text, NULL, 10)
+						  : lib.curl_getdate(text.text, NULL) - time(NULL);
+
+	return wait > 0 ? wait : 0;
+}
+
 static size_t on_header(char *bytes, size_t size, size_t count, void *context)
 {
 	struct bg_download *download = ((struct transfer *)context)->download;
@@ -91,6 +102,8 @@ static size_t on_header(char *bytes, size_t size, size_t count, void *context)
 		keep_validator(download->etag, line);
 	else if (bg_span_take(&line, "last-modified:"))
 		keep_validator(download->last_modified, line);
+	else if (!carries_the_list(status_of(context)) && bg_span_take(&line, "retry-after:"))
+		download->retry_after = seconds_to_wait(bg_span_trim(line));
 	else if (bg_span_starts(line, "content-length:") ||
 		 bg_span_starts(line, "transfer-encoding:"))
 		download->end_is_sure = true;
@@ -190,17 +203,13 @@ static int judge(struct transfer *transfer, CURLcode code, struct bg_error *err)
 	const struct bg_feed *feed = transfer->feed;
 	const char *detail = *transfer->detail ? transfer->detail : lib.curl_easy_strerror(code);
 	long status = status_of(transfer);
-	curl_off_t wait = 0;
 
 	if (status == 304 && (is_set(feed->etag) || is_set(feed->last_modified))) {
 		transfer->download->not_modified = true;
 		return 0;
 	}
-	if (status >= 200 && !carries_the_list(status)) {
-		lib.curl_easy_getinfo(transfer->curl, CURLINFO_RETRY_AFTER, &wait);
-		transfer->download->retry_after = wait > 0 ? wait : 0;
+	if (status >= 200 && !carries_the_list(status))
 		return bg_fail(err, -EREMOTEIO, "the server answered with HTTP status %ld", status);
-	}
 	if (code == CURLE_OPERATION_TIMEDOUT)
 		return bg_fail(err, -ETIMEDOUT, "the download timed out: %s", detail);
 	/* libcurl quotes a malformed proxy whole, password and all. */
