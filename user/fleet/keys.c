@@ -4,8 +4,8 @@
 #include <fcntl.h>
 #include <nettle/base16.h>
 #include <nettle/eddsa.h>
-#include <nettle/sha2.h>
 
+#include "base/digest.h"
 #include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
@@ -142,14 +142,10 @@ int bg_envelope_open(struct bg_span bytes, const bg_trusted_keys *trusted, struc
 struct bg_digest bg_digest_of(const struct bg_digest *after, struct bg_span bytes)
 {
 	uint8_t sum[SHA256_DIGEST_SIZE];
-	struct sha256_ctx hash;
+	const char *prefix = after ? after->hex : "";
 	struct bg_digest digest;
 
-	sha256_init(&hash);
-	if (after)
-		sha256_update(&hash, strlen(after->hex), (const uint8_t *)after->hex);
-	sha256_update(&hash, bg_span_length(bytes), (const uint8_t *)bytes.at);
-	sha256_digest(&hash, sizeof(sum), sum);
+	bg_sha256(sum, prefix, strlen(prefix), bytes.at, bg_span_length(bytes));
 	bg_format_hex(digest.hex, sum, sizeof(sum));
 	return digest;
 }

@@ -3,19 +3,11 @@
 
 #include <endian.h>
 #include <nettle/aes.h>
-#include <nettle/gcm.h>
-#include <nettle/hmac.h>
 #include <nettle/memxor.h>
-#include <nettle/version.h>
 #include <stdio.h>
 #include <string.h>
 
-/* Nettle 4 dropped the length argument. */
-#if NETTLE_VERSION_MAJOR < 4
-#define finish_digest(function, context, out) function(context, sizeof(out), out)
-#else
-#define finish_digest(function, context, out) function(context, out)
-#endif
+#include "base/digest.h"
 
 enum { NUMBER_MAX = 4, SALT_SIZE = 20 };
 
@@ -77,7 +69,7 @@ static void expand(struct hmac_sha256_ctx *secret, const char *prefix, const cha
 	info[2] = snprintf((char *)info + 3, sizeof(info) - 3, "tls13 %s %s", prefix, label);
 	info[info[2] + 4] = 1;
 	hmac_sha256_update(secret, info[2] + 5, info);
-	finish_digest(hmac_sha256_digest, secret, block);
+	bg_hmac_sha256_finish(secret, block);
 	memcpy(out, block, size);
 }
 
@@ -97,7 +89,7 @@ struct bg_quic_keys bg_quic_initial_keys(uint32_t version, const struct bg_quic_
 
 	hmac_sha256_set_key(&hmac, SALT_SIZE, salts[version == BG_QUIC_V2]);
 	hmac_sha256_update(&hmac, first->length, first->bytes);
-	finish_digest(hmac_sha256_digest, &hmac, secret);
+	bg_hmac_sha256_finish(&hmac, secret);
 	hmac_sha256_set_key(&hmac, sizeof(secret), secret);
 	expand(&hmac, of_server ? "server" : "client", "in", secret, sizeof(secret));
 	hmac_sha256_set_key(&hmac, sizeof(secret), secret);
@@ -164,7 +156,7 @@ bool bg_quic_open(struct bg_quic_keys *keys, const struct bg_quic_packet *packet
 	start_cipher(&gcm, keys, header, at + number_size, number);
 	*length = packet->length - at - number_size - sizeof(tag);
 	gcm_aes128_decrypt(&gcm, *length, frames, packet->bytes + at + number_size);
-	finish_digest(gcm_aes128_digest, &gcm, tag);
+	bg_gcm_aes128_finish(&gcm, tag);
 	if (memcmp(tag, packet->bytes + packet->length - sizeof(tag), sizeof(tag)))
 		return false;
 	if (number >= keys->next_number)
@@ -187,7 +179,7 @@ size_t bg_quic_seal(const struct bg_quic_keys *keys, const struct bg_quic_packet
 	memcpy(at, &(uint32_t){htobe32(number)}, NUMBER_MAX);
 	start_cipher(&gcm, keys, out, at - out + NUMBER_MAX, number);
 	gcm_aes128_encrypt(&gcm, length, at + NUMBER_MAX, frames);
-	finish_digest(gcm_aes128_digest, &gcm, tag);
+	bg_gcm_aes128_finish(&gcm, tag);
 	memcpy(at + NUMBER_MAX + length, tag, sizeof(tag));
 	header_mask(keys, at, mask);
 	out[0] ^= mask[0];

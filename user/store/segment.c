@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include <fcntl.h>
-#include <nettle/sha2.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "base/digest.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "bloomgate/filter.h"
@@ -85,11 +85,8 @@ static const char *read_sections(struct bg_segment *segment)
 static void compute_digest(struct bg_segment *segment)
 {
 	uint8_t digest[SHA256_DIGEST_SIZE];
-	struct sha256_ctx context;
 
-	sha256_init(&context);
-	sha256_update(&context, segment->size, segment->data);
-	sha256_digest(&context, sizeof(digest), digest);
+	bg_sha256(digest, "", 0, segment->data, segment->size);
 	bg_format_hex(segment->digest.hex, digest, sizeof(digest));
 }
 
