@@ -47,14 +47,17 @@ LIBRARIES := $(LINKED_LIBRARIES) libcurl libzip libxxhash>=0.8
 
 # check-dependencies is what reports a missing library.
 pkg_config = $(shell $(PKG_CONFIG) $(1) '$(subst >=, >= ,$(2))' 2>/dev/null)
-# libunistring has no pkg-config file.
-link_flags = -pthread -Wl,--as-needed,-z,relro,-z,now $(call pkg_config,--libs,$(1)) -lunistring -lm
+# musl gives a thread 128 KiB of stack unless the program asks for more. libunistring has no
+# pkg-config file.
+link_flags = -pthread -Wl,--as-needed,-z,relro,-z,now,-z,stack-size=8388608 \
+	$(call pkg_config,--libs,$(1)) -lunistring -lm
 LIBS := $(call link_flags,$(LINKED_LIBRARIES))
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wmissing-prototypes -Wno-missing-field-initializers \
 	$(if $(WERROR),-Werror)
+# A plain char is signed in the BPF programs, and so it is in all that shares their code.
 HOST_FLAGS := -std=gnu11 -D_GNU_SOURCE -DBG_VERSION='"$(VERSION)"' -Iinclude -Iuser -I$(BUILD) \
-	$(call pkg_config,--cflags,$(LIBRARIES)) -fno-strict-aliasing -pthread $(WARNINGS)
+	$(call pkg_config,--cflags,$(LIBRARIES)) -fno-strict-aliasing -fsigned-char -pthread $(WARNINGS)
 HARDEN := -fPIC -fvisibility=hidden -fstack-protector-strong -D_FORTIFY_SOURCE=2
 # The BPF programs read the kernel's and libbpf's headers from wherever the target's compiler does.
 TARGET_INCLUDES := $(shell LC_ALL=C $(CC) $(CPPFLAGS) $(call pkg_config,--cflags,libbpf) -E -v -x c \
@@ -90,7 +93,8 @@ $(PROGRAMS):
 check-dependencies:
 	@CC='$(CC) $(CPPFLAGS)' PKG_CONFIG='$(PKG_CONFIG)' PYTHON='$(PYTHON)' scripts/check-dependencies.sh \
 		$(firstword $(CC)) $(firstword $(CLANG)) $(BPFTOOL) $(lastword $(PKG_CONFIG)) \
-		$(patsubst %,'library:%',$(LIBRARIES)) header:unistr.h header:linux/bpf.h $(ALSO_NEEDED)
+		$(patsubst %,'library:%',$(LIBRARIES)) header:unistr.h header:linux/bpf.h header:sys/queue.h \
+		$(ALSO_NEEDED)
 
 # The filter library needs none of that.
 $(call objects,obj,$(filter-out user/filter/%,$(call sources,user))) \

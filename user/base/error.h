@@ -3,6 +3,8 @@
 
 #include <errno.h>
 
+#include "base/platform.h"
+
 /* Functions that can fail return 0 or a negative errno, and say why in a bg_error. */
 struct bg_error {
 	char message[640];

@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "base/file.h"
 
+#include <err.h>
 #include <fcntl.h>
 #include <libgen.h>
 #include <stdio.h>
+#include <sys/random.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include "base/scope.h"
 
@@ -81,7 +84,19 @@ int bg_commit_file(int fd, const char *temporary, const char *path, struct bg_er
 	return 0;
 }
 
+void bg_close_from(int first)
+{
+	if (syscall(SYS_close_range, first, ~0U, 0))
+		err(2, "cannot close inherited descriptors");
+}
+
 void bg_random_bytes(void *out, size_t length)
 {
-	arc4random_buf(out, length);
+	for (size_t done = 0; done < length;) {
+		ssize_t step = TEMP_FAILURE_RETRY(getrandom((char *)out + done, length - done, 0));
+
+		if (step < 0)
+			err(2, "cannot get random bytes");
+		done += step;
+	}
 }

@@ -17,4 +17,6 @@ int bg_make_directory(const char *path, mode_t mode, struct bg_error *err);
 /* Syncs `fd`, renames it from `temporary` to `path` and syncs the directory. */
 int bg_commit_file(int fd, const char *temporary, const char *path, struct bg_error *err);
 
+/* These two end the process if the kernel refuses, because nothing safe could follow. */
+void bg_close_from(int first);
 void bg_random_bytes(void *out, size_t length);

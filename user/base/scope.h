@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/platform.h"
+
 /* Scope frees what a function owns, and bg_move() hands it over. */
 #define bg_scoped(release) __attribute__((cleanup(release)))
 #define bg_autofree bg_scoped(bg_free_pointer)

@@ -16,7 +16,8 @@ void bg_builder_free(struct bg_builder *builder)
 
 static bool grow(struct bg_builder *builder, size_t wanted)
 {
-	size_t capacity = roundup(wanted + wanted / 2, wanted < HUGE_PAGE ? 4096 : HUGE_PAGE);
+	size_t capacity =
+		roundup(wanted + wanted / 2, wanted < HUGE_PAGE ? getpagesize() : HUGE_PAGE);
 	void *bytes = builder->bytes
 			      ? mremap(builder->bytes, builder->capacity, capacity, MREMAP_MAYMOVE)
 			      : mmap(NULL, capacity, PROT_READ | PROT_WRITE,

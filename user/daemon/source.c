@@ -5,6 +5,7 @@
 #include <sys/param.h>
 #include <time.h>
 
+#include "base/file.h"
 #include "base/log.h"
 #include "base/paths.h"
 #include "daemon/clock.h"
@@ -118,9 +119,10 @@ json_t *bg_source_current(struct bg_daemon *daemon, const char *name, bool *is_n
 /* So that hosts which started together do not all ask a publisher at once. */
 static int64_t with_jitter(int64_t delay, int least_percent, int most_percent)
 {
-	return delay *
-	       (10 * least_percent + arc4random_uniform(10 * (most_percent - least_percent))) /
-	       1000;
+	uint32_t draw;
+
+	bg_random_bytes(&draw, sizeof(draw));
+	return delay * (10 * least_percent + draw % (10 * (most_percent - least_percent))) / 1000;
 }
 
 static void set_due(json_t *source, int64_t delay)

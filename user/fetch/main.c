@@ -38,7 +38,7 @@ int main(void)
 		return 2;
 	}
 	/* Whatever else the parent left open is not for this process. */
-	closefrom(BG_FETCH_SEGMENT_FD + 1);
+	bg_close_from(BG_FETCH_SEGMENT_FD + 1);
 	if (serve(request, report, &err))
 		json_object_set_new(report, "error", bg_json_text(err.message));
 	bg_json_append(&output, report);

@@ -81,8 +81,11 @@ int bg_filter_save(const struct bg_filter *filter, const char *path)
 	char temporary[PATH_MAX];
 	struct stat old;
 	int fd, written, synced;
+	uint32_t suffix;
 
-	if (snprintf(temporary, sizeof(temporary), "%s.%08x", path, arc4random()) >= PATH_MAX)
+	if (getentropy(&suffix, sizeof(suffix)))
+		return -errno;
+	if (snprintf(temporary, sizeof(temporary), "%s.%08x", path, suffix) >= PATH_MAX)
 		return -ENAMETOOLONG;
 	/* A file that was private stays private. */
 	fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "filter/layers.h"
 
@@ -71,17 +72,20 @@ struct bg_filter *bg_filter_allocate(const struct bg_filter_options *options)
 
 int bg_filter_new(struct bg_filter **filter, const struct bg_filter_options *options)
 {
+	uint64_t seed = options->seed;
 	struct bg_filter *made;
 
 	if (!bg_filter_options_are_valid(options))
 		return -EINVAL;
+	while (!seed)
+		if (getentropy(&seed, sizeof(seed)))
+			return -errno;
 	made = bg_filter_allocate(options);
 	if (!made || !bg_layers_grow(made)) {
 		bg_filter_free(made);
 		return -ENOMEM;
 	}
-	while (!made->options.seed)
-		arc4random_buf(&made->options.seed, sizeof(made->options.seed));
+	made->options.seed = seed;
 	*filter = made;
 	return 0;
 }

@@ -145,7 +145,9 @@ void bg_filter_store(const struct bg_filter *filter, void *buffer)
 static int to_descriptor(void *target, const uint8_t *bytes, size_t size)
 {
 	for (ssize_t step; size; bytes += step, size -= step) {
-		step = TEMP_FAILURE_RETRY(write(*(int *)target, bytes, size));
+		do
+			step = write(*(int *)target, bytes, size);
+		while (step < 0 && errno == EINTR);
 		if (step < 0)
 			return -errno;
 	}

@@ -8,6 +8,10 @@
 
 #include "bloomgate/filter.h"
 
+#ifndef __SIZEOF_INT128__
+#error "libbloomgate needs a 64-bit target: it computes in 128 bits"
+#endif
+
 enum {
 	/* How many keys a loop with several passes takes at once. */
 	BG_CHUNK = 1024,

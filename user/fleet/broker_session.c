@@ -52,13 +52,20 @@ int bg_nats_result(natsStatus status, jsErrCode code, struct bg_error *err)
 	return bg_fail(err, -EIO, "NATS: %s", cause.text);
 }
 
+static void lock_out_requests(struct bg_broker *broker)
+{
+	pthread_mutex_lock(&broker->turnstile);
+	pthread_rwlock_wrlock(&broker->lock);
+	pthread_mutex_unlock(&broker->turnstile);
+}
+
 struct bg_broker *bg_broker_new(const json_t *settings, const struct bg_broker_listener *listener)
 {
 	struct bg_broker *broker = malloc(sizeof(*broker));
 
 	if (broker)
 		*broker = (struct bg_broker){settings, listener, bg_json_string(settings, "name"),
-					     PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP};
+					     PTHREAD_RWLOCK_INITIALIZER, PTHREAD_MUTEX_INITIALIZER};
 	return broker;
 }
 
@@ -163,7 +170,7 @@ static natsStatus open_session(struct bg_broker *broker, natsConnection *connect
 
 	jsOptions_Init(&options);
 	options.Wait = BG_REQUEST_TIMEOUT_MS;
-	pthread_rwlock_wrlock(&broker->lock);
+	lock_out_requests(broker);
 	broker->callbacks++;
 	broker->connection = connection;
 	status = natsConnection_JetStream(&broker->jetstream, connection, &options)
@@ -213,7 +220,7 @@ void bg_broker_disconnect(struct bg_broker *broker)
 		return;
 	/* Requests in flight fail at once, and let go of the lock. */
 	natsConnection_Close(broker->connection);
-	pthread_rwlock_wrlock(&broker->lock);
+	lock_out_requests(broker);
 	natsSubscription_Destroy(bg_move(&broker->announcements));
 	jsCtx_Destroy(bg_move(&broker->jetstream));
 	natsConnection_Destroy(bg_move(&broker->connection));

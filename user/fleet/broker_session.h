@@ -16,6 +16,8 @@ struct bg_broker {
 	const char *fleet;
 	/* Read-locked by a request, and write-locked to replace what follows. */
 	pthread_rwlock_t lock;
+	/* Held while waiting for that lock, so that new readers cannot starve a writer. */
+	pthread_mutex_t turnstile;
 	natsConnection *connection;
 	natsSubscription *announcements;
 	jsCtx *jetstream;
@@ -40,7 +42,9 @@ int bg_nats_result(natsStatus status, jsErrCode code, struct bg_error *err);
 
 static inline struct bg_broker *bg_broker_hold(struct bg_broker *broker)
 {
+	pthread_mutex_lock(&broker->turnstile);
 	pthread_rwlock_rdlock(&broker->lock);
+	pthread_mutex_unlock(&broker->turnstile);
 	return broker;
 }
 

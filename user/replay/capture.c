@@ -9,6 +9,7 @@
 #include <sys/param.h>
 #include <sys/wait.h>
 
+#include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "datapath/envelope.h"
@@ -90,7 +91,7 @@ static _Noreturn void run_parser(pid_t parent)
 	struct bg_captured end = {.is_end = true};
 	struct bg_error err;
 
-	closefrom(STDERR_FILENO);
+	bg_close_from(STDERR_FILENO);
 	setvbuf(stdin, buffers[0], _IOFBF, BUFFER_SIZE);
 	setvbuf(stdout, buffers[1], _IOFBF, BUFFER_SIZE);
 	if (bg_sandbox_enter(parent, &err) ?: parse(stdin, stdout, &err))

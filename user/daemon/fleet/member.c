@@ -170,7 +170,7 @@ static struct bg_job *await_job(struct bg_lane *lane, int64_t until)
 	bg_member_locked(member);
 
 	while (STAILQ_EMPTY(&lane->jobs) && !lane->is_woken && !member->is_stopping &&
-	       !pthread_cond_clockwait(&lane->wake, &member->lock, CLOCK_MONOTONIC, &deadline))
+	       !pthread_cond_timedwait(&lane->wake, &member->lock, &deadline))
 		continue;
 	job = STAILQ_FIRST(&lane->jobs);
 	if (job)
@@ -337,17 +337,21 @@ int bg_member_start(struct bg_member **made, struct bg_daemon *daemon, const jso
 	static const struct bg_lane_kind *const kinds[] = {&link_lane, &bg_lists_lane,
 							   &bg_holds_lane};
 	struct bg_member *member = *made = calloc(1, sizeof(*member));
+	pthread_condattr_t monotonic;
 	int rc;
 
 	if (!member)
 		return bg_fail_memory(err);
 	member->daemon = daemon;
 	pthread_mutex_init(&member->lock, NULL);
+	pthread_condattr_init(&monotonic);
+	pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
 	for (int id = 0; id < BG_LANES; id++) {
-		member->lanes[id] =
-			(struct bg_lane){member, kinds[id], .wake = PTHREAD_COND_INITIALIZER};
+		member->lanes[id] = (struct bg_lane){member, kinds[id]};
+		pthread_cond_init(&member->lanes[id].wake, &monotonic);
 		STAILQ_INIT(&member->lanes[id].jobs);
 	}
+	pthread_condattr_destroy(&monotonic);
 	rc = bg_errands_start(daemon, err) ?: configure(member, settings, err) ?: start_lanes(member, err);
 	if (rc)
 		bg_member_stop(member);
