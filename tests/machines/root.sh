@@ -3,7 +3,7 @@
 # Prints the directory of a Debian root. The first run makes it, from the mirror that apt uses.
 #
 #   root.sh debian13        builds bloomgate, runs the tests meant for other kernels, and has QEMU
-#   root.sh debian13-full   starts with only make, and gets what `make test` installs
+#   root.sh debian13-full   starts with little but make, and gets what `make test` installs
 #   root.sh arm64           Debian 12's libraries to link against, and what those tests run
 set -euo pipefail
 here=$(dirname "$(realpath "$0")")
@@ -23,7 +23,7 @@ group() {
 guest_tools() {
 	group run
 	group test | grep -vxE 'prometheus|squid|fail2ban|zsh|systemd|nats-server'
-	printf '%s\n' kmod procps
+	printf '%s\n' kmod mount procps
 }
 
 # bootstrap SUITE OPTION...
@@ -60,11 +60,11 @@ arm64() {
 
 case ${1:-} in
 debian13) packages=$(group build; guest_tools; echo qemu-system-x86) ;;
-debian13-full) packages="make" ;;
+debian13-full) packages=make,mount ;;
 arm64)
 	packages=$(group build | grep -E '^(lib|nettle|zlib).*-dev$'; guest_tools
-		printf '%s\n' libc6-dev base-passwd bash dash coreutils grep sed util-linux mount \
-			netbase busybox-static)
+		printf '%s\n' libc6-dev base-passwd bash dash coreutils grep sed util-linux netbase \
+			busybox-static)
 	;;
 *) echo "usage: root.sh debian13|debian13-full|arm64" >&2; exit 2 ;;
 esac
