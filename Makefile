@@ -33,17 +33,17 @@ $(error WITH_FLEET is 0 or 1, not '$(WITH_FLEET)')
 endif
 
 # What each program links, by pkg-config's names. docs/building.md says what each is for.
-COMMON_LIBRARIES := jansson>=2.11 libidn2>=2.0
+COMMON_LIBRARIES := jansson>=2.14 libidn2>=2.0
 KERNEL_LIBRARIES := libxdp>=1.3 libbpf>=1.1 libmnl nettle>=3.4
 bloomgate_LIBRARIES := $(COMMON_LIBRARIES) nettle>=3.4
 bloomgate-fetch_LIBRARIES := $(COMMON_LIBRARIES) zlib liblzma libzstd
-bloomgate-replay_LIBRARIES := $(COMMON_LIBRARIES) $(KERNEL_LIBRARIES) libpcap
+bloomgate-replay_LIBRARIES := $(COMMON_LIBRARIES) $(KERNEL_LIBRARIES) libpcap>=1.9
 bloomgated_LIBRARIES := $(COMMON_LIBRARIES) $(KERNEL_LIBRARIES) libevent_extra>=2.1 \
-	libevent_core>=2.1 sqlite3 libpsl libcap $(FLEET_LIBRARIES)
+	libevent_core>=2.1 sqlite3>=3.35 libpsl>=0.13 libcap>=2.31 $(FLEET_LIBRARIES)
 LINKED_LIBRARIES := $(sort $(foreach program,bloomgate bloomgate-fetch bloomgate-replay bloomgated, \
 	$($(program)_LIBRARIES)))
 # The feed reader loads the first two only when it needs them, and the last is all in its header.
-LIBRARIES := $(LINKED_LIBRARIES) libcurl libzip libxxhash>=0.8
+LIBRARIES := $(LINKED_LIBRARIES) libcurl>=7.63 libzip>=1.0 libxxhash>=0.8
 
 # check-dependencies is what reports a missing library.
 pkg_config = $(shell $(PKG_CONFIG) $(1) '$(subst >=, >= ,$(2))' 2>/dev/null)

@@ -3,18 +3,18 @@
 
 /* What the programs require of a target, and what glibc has but musl or an older glibc lacks. */
 
-#include <errno.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <sys/socket.h>
-#include <unistd.h>
-
 #if __SIZEOF_POINTER__ != 8
 #error "bloomgate needs a 64-bit target: it computes in 128 bits, and maps whole lists into memory"
 #endif
 #if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
 #error "bloomgate needs a little-endian target; only 'make library' builds on this one"
 #endif
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 #ifndef TEMP_FAILURE_RETRY
 #define TEMP_FAILURE_RETRY(call)                         \
