@@ -25,9 +25,10 @@ Protection covers the host's own addresses, gateways and resolvers.
 
 # STATE
 
-*status*
+*status* [*--check*]
 	Show interfaces, lists, filter health and what needs attention. This is
-	the default command.
+	the default command. With *--check*, exit with 1 if anything needs
+	attention.
 
 *top*
 	A live view of rates, offenders, lists and filters; *q* quits. Without a
@@ -257,7 +258,10 @@ A set tells programs whether a key, which may be any text, has been seen.
 # EXIT STATUS
 
 0 for success and 2 for an error. *check* and *set check* give 1 when no key
-matched.
+matched, and *status --check* when anything needs attention.
+
+*push*, *ban*, *refresh* and *resume* succeed with a warning when no interface is
+being filtered, or during a pause.
 
 # ENVIRONMENT
 

@@ -12,13 +12,16 @@ _/etc/bloomgate/bloomgate.conf_ has sections of _key_ = _value_ lines. A comment
 starts with # or ;. The file is optional. What it declares, *bloomgate*(1)
 refuses to edit.
 
-*bloomgated --check-config* checks it, and SIGHUP applies it.
+*bloomgated --check-config* checks it, and SIGHUP applies it. While the file has
+a mistake, the daemon runs on the last good one, even after a restart, and
+*bloomgate status* says so.
 
 # [daemon]
 
 *metrics* = _ADDR_:_PORT_|off
 	Where /metrics and /healthz are served; 127.0.0.1:9827 by default. A
-	change needs a restart.
+	change needs a restart. An address that is set and cannot be had is tried
+	again each second.
 
 *history* = _N_
 	How many versions are kept, from 2 to 1000; 20 by default.

@@ -21,6 +21,10 @@ Filtering goes on while the daemon is stopped or dead; only new QUIC handshakes
 need it. A daemon that starts replaces the attached programs without a gap. To
 end filtering, use *bloomgate detach*.
 
+It enforces the last good state in spite of a mistake in the configuration, a
+state disk that is full or read-only, or an address or socket that it cannot
+listen on. The log and *bloomgate status* say what is wrong.
+
 # OPTIONS
 
 *-c*, *--config* _FILE_

@@ -15,7 +15,8 @@ PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob
 
 
 @pytest.mark.parametrize("page", ["cli.md", "api.md"])
-def test_examples_print_what_they_show(gate, page):
+def test_examples_print_what_they_show(net, page):
+    gate = net.gate
     environment = {**gate.environment, "PATH": f"{BUILD}:{os.environ['PATH']}"}
     check_transcript("".join(code_blocks(page, "console")), gate.directory, environment)
 

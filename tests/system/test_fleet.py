@@ -448,3 +448,18 @@ def test_without_a_section_nothing_starts(gate):
         assert "no [fleet] section" in gate(*command, status=2).stderr
     assert "fleet" not in gate.json("status") and not gate.host.run("ss", "-Htu").stdout
     assert len(os.listdir(f"/proc/{gate.process.pid}/task")) <= 2
+
+
+def test_missing_files_do_not_stop_a_start(net):
+    gate = net.gate
+    gate.push("abuse", ["192.0.2.7"])
+    key = gate.json("fleet", "keygen", gate.directory / "key")["public_key"]
+    (gate.directory / "key").unlink()
+    gate.kill()
+    net.host.ip("link del eth0")
+    net.connect()
+    gate.configure(f"[fleet]\nname = f\nserver = tls://{net.GATEWAY}:4222\ntrust = {key}\n"
+                   "signing_key = key\nca = ca.pem\nuser = u\npassword_file = password\n")
+    gate.start()
+    assert not net.receives_from("192.0.2.7")
+    assert str(gate.directory) in wait_for(lambda: gate.json("status")["attention"])[0]

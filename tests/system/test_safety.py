@@ -135,7 +135,8 @@ def test_a_shrunken_list_needs_force_and_a_dry_run_changes_nothing(gate):
     assert gate.version() == 2
 
 
-def test_a_country_gets_the_hint(gate):
+def test_a_country_gets_the_hint(net):
+    gate = net.gate
     assert "--direction from" in gate.push("country", ["240.0.0.0/8"]).stderr
     assert not gate.push("country", ["240.0.0.0/8"], "--direction", "from").stderr
     assert not gate.push("bogons", ["10.0.0.0/8", "192.0.2.0/24"]).stderr

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "cli/api.h"
 #include "cli/render.h"
+#include "cli/warnings.h"
 
 enum { MESSAGES_SHOWN = 20 };
 
@@ -78,6 +79,8 @@ static int edit_holds(struct bg_call *call, const char *path, const char *verb,
 		json_object_set(result, "fleet", fleet);
 	if (rc)
 		json_object_set_new(result, "error", bg_json_text(err->message));
+	if (edit.applied && !strcmp(path, "/v1/ban"))
+		bg_warn_if_ineffective(result);
 	if (call->json)
 		bg_print_json(result);
 	else if (edit.applied || !edit.failed)
@@ -133,7 +136,14 @@ static int pause_dropping(struct bg_call *call, struct bg_error *err)
 
 static int resume_dropping(struct bg_call *call, struct bg_error *err)
 {
-	return bg_api_print(call, "POST", "/v1/resume", NULL, print_pause, err);
+	bg_api_scoped struct bg_api_call request = {"POST", "/v1/resume"};
+	int rc = bg_api_send(&request, err);
+
+	if (rc)
+		return rc;
+	bg_warn_if_ineffective(request.result);
+	(call->json ? bg_print_json : print_pause)(request.result);
+	return 0;
 }
 
 const struct bg_command bg_ban_commands[] = {

@@ -21,6 +21,7 @@ static const struct known_option {
 	{"approximate", NULL, "keep no keys, and answer maybe or no"},
 	{"as-is", NULL, "keep private blocks, connected subnets and over-broad rules"},
 	{"no-as-is", NULL, "leave them out again"},
+	{"check", NULL, "exit with 1 if anything needs attention"},
 	{"column", "NAME|N", "the CSV column that holds the rules"},
 	{"confirm", "TIME", "roll back unless 'bloomgate confirm' follows in time"},
 	{"direction", "both|from|to",

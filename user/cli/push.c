@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "cli/api.h"
 #include "cli/render.h"
+#include "cli/warnings.h"
 #include "fetch/reader.h"
 #include "rule/span.h"
 #include "store/shelf.h"
@@ -145,6 +146,8 @@ static int push(struct bg_call *call, struct bg_error *err)
 		json_object_update_new(
 			result,
 			json_pack("{sosb}", "error", bg_json_text(err->message), "changed", false));
+	if (!rc)
+		bg_warn_if_ineffective(result);
 	if (call->json && result)
 		bg_print_json(result);
 	else if (result)
@@ -204,6 +207,8 @@ static int refresh(struct bg_call *call, struct bg_error *err)
 
 	bg_call_note_ssh(call);
 	rc = bg_api_send(&request, err);
+	if (bg_json_bool(request.result, "changed"))
+		bg_warn_if_ineffective(request.result);
 	if (request.result && call->json)
 		bg_print_json(request.result);
 	else if (request.result)

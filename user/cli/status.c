@@ -9,6 +9,8 @@
 /* So that it fits one screen. */
 enum { ROWS_SHOWN = 6 };
 
+enum { EXIT_NEEDS_ATTENTION = 1 };
+
 const char bg_filter_heading[] = "FILTER\tKEYS\tSIZE\tHASHES\tFILL\tTARGET\tPREDICTED\tOBSERVED";
 
 void bg_add_filter_row(struct bg_table *table, const json_t *filter)
@@ -72,7 +74,16 @@ static void print_status(const json_t *status)
 
 static int status(struct bg_call *call, struct bg_error *err)
 {
-	return bg_api_print(call, "GET", "/v1/status", NULL, print_status, err);
+	bg_api_scoped struct bg_api_call request = {"GET", "/v1/status"};
+	int rc = bg_api_send(&request, err);
+
+	if (rc)
+		return rc;
+	(call->json ? bg_print_json : print_status)(request.result);
+	return bg_json_bool(call->options, "check") &&
+			       json_array_size(json_object_get(request.result, "attention"))
+		       ? EXIT_NEEDS_ATTENTION
+		       : 0;
 }
 
 /* As JSON, the metrics are the object that they are made from. */
@@ -100,7 +111,7 @@ static int verify(struct bg_call *call, struct bg_error *err)
 }
 
 const struct bg_command bg_status_commands[] = {
-	{"status", "", "interfaces, lists, filter health and what needs attention", 0, 0, NULL,
+	{"status", "", "interfaces, lists, filter health and what needs attention", 0, 0, "check",
 	 status},
 	{"metrics", "", "print the Prometheus metrics", 0, 0, NULL, metrics},
 	{"verify", "", "compare the kernel's copy with the store", 0, 0, NULL, verify},

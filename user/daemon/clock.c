@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "daemon/daemon.h"
+#include "daemon/troubles.h"
 
 enum { NOTICED_JUMP_MS = 1000 };
 
@@ -39,14 +40,16 @@ static int start(struct bg_daemon *daemon, struct bg_error *err)
 {
 	bg_autobuffer struct bg_buffer id = {0};
 	bg_autojson json_t *record = NULL;
-	int rc = bg_read_file("/proc/sys/kernel/random/boot_id", &id, 64, err)
-			 ?: bg_catalog_get(daemon->catalog, "daemon", "clock", &record, err);
 
-	if (rc)
-		return rc;
+	if (bg_read_file("/proc/sys/kernel/random/boot_id", &id, 64, err))
+		bg_trouble_set(BG_TROUBLE_CLOCK, "deadlines follow the date across a restart: %s",
+			       err->message);
+	/* Such a record is replaced below. */
+	if (bg_catalog_get(daemon->catalog, "daemon", "clock", &record, err))
+		bg_log("%s", err->message);
 	snprintf(boot_id, sizeof(boot_id), "%.36s", bg_buffer_string(&id));
 	saved_ahead_of_wall = bg_json_integer(record, "ahead_of_wall");
-	if (!strcmp(bg_json_string(record, "boot"), boot_id)) {
+	if (boot_id[0] && !strcmp(bg_json_string(record, "boot"), boot_id)) {
 		ahead_of_boot = bg_json_integer(record, "ahead_of_boot");
 		return 0;
 	}

@@ -8,6 +8,7 @@
 #include "daemon/rollback.h"
 #include "daemon/status.h"
 #include "daemon/subscriptions.h"
+#include "daemon/troubles.h"
 
 /* By list: {"deadline": steady ms, "version": the one to go back to, "source": as it was}. */
 #define PENDING "unconfirmed"
@@ -24,14 +25,27 @@ static json_t *load_pending(struct bg_daemon *daemon)
 	return pending;
 }
 
+/* A rollback that could not be stored has left the version in force ahead of the catalog. */
+static int store_version_in_force(struct bg_daemon *daemon, struct bg_error *err)
+{
+	bg_autoarray bg_version_numbers numbers = {0};
+	int rc = bg_catalog_version_numbers(daemon->catalog, &numbers, err);
+
+	if (rc || !numbers.count || numbers.items[0] >= daemon->live.version.number)
+		return rc;
+	return bg_catalog_add_version(daemon->catalog, &daemon->live.version, err);
+}
+
 /* A second unconfirmed push moves the deadline, and still goes back to the last confirmed state. */
 int bg_confirm_record(const struct bg_change *change, const struct bg_update *update,
 		      struct bg_error *err)
 {
 	struct bg_catalog *catalog = change->daemon->catalog;
 	bg_autojson json_t *record = NULL, *source = NULL;
-	int rc;
+	int rc = store_version_in_force(change->daemon, err);
 
+	if (rc)
+		return rc;
 	/* A list that the configuration has taken over is no longer the push's to undo. */
 	if (!change->confirm_ms)
 		return update->automatic && update->origin != BG_ORIGIN_CONFIG
@@ -94,7 +108,7 @@ static int record_revert(struct bg_change *change, struct bg_error *err)
 	struct bg_catalog *catalog = change->daemon->catalog;
 	const char *name;
 	json_t *record;
-	int rc = 0;
+	int rc = store_version_in_force(change->daemon, err);
 
 	json_object_foreach(change->context, name, record)
 		rc = rc ?: bg_catalog_put(catalog, BG_SOURCES, name, json_object_get(record, "source"), err)
@@ -102,10 +116,34 @@ static int record_revert(struct bg_change *change, struct bg_error *err)
 	return rc;
 }
 
+/* Whether its image and programs are ready, and not yet in force. */
+static bool is_only_unstored(struct bg_change *change)
+{
+	struct bg_live *next = &change->next, *live = &change->daemon->live;
+	struct bg_error ignored;
+
+	return next->image.data && next->version.number > live->version.number &&
+	       (next->datapath || !bg_live_fit(next, live, change->needs_names, &ignored));
+}
+
+/* It is the way out of a lock-out, so it is enforced even if only storing it failed. */
 static void end_revert(struct bg_change *change)
 {
+	struct bg_daemon *daemon = change->daemon;
+	struct bg_error err;
+
 	if (change->rc)
-		bg_log("cannot %s: %s", change->summary, change->err.message);
+		bg_trouble_set(BG_TROUBLE_REVERT,
+			       "cannot finish rolling back an unconfirmed push: %s",
+			       change->err.message);
+	else
+		bg_trouble_clear(BG_TROUBLE_REVERT);
+	if (change->rc && is_only_unstored(change)) {
+		bg_log("version %llu, not yet stored: %s",
+		       (unsigned long long)change->next.version.number, change->summary);
+		if (bg_live_install(daemon, &change->next, &err))
+			bg_log("%s", err.message);
+	}
 	json_decref(change->context);
 	reverting = false;
 }
@@ -117,6 +155,8 @@ static void tick(struct bg_daemon *daemon)
 	const char *name;
 	json_t *record;
 
+	if (pending && !json_object_size(pending))
+		bg_trouble_clear(BG_TROUBLE_REVERT);
 	json_object_foreach(pending, name, record) {
 		if (reverting || !is_overdue(record) ||
 		    !(change = bg_change_new(daemon, "roll back")))

@@ -18,6 +18,9 @@ struct bg_daemon {
 	/* See config.h. */
 	const char *config_path;
 	json_t *config;
+	/* It is what could be saved of a bad file, so a list that it lacks may still be declared.
+	 */
+	bool config_is_partial;
 	struct bg_catalog *catalog;
 	uint64_t instance;
 	__u64 secret[4];

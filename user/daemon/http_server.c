@@ -10,6 +10,8 @@
 #include "base/log.h"
 #include "base/paths.h"
 #include "daemon/client.h"
+#include "daemon/service.h"
+#include "daemon/troubles.h"
 
 enum {
 	HEADER_BYTES_MAX = 16 << 10,
@@ -108,6 +110,9 @@ static void serve(struct evhttp_request *http, bg_unused void *context)
 
 static struct evconnlistener *listeners[2];
 static size_t listener_count;
+static bool is_accepting, lacks_socket;
+/* The address for metrics, while it cannot be had. */
+static char *awaited_address;
 
 static void resume_listening(bg_unused int fd, bg_unused short events, void *listener)
 {
@@ -135,6 +140,8 @@ static int listen_on(struct evhttp *server, const void *address, int size, const
 		return bg_fail_errno(err, "cannot listen on %s", name);
 	evconnlistener_set_error_cb(listener, rest_listener);
 	listeners[listener_count++] = listener;
+	if (is_accepting)
+		evconnlistener_enable(listener);
 	return 0;
 }
 
@@ -152,18 +159,52 @@ static int listen_locally(struct evhttp *server, struct bg_error *err)
 	unlink(path.text);
 	rc = listen_on(server, &address, sizeof(address), path.text, err);
 	bg_close(&directory);
-	return !rc && chmod(path.text, 0666) ? bg_fail_errno(err, "cannot open up %s", path.text)
-					     : rc;
+	if (!rc && chmod(path.text, 0666))
+		bg_log("only root can use %s: %s", path.text, strerror(errno));
+	return rc;
+}
+
+static int listen_on_tcp(struct evhttp *server, const char *name, struct bg_error *err)
+{
+	struct sockaddr_storage address;
+	int size = sizeof(address);
+
+	return evutil_parse_sockaddr_port(name, (struct sockaddr *)&address, &size)
+		       ? 0
+		       : listen_on(server, &address, size, name, err);
+}
+
+/* Filtering needs neither listener, so one that cannot be had is tried again each second. */
+static void try_listening(bg_unused int fd, bg_unused short events, void *server)
+{
+	struct bg_error err;
+
+	if (awaited_address && listen_on_tcp(server, awaited_address, &err)) {
+		bg_trouble_set(BG_TROUBLE_METRICS, "metrics are not served yet: %s", err.message);
+		bg_service_await_port();
+	} else if (awaited_address) {
+		if (bg_trouble_clear(BG_TROUBLE_METRICS)) {
+			bg_service_have_port();
+			bg_log("serving metrics on %s", awaited_address);
+		}
+		free(bg_move(&awaited_address));
+	}
+	lacks_socket = lacks_socket && listen_locally(server, &err);
+	if (lacks_socket)
+		bg_trouble_set(BG_TROUBLE_SOCKET, "commands cannot reach the daemon yet: %s",
+			       err.message);
+	else if (bg_trouble_clear(BG_TROUBLE_SOCKET))
+		bg_log("commands can reach the daemon now");
+	if (awaited_address || lacks_socket)
+		event_base_once(served->loop, -1, EV_TIMEOUT, try_listening, server,
+				&(struct timeval){.tv_sec = 1});
 }
 
 int bg_http_start(struct bg_daemon *daemon, const char *tcp_address, struct bg_error *err)
 {
 	struct evhttp *server = evhttp_new(daemon->loop);
-	const char *name = tcp_address ?: default_tcp_address;
-	struct sockaddr_storage address;
-	int size = sizeof(address), rc = 0;
 
-	if (!server)
+	if (!server || (tcp_address && !(awaited_address = strdup(tcp_address))))
 		return bg_fail_memory(err);
 	served = daemon;
 	evhttp_set_bevcb(server, make_channel, NULL);
@@ -171,16 +212,17 @@ int bg_http_start(struct bg_daemon *daemon, const char *tcp_address, struct bg_e
 	evhttp_set_timeout(server, IDLE_SECONDS);
 	evhttp_set_max_headers_size(server, HEADER_BYTES_MAX);
 	evhttp_set_max_body_size(server, 0);
-	if (!evutil_parse_sockaddr_port(name, (struct sockaddr *)&address, &size))
-		rc = listen_on(server, &address, size, name, err);
-	/* Any user can take the default port, and that must not stop the filtering. */
-	if (rc && !tcp_address)
+	/* Nobody asked for the default port, and it may well be another instance's. */
+	if (!tcp_address && listen_on_tcp(server, default_tcp_address, err))
 		bg_log("%s; going on without metrics over TCP", err->message);
-	return rc && tcp_address ? rc : listen_locally(server, err);
+	lacks_socket = true;
+	try_listening(-1, 0, server);
+	return 0;
 }
 
 void bg_http_accept(void)
 {
+	is_accepting = true;
 	for (size_t i = 0; i < listener_count; i++)
 		evconnlistener_enable(listeners[i]);
 }

@@ -1,22 +1,20 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-#include <fcntl.h>
 #include <getopt.h>
 #include <malloc.h>
 #include <signal.h>
-#include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-#include "base/file.h"
 #include "base/log.h"
 #include "base/paths.h"
+#include "daemon/config.h"
+#include "daemon/config_keeper.h"
 #include "daemon/http.h"
 #include "daemon/interfaces.h"
 #include "daemon/refresh.h"
 #include "daemon/service.h"
+#include "daemon/state.h"
 #include "fleet/keys.h"
-#include "kernel/attach.h"
-#include "store/shelf.h"
 
 static const char usage[] =
 	"usage: bloomgated [OPTION]...\n"
@@ -32,13 +30,12 @@ static const char usage[] =
 	"  -h, --help\n";
 
 struct arguments {
-	const char *mode, *metrics, *detach, *keygen;
+	const char *config, *mode, *metrics, *detach, *keygen;
 	json_t *interfaces;
 	bool check_config;
 };
 
-static int parse_arguments(struct bg_daemon *daemon, struct arguments *arguments, int argc,
-			   char **argv, struct bg_error *err)
+static int parse_arguments(struct arguments *arguments, int argc, char **argv, struct bg_error *err)
 {
 	static const struct option options[] = {
 		{"config", required_argument, NULL, 'c'},
@@ -58,7 +55,7 @@ static int parse_arguments(struct bg_daemon *daemon, struct arguments *arguments
 	     !rc && (option = getopt_long(argc, argv, "c:i:Vh", options, NULL)) != -1;) {
 		switch (option) {
 		case 'c':
-			daemon->config_path = optarg;
+			arguments->config = optarg;
 			break;
 		case 'i':
 			rc = bg_check_interface_pattern(optarg, err);
@@ -95,60 +92,16 @@ static int parse_arguments(struct bg_daemon *daemon, struct arguments *arguments
 	return rc;
 }
 
-/* The lock lasts as long as the process. */
-static int lock_state(struct bg_daemon *daemon, struct bg_error *err)
-{
-	struct bg_path directory = bg_path(BG_PLACE_STATE, "%s", ""),
-		       path = bg_path(BG_PLACE_STATE, "lock");
-	int rc = geteuid() ? bg_fail(err, -EPERM, "this needs root")
-			   : bg_make_directory(directory.text, 0755, err);
-	int fd;
-
-	if (rc)
-		return rc;
-	fd = open(path.text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-	if (fd < 0)
-		return bg_fail_errno(err, "cannot open %s", path.text);
-	/* A daemon that was just killed may still be on its way out. */
-	for (int tries = 0; fcntl(fd, F_SETLK, &(struct flock){.l_type = F_WRLCK}); tries++) {
-		if (tries == 100)
-			return bg_fail(err, -EBUSY, "another bloomgated is already using %s",
-				       directory.text);
-		usleep(10000);
-	}
-	daemon->instance = bg_instance_id(directory.text);
-	return 0;
-}
-
-static int open_catalog(struct bg_daemon *daemon, struct bg_error *err)
-{
-	struct bg_path path = bg_path(BG_PLACE_STATE, "catalog.db");
-	bool is_new;
-	int rc = bg_shelf_prepare(&is_new, err);
-
-	/* It holds the secret headers of feeds. SQLite gives its log the same mode. */
-	if (!rc && is_new)
-		close(open(path.text, O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
-	rc = rc ?: bg_catalog_open(&daemon->catalog, path.text, is_new, err);
-	if (!rc)
-		return 0;
-	struct bg_error cause = *err;
-	bool is_lost = rc == -EBADMSG || (rc == -ENOENT && !is_new);
-
-	return bg_fail(
-		err, rc, "%s. What the kernel enforces is untouched%s", cause.message,
-		is_lost ? ". Restore the catalog from a backup, or move it and segments/ away to start empty"
-			: "");
-}
-
 static int detach_offline(struct bg_daemon *daemon, const char *pattern, struct bg_error *err)
 {
 	bg_autojson json_t *result = json_pack("{s[]}", "detached");
-	int rc = lock_state(daemon, err);
+	int rc = bg_state_lock(daemon, err);
 
-	if (rc)
+	if (rc == -EBUSY)
+		return bg_fail_in(err, rc, "stop the daemon first, as it does not answer");
+	if (geteuid())
 		return rc;
-	/* Detaching is the way out of any trouble, so it needs no catalog. */
+	/* Detaching is the way out of any trouble, so it needs neither the lock nor the catalog. */
 	if (bg_catalog_open(&daemon->catalog, bg_path(BG_PLACE_STATE, "catalog.db").text, false,
 			    err) == -EBADMSG)
 		bg_log("%s", err->message);
@@ -175,23 +128,17 @@ static int make_signing_key(const char *path, struct bg_error *err)
 static void on_signal(int number, bg_unused short events, void *context)
 {
 	struct bg_daemon *daemon = context;
-	struct bg_error err;
-	json_t *config;
 
-	if (number != SIGHUP) {
+	if (number == SIGHUP)
+		bg_config_reload(daemon);
+	else
 		event_base_loopbreak(daemon->loop);
-	} else if (bg_config_read(&config, daemon->config_path, &err)) {
-		bg_log("keeping the old configuration: %s", err.message);
-	} else {
-		json_decref(daemon->config);
-		daemon->config = config;
-		bg_modules_call(reload, daemon);
-		bg_log("configuration reloaded");
-	}
 }
 
 static void on_tick(bg_unused int fd, bg_unused short events, void *daemon)
 {
+	bg_state_watch(daemon);
+	bg_config_keep(daemon);
 	bg_modules_call(tick, daemon);
 }
 
@@ -236,12 +183,16 @@ static void prepare_process(void)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 }
 
+static const char *metrics_address(const struct bg_daemon *daemon,
+				   const struct arguments *arguments)
+{
+	return arguments->metrics
+		       ?: json_string_value(json_object_get(
+				  bg_config_section(daemon->config, "daemon"), "metrics"));
+}
+
 static int serve(struct bg_daemon *daemon, const struct arguments *arguments, struct bg_error *err)
 {
-	const char *metrics =
-		arguments->metrics
-			?: json_string_value(json_object_get(
-				   bg_config_section(daemon->config, "daemon"), "metrics"));
 	const char *pattern;
 	json_t *mode;
 	int rc;
@@ -250,12 +201,14 @@ static int serve(struct bg_daemon *daemon, const struct arguments *arguments, st
 		json_object_set_new(arguments->interfaces, pattern, json_string(arguments->mode));
 	bg_interfaces_from_command_line(arguments->interfaces, arguments->mode);
 	prepare_process();
-	rc = lock_state(daemon, err) ?: open_catalog(daemon, err) ?: start_loop(daemon, err)
-		     ?: bg_http_start(daemon, metrics, err) ?: bg_service_drop_capabilities(err) ?: bg_live_restore(daemon, err);
+	rc = bg_config_load(daemon, arguments->config, err) ?: bg_state_lock(daemon, err) ?: bg_state_open(daemon, err)
+ ?: bg_config_recover(daemon, err) ?: start_loop(daemon, err)
+		     ?: bg_http_start(daemon, metrics_address(daemon, arguments), err) ?: bg_service_drop_capabilities(err) ?: bg_live_restore(daemon, err);
 	for (const struct bg_module *const *module = bg_modules; !rc && *module; module++)
 		rc = (*module)->start ? (*module)->start(daemon, err) : 0;
 	if (rc)
 		return rc;
+	bg_config_keep(daemon);
 	/* Nobody is answered from stored rules that a declared file has since replaced. */
 	while (bg_refresh_is_loading_declared() && !event_base_got_break(daemon->loop))
 		event_base_loop(daemon->loop, EVLOOP_ONCE);
@@ -277,16 +230,16 @@ int main(int argc, char **argv)
 	static struct bg_daemon daemon;
 	struct arguments arguments = {.mode = "auto", .interfaces = json_object()};
 	struct bg_error err;
-	int rc = parse_arguments(&daemon, &arguments, argc, argv, &err);
+	int rc = parse_arguments(&arguments, argc, argv, &err);
 
 	if (!rc && arguments.detach)
 		rc = detach_offline(&daemon, arguments.detach, &err);
 	else if (!rc && arguments.keygen)
 		rc = make_signing_key(arguments.keygen, &err);
+	else if (!rc && arguments.check_config)
+		rc = bg_config_read(&daemon.config, arguments.config, &err);
 	else if (!rc)
-		rc = bg_config_read(&daemon.config, daemon.config_path, &err)
-			     ?: arguments.check_config ? 0
-						       : serve(&daemon, &arguments, &err);
+		rc = serve(&daemon, &arguments, &err);
 	if (rc)
 		bg_log("%s", err.message);
 	else if (arguments.check_config)

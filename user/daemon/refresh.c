@@ -200,7 +200,9 @@ static int plan(struct bg_change *change, struct bg_error *err)
 		update->source = json_copy(reading->source);
 		bg_source_keep_validators(update->source, reading->report);
 	}
-	return batch->is_reload && !gathering ? plan_declared(change, err) : 0;
+	return batch->is_reload && !gathering && !change->daemon->config_is_partial
+		       ? plan_declared(change, err)
+		       : 0;
 }
 
 static void submit(struct batch *batch)
@@ -272,6 +274,13 @@ static void on_late(bg_unused int fd, bg_unused short events, bg_unused void *co
 	gather(NULL);
 }
 
+static bool has_lost_declaration(const struct bg_daemon *daemon, const char *name)
+{
+	const struct bg_list *list = bg_version_find(&daemon->live.version, name);
+
+	return daemon->config_is_partial && list && list->origin == BG_ORIGIN_CONFIG;
+}
+
 static struct bg_reading *start_reading(struct bg_daemon *daemon, const char *name,
 					bool release_held)
 {
@@ -279,7 +288,7 @@ static struct bg_reading *start_reading(struct bg_daemon *daemon, const char *na
 	json_t *source = bg_source_current(daemon, name, &is_new);
 	struct bg_reading *reading;
 
-	if (!bg_source_is_readable(source)) {
+	if (!bg_source_is_readable(source) || has_lost_declaration(daemon, name)) {
 		json_decref(source);
 		return NULL;
 	}
@@ -354,6 +363,11 @@ int bg_refresh_requested(struct bg_request *request, struct bg_error *err)
 		return rc;
 	if (*only && !json_object_get(names, only))
 		return bg_fail(err, -ENOENT, "there is no list '%s'", bg_quote_string(only).text);
+	if (has_lost_declaration(request->daemon, only))
+		return bg_fail(
+			err, -EPERM,
+			"list '%s' is declared in the configuration file: mend that, and reload",
+			only);
 	json_object_foreach(names, name, value) {
 		struct bg_reading *reading = !*only || !strcmp(name, only)
 						     ? start_reading(request->daemon, name, *only)

@@ -13,6 +13,8 @@
 #include "base/scope.h"
 #include "base/text.h"
 
+static bool awaits_port;
+
 /* packaging/systemd/bloomgate.service.in says what each is for. */
 static bool is_needed(cap_value_t capability)
 {
@@ -29,6 +31,8 @@ static bool is_needed(cap_value_t capability)
 	case CAP_KILL:
 	case CAP_DAC_READ_SEARCH:
 		return true;
+	case CAP_NET_BIND_SERVICE:
+		return awaits_port;
 	case CAP_DAC_OVERRIDE:
 		/* BLOOMGATE_DIR may name a directory of the user who ran sudo. */
 		return !stat(bg_path(BG_PLACE_STATE, ".").text, &state) &&
@@ -54,6 +58,20 @@ int bg_service_drop_capabilities(struct bg_error *err)
 	failed = failed || cap_set_proc(kept) || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
 	cap_free(kept);
 	return failed ? bg_fail_errno(err, "cannot drop capabilities") : 0;
+}
+
+void bg_service_await_port(void)
+{
+	awaits_port = true;
+}
+
+void bg_service_have_port(void)
+{
+	struct bg_error err;
+
+	awaits_port = false;
+	if (bg_service_drop_capabilities(&err))
+		bg_log("%s", err.message);
 }
 
 void bg_service_notify(const char *state)

@@ -7,5 +7,8 @@
 
 /* For good, and for the programs that it starts. Call it before there is a second thread. */
 int bg_service_drop_capabilities(struct bg_error *err);
+/* From the one call to the other, the right to listen on a port below 1024 is kept. */
+void bg_service_await_port(void);
+void bg_service_have_port(void);
 /* Sends a line such as "READY=1" to the service manager, if one is listening. */
 void bg_service_notify(const char *state);

@@ -9,13 +9,16 @@
 #include "base/paths.h"
 #include "daemon/config.h"
 #include "daemon/status.h"
+#include "daemon/troubles.h"
 #include "daemon/work.h"
 #include "set/report.h"
 
 /* Jobs outlive clients that give up, so the limit on connections does not bound them. */
 enum { JOBS_MAX = 512 };
 
+/* NULL while their directory cannot be read, and `unreadable` then says why. */
 static struct bg_sets *sets;
+static struct bg_error unreadable;
 static size_t jobs;
 static bool maintaining;
 
@@ -113,6 +116,8 @@ int bg_set_job_start(struct bg_request *request, const struct bg_set_job *wanted
 	struct bg_set_job *job;
 	int rc;
 
+	if (!sets)
+		return bg_fail(err, -EIO, "%s", unreadable.message);
 	if (jobs >= JOBS_MAX && !bg_request_is_root(request))
 		return bg_fail(err, -EBUSY, "too many requests are waiting for sets; try again");
 	job = malloc(sizeof(*job));
@@ -163,23 +168,35 @@ static double fill_alarm(const struct bg_daemon *daemon)
 	return bg_json_number(bg_config_section(daemon->config, "filter"), "fill_alarm");
 }
 
-static int start(struct bg_daemon *daemon, struct bg_error *err)
+static void open_sets(struct bg_daemon *daemon)
 {
-	int rc = bg_sets_open(&sets, bg_path(BG_PLACE_STATE, "sets").text, fill_alarm(daemon), err);
+	if (bg_sets_open(&sets, bg_path(BG_PLACE_STATE, "sets").text, fill_alarm(daemon),
+			 &unreadable)) {
+		bg_trouble_set(BG_TROUBLE_SETS, "no set can be used: %s", unreadable.message);
+		return;
+	}
+	bg_trouble_clear(BG_TROUBLE_SETS);
+	in_background(daemon, load_all);
+}
 
-	if (!rc)
-		in_background(daemon, load_all);
-	return rc;
+static int start(struct bg_daemon *daemon, bg_unused struct bg_error *err)
+{
+	open_sets(daemon);
+	return 0;
 }
 
 static void reload(struct bg_daemon *daemon)
 {
-	bg_sets_set_fill_alarm(sets, fill_alarm(daemon));
+	if (sets)
+		bg_sets_set_fill_alarm(sets, fill_alarm(daemon));
 }
 
 static void tick(struct bg_daemon *daemon)
 {
-	in_background(daemon, maintain_all);
+	if (sets)
+		in_background(daemon, maintain_all);
+	else
+		open_sets(daemon);
 }
 
 static void describe_filter(json_t *status, const struct bg_set_info *info)
@@ -211,7 +228,7 @@ static void describe(bg_unused struct bg_daemon *daemon, json_t *status)
 {
 	struct bg_set_info info;
 
-	for (struct bg_set *set = NULL; (set = bg_sets_next(sets, set));) {
+	for (struct bg_set *set = NULL; sets && (set = bg_sets_next(sets, set));) {
 		bg_set_describe(set, &info);
 		if (bg_set_warning(&info))
 			bg_status_attention(status, "set '%s': %s", info.name,
@@ -223,7 +240,8 @@ static void describe(bg_unused struct bg_daemon *daemon, json_t *status)
 
 static void stop(bg_unused struct bg_daemon *daemon)
 {
-	bg_sets_forget_digests(sets);
+	if (sets)
+		bg_sets_forget_digests(sets);
 }
 
 const struct bg_module bg_sets_module = {bg_set_routes,        start,       reload, .tick = tick,

@@ -3,8 +3,11 @@
 
 #include <stdarg.h>
 
+#include "base/clock.h"
 #include "daemon/http.h"
+#include "daemon/links.h"
 #include "daemon/metrics.h"
+#include "daemon/troubles.h"
 
 enum { DRIFT_FACTOR = 4, DRIFT_SAMPLE = 2000, DRIFT_FALSE_POSITIVES = 100 };
 
@@ -63,6 +66,7 @@ json_t *bg_status(struct bg_daemon *daemon)
 				   live->build_seconds, "image_bytes", (json_int_t)live->image.size,
 				   "fill_alarm", live->fill_alarm, "attention", "filters");
 
+	bg_troubles_describe(status);
 	bg_modules_call(describe, daemon, status);
 	return status;
 }
@@ -70,6 +74,33 @@ json_t *bg_status(struct bg_daemon *daemon)
 static int get_status(struct bg_request *request, bg_unused struct bg_error *err)
 {
 	return bg_reply_json(request, bg_status(request->daemon));
+}
+
+static bool filters_any_link(void)
+{
+	bg_array_each(attachment, bg_links_attachments())
+		if (attachment->ingress || attachment->egress)
+			return true;
+	return false;
+}
+
+/* Why no rule has any effect now. It is cheap enough to ask after every ban. */
+static int get_warnings(struct bg_request *request, bg_unused struct bg_error *err)
+{
+	int64_t pause_ms = (int64_t)bg_daemon_control(request->daemon)->paused_until - bg_boot_ms();
+	json_t *warnings = json_array();
+
+	if (!filters_any_link())
+		json_array_append_new(
+			warnings,
+			json_string("no interface is being filtered: see 'bloomgate attach'"));
+	if (pause_ms > 0)
+		json_array_append_new(
+			warnings,
+			json_sprintf(
+				"paused: nothing is dropped for another %s, or until 'bloomgate resume'",
+				bg_format_duration((pause_ms + 999) / 1000 * 1000).text));
+	return bg_reply_json(request, json_pack("{so}", "warnings", warnings));
 }
 
 static int get_health(struct bg_request *request, bg_unused struct bg_error *err)
@@ -137,6 +168,7 @@ static void measure(bg_unused struct bg_daemon *daemon, const json_t *status,
 
 static const struct bg_route routes[] = {
 	{EVHTTP_REQ_GET, "/v1/status", BG_ACCESS_READ, get_status},
+	{EVHTTP_REQ_GET, "/v1/warnings", BG_ACCESS_READ, get_warnings},
 	{EVHTTP_REQ_GET, "/healthz", BG_ACCESS_PUBLIC, get_health},
 	{0},
 };

@@ -5,6 +5,7 @@
 #include "base/scope.h"
 #include "filter/hash.h"
 #include "store/sqlite_error.h"
+#include "store/sqlite_read_only.h"
 
 #define FORMAT_VERSION 1
 #define TEXT_OF(number) #number
@@ -165,21 +166,29 @@ int bg_set_database_create(const char *path, const struct bg_set_settings *setti
 		       ?: execute(connection, "COMMIT;" CONNECTION_SETUP, err);
 }
 
+static int connect_to_existing(const char *path, bool read_only, sqlite3 **connection,
+			       struct bg_error *err)
+{
+	return read_only ? bg_sqlite_open_read_only(path, connection, err)
+			 : connect_to(path, 0, connection, err);
+}
+
 int bg_set_database_open(struct bg_set_database **database, const char *path,
 			 struct bg_set_settings *settings, struct bg_error *err)
 {
 	struct bg_set_database *opened = calloc(1, sizeof(*opened));
+	bool read_only = bg_sqlite_check_writable(path, err);
 	int result;
 
 	if (!opened)
 		return bg_fail_memory(err);
-	result = connect_to(path, 0, &opened->writer, err)
+	result = connect_to_existing(path, read_only, &opened->writer, err)
 			 ?: read_settings(opened->writer, path, settings, err)
 			 ?: execute(opened->writer, CONNECTION_SETUP, err)
 			 ?: prepare(opened->writer,
 				    "INSERT INTO journal (keys, present, checksum) VALUES (?, ?, ?)",
 				    &opened->append, err)
-			 ?: connect_to(path, 0, &opened->reader, err)
+			 ?: connect_to_existing(path, read_only, &opened->reader, err)
 			 ?: execute(opened->reader, CONNECTION_SETUP, err)
 			 ?: prepare(opened->reader, "SELECT 1 FROM keys WHERE key = ?",
 				    &opened->lookup, err);

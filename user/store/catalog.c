@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include <stdarg.h>
+#include <sys/stat.h>
 
 #include "store/query.h"
 #include "store/sqlite_error.h"
+#include "store/sqlite_read_only.h"
 
 enum { APPLICATION_ID = 0x626c6774, CATALOG_FORMAT = 1, STATEMENTS_MAX = 48 };
 
@@ -22,6 +24,7 @@ static const char schema[] =
 struct bg_catalog {
 	sqlite3 *db;
 	char *path;
+	bool is_read_only;
 	struct {
 		const char *sql;
 		sqlite3_stmt *statement;
@@ -30,6 +33,11 @@ struct bg_catalog {
 
 static int fail(const struct bg_catalog *catalog, struct bg_error *err)
 {
+	if (catalog->is_read_only && sqlite3_errcode(catalog->db) == SQLITE_READONLY)
+		return bg_sqlite_check_writable(catalog->path, err)
+			       ?: bg_fail(err, -EROFS,
+					  "%s has only just become writable: try again",
+					  catalog->path);
 	return bg_fail_sqlite(err, catalog->db, catalog->path);
 }
 
@@ -141,30 +149,53 @@ static int check_format(struct bg_catalog *catalog, bool may_create, struct bg_e
 		      : create_schema(catalog, err);
 }
 
-int bg_catalog_open(struct bg_catalog **catalog, const char *path, bool may_create,
-		    struct bg_error *err)
+static int connect_for_writing(struct bg_catalog *catalog, bool may_create, struct bg_error *err)
 {
 	/* With an exclusive lock the log needs no shared memory, which a full disk could not back.
 	 */
+	static const char exclusive[] = "PRAGMA locking_mode = EXCLUSIVE";
 	static const char settings[] =
-		"PRAGMA locking_mode = EXCLUSIVE; PRAGMA auto_vacuum = FULL;"
 		"PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
 		"PRAGMA journal_size_limit = 4194304; PRAGMA cache_size = -16384;"
 		"PRAGMA temp_store = MEMORY";
 	int flags =
 		SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (may_create ? SQLITE_OPEN_CREATE : 0);
+	struct stat file;
+	bool is_new = may_create && (stat(catalog->path, &file) || !file.st_size);
+
+	if (sqlite3_open_v2(catalog->path, &catalog->db, flags, NULL))
+		return fail(catalog, err);
+	/* Setting auto_vacuum is a write, which a start on a full disk has no room for. */
+	return run_script(catalog, exclusive, err)
+		       ?: (is_new ? run_script(catalog, "PRAGMA auto_vacuum = FULL", err) : 0)
+		       ?: run_script(catalog, settings, err);
+}
+
+static int connect_to_file(struct bg_catalog *catalog, bool may_create, struct bg_error *err)
+{
+	return (catalog->is_read_only ? bg_sqlite_open_read_only(catalog->path, &catalog->db, err)
+				      : connect_for_writing(catalog, may_create, err))
+		       ?: check_format(catalog, may_create, err);
+}
+
+static void disconnect(struct bg_catalog *catalog)
+{
+	for (size_t i = 0; i < STATEMENTS_MAX; i++)
+		sqlite3_finalize(bg_move(&catalog->prepared[i].statement));
+	sqlite3_close(bg_move(&catalog->db));
+}
+
+int bg_catalog_open(struct bg_catalog **catalog, const char *path, bool may_create,
+		    struct bg_error *err)
+{
 	struct bg_catalog *opened = calloc(1, sizeof(*opened));
 	int rc;
 
 	if (!opened)
 		return bg_fail_memory(err);
 	opened->path = strdup(path);
-	if (!opened->path)
-		rc = bg_fail_memory(err);
-	else if (sqlite3_open_v2(path, &opened->db, flags, NULL))
-		rc = fail(opened, err);
-	else
-		rc = run_script(opened, settings, err) ?: check_format(opened, may_create, err);
+	opened->is_read_only = bg_sqlite_check_writable(path, err);
+	rc = opened->path ? connect_to_file(opened, may_create, err) : bg_fail_memory(err);
 	if (rc)
 		bg_catalog_close(opened);
 	else
@@ -172,13 +203,29 @@ int bg_catalog_open(struct bg_catalog **catalog, const char *path, bool may_crea
 	return rc;
 }
 
+int bg_catalog_make_writable(struct bg_catalog *catalog, struct bg_error *err)
+{
+	struct bg_error ignored;
+	int rc = bg_sqlite_check_writable(catalog->path, err);
+
+	if (rc || !catalog->is_read_only)
+		return rc;
+	disconnect(catalog);
+	catalog->is_read_only = false;
+	rc = connect_to_file(catalog, false, err);
+	if (rc) {
+		disconnect(catalog);
+		catalog->is_read_only = true;
+		connect_to_file(catalog, false, &ignored);
+	}
+	return rc;
+}
+
 void bg_catalog_close(struct bg_catalog *catalog)
 {
 	if (!catalog)
 		return;
-	for (size_t i = 0; i < STATEMENTS_MAX; i++)
-		sqlite3_finalize(catalog->prepared[i].statement);
-	sqlite3_close(catalog->db);
+	disconnect(catalog);
 	free(catalog->path);
 	free(catalog);
 }

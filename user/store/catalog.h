@@ -11,6 +11,8 @@ struct bg_catalog;
 /* -EBADMSG means damage and nothing else. A missing catalog is -ENOENT, unless `may_create`. */
 int bg_catalog_open(struct bg_catalog **catalog, const char *path, bool may_create,
 		    struct bg_error *err);
+/* A catalog that could not be written was opened for reading. This reopens it, or says why not. */
+int bg_catalog_make_writable(struct bg_catalog *catalog, struct bg_error *err);
 void bg_catalog_close(struct bg_catalog *catalog);
 
 /* Outside a transaction, each call is one of its own. */

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "store/sqlite_read_only.h"
 
 int bg_sqlite_error_set(sqlite3 *db, const char *path, struct bg_error *err)
 {
@@ -14,6 +15,11 @@ int bg_sqlite_error_set(sqlite3 *db, const char *path, struct bg_error *err)
 		return bg_fail_memory(err);
 	if (code == SQLITE_FULL)
 		return bg_fail(err, -ENOSPC, "cannot write %s: %s", path, strerror(ENOSPC));
+	if (code == SQLITE_READONLY)
+		return bg_sqlite_check_writable(path, err)
+			       ?: bg_fail(err, -EROFS,
+					  "%s was read-only when it was opened: restart bloomgated",
+					  path);
 	if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB)
 		return bg_fail(err, -EBADMSG, "%s is damaged: %s", path, sqlite3_errmsg(db));
 	if (cause && (code == SQLITE_IOERR || code == SQLITE_CANTOPEN))

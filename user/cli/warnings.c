@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "cli/warnings.h"
+
+#include "base/log.h"
+#include "cli/api.h"
+
+void bg_warn_if_ineffective(json_t *result)
+{
+	bg_api_scoped struct bg_api_call request = {"GET", "/v1/warnings", .impatient = true};
+	struct bg_error ignored;
+	json_t *warnings, *each;
+	size_t i;
+
+	if (bg_json_bool(result, "dry_run") || json_object_get(result, "fleet") ||
+	    bg_api_send(&request, &ignored))
+		return;
+	warnings = json_object_get(request.result, "warnings");
+	json_array_foreach(warnings, i, each)
+		bg_log("warning: %s", json_string_value(each));
+	if (json_array_size(warnings))
+		json_object_set(result, "warnings", warnings);
+}
