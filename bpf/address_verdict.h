@@ -44,24 +44,31 @@ BG_INLINE bool bg_is_lease_offer(const struct bg_control *control, const struct 
 		 (BG_MARK_ON_LINK | BG_MARK_OWN));
 }
 
-/* What is left to enforce on one of the packet's addresses, given its lists and bans. */
-BG_INLINE bg_outcome bg_apply_exemptions(bg_context *ctx, const struct bg_control *control,
-					 struct bg_packet *packet, const struct bg_address *address,
-					 bg_outcome listed)
-{
-	__u32 marks;
+/* What is said of one of a packet's addresses. */
+struct bg_party {
+	bg_outcome outcome;
+	bool is_on_link;
+};
 
-	if (!bg_outcome_enforced(listed, 0))
-		return 0;
-	marks = bg_overlay_hinted_marks(&control->hints[BG_OVERLAY_EXEMPTIONS],
-					BG_OVERLAY_EXEMPTIONS, packet->family, address, NULL);
-	if (marks & BG_MARK_ON_LINK) {
-		if (!packet->transport_offset)
-			bg_parse_transport(ctx, packet);
-		if (bg_is_dhcp(packet))
-			return 0;
-	}
-	return bg_outcome_enforced(listed, bg_marks_ruling(marks));
+/* A packet that needs more than a look at its addresses. */
+struct bg_address_case {
+	struct bg_packet packet;
+	struct bg_party source, destination;
+	__u32 ifindex;
+	bool directed;
+};
+
+BG_INLINE void bg_exempt_party(const struct bg_control *control, enum bg_family family,
+			       const struct bg_address *address, struct bg_party *party)
+{
+	__u32 marks = 0;
+
+	if (bg_outcome_enforced(party->outcome, 0))
+		marks = bg_overlay_hinted_marks(&control->hints[BG_OVERLAY_EXEMPTIONS],
+						BG_OVERLAY_EXEMPTIONS, family, address, NULL);
+	party->is_on_link = marks & BG_MARK_ON_LINK;
+	party->outcome = bg_outcome_enforced(party->outcome, bg_marks_ruling(marks));
+	bg_forget();
 }
 
 BG_INLINE bool bg_has_direction(bg_outcome outcome)
@@ -69,35 +76,77 @@ BG_INLINE bool bg_has_direction(bg_outcome outcome)
 	return bg_outcome_from(outcome) != bg_outcome_to(outcome);
 }
 
-/* The enforced ruling, reported if anyone listens. */
-__attribute__((noinline)) int bg_settle_addresses(bg_context *ctx, struct bg_packet *packet,
-						  bg_outcome source, bg_outcome destination)
+/* Leaves what there is to enforce on each address. False if that is nothing. */
+BG_GLOBAL int bg_apply_exemptions(struct bg_address_case *it)
 {
 	const struct bg_control *control = bg_array_at(&bg_control, 0);
-	enum bg_role role = BG_ROLE_HIDDEN;
-	bg_ruling on_source, ruling;
-	bool directed;
 
-	if (!packet || !control)
+	if (!it || !control)
+		return false;
+	it->directed = bg_config.conversations && (bg_has_direction(it->source.outcome) ||
+						   bg_has_direction(it->destination.outcome));
+	bg_exempt_party(control, it->packet.family, &it->packet.source, &it->source);
+	bg_exempt_party(control, it->packet.family, &it->packet.destination, &it->destination);
+	return it->source.outcome || it->destination.outcome;
+}
+
+BG_INLINE bg_outcome bg_outcome_for(const struct bg_packet *packet, const struct bg_party *party)
+{
+	return party->is_on_link && bg_is_dhcp(packet) ? 0 : party->outcome;
+}
+
+/* Returns the enforced ruling, or -1 if it must be called again with the sender's role. */
+BG_GLOBAL int bg_rule_on_addresses(const struct bg_address_case *it, __u32 role)
+{
+	const struct bg_control *control = bg_array_at(&bg_control, 0);
+	const struct bg_packet *packet;
+	bg_outcome source, destination;
+	bg_ruling on_source, ruling;
+
+	if (!it || !control)
 		return 0;
-	directed = bg_config.conversations &&
-		   (bg_has_direction(source) || bg_has_direction(destination));
-	source = bg_apply_exemptions(ctx, control, packet, &packet->source, source);
-	destination = bg_apply_exemptions(ctx, control, packet, &packet->destination, destination);
-	if (!(source | destination))
+	packet = &it->packet;
+	source = bg_outcome_for(packet, &it->source);
+	destination = bg_outcome_for(packet, &it->destination);
+	if (!(source | destination) || bg_is_neighbour_discovery(packet) ||
+	    bg_is_lease_offer(control, packet))
 		return 0;
-	if (!packet->transport_offset)
-		bg_parse_transport(ctx, packet);
-	if (bg_is_neighbour_discovery(packet) || bg_is_lease_offer(control, packet))
-		return 0;
-	if (directed)
-		role = bg_sender_role(ctx, packet);
+	if (it->directed && role == BG_ROLE_HIDDEN)
+		role = bg_sender_role(packet);
+	if (role == BG_ROLE_UP_TO_SOCKET)
+		return -1;
 	on_source = bg_ruling_for_role(source, role, true);
 	ruling = bg_ruling_max(on_source, bg_ruling_for_role(destination, role, false));
 	if (role == BG_ROLE_STARTER && bg_ruling_action(ruling) != BG_DROP)
 		bg_remember_starter(packet);
 	if (ruling && bg_may_send_event(control))
-		bg_report_address(ctx, packet, bg_unless_paused(control, ruling),
+		bg_report_address(it->ifindex, packet, bg_unless_paused(control, ruling),
 				  ruling != on_source);
 	return bg_unless_paused(control, ruling);
+}
+
+/* `at` is from bg_locate_ip(). Returns the enforced ruling, reported if anyone listens. */
+BG_OUTLINE int bg_settle_addresses(bg_context *ctx, __u32 at, const void *ip, bg_outcome source,
+				   bg_outcome destination)
+{
+	struct bg_address_case it = {
+		.packet = {.source = bg_ip_address(at & 1, ip, false),
+			   .destination = bg_ip_address(at & 1, ip, true),
+			   .network_offset = at >> 1,
+			   .family = at & 1},
+		.source = {source},
+		.destination = {destination},
+		.ifindex = bg_ifindex(ctx),
+	};
+	int ruling;
+
+	if (!bg_apply_exemptions(&it))
+		return 0;
+	bg_parse_transport(ctx, &it.packet);
+	ruling = bg_rule_on_addresses(&it, BG_ROLE_HIDDEN);
+	if (!bg_config.conversations || ruling >= 0)
+		return ruling;
+	return bg_rule_on_addresses(&it, bg_reaches_connected_socket(ctx, &it.packet)
+						 ? BG_ROLE_FOLLOWER
+						 : BG_ROLE_STARTER);
 }

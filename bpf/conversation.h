@@ -13,6 +13,8 @@ enum bg_role {
 	BG_ROLE_FOLLOWER,
 	/* It could start one, but does not show enough to tell, so it gets the harsher. */
 	BG_ROLE_HIDDEN,
+	/* A follower if it reaches a connected socket, and otherwise a starter. */
+	BG_ROLE_UP_TO_SOCKET,
 };
 
 #define BG_CONVERSATION_IDLE_NS (180 * 1000000000ULL)
@@ -66,7 +68,7 @@ BG_INLINE bool bg_is_icmp_error(const struct bg_packet *packet)
 }
 
 /* A download that began before its list was pushed has no entry, but it has a connected socket. */
-BG_INLINE bool bg_reaches_connected_socket(bg_context *ctx, const struct bg_packet *packet)
+BG_OUTLINE bool bg_reaches_connected_socket(bg_context *ctx, const struct bg_packet *packet)
 {
 	struct bpf_sock_tuple tuple = {};
 	struct bpf_sock *socket;
@@ -97,7 +99,7 @@ BG_INLINE bool bg_reaches_connected_socket(bg_context *ctx, const struct bg_pack
 }
 
 /* The sender's enum bg_role. TCP needs no state: only a bare SYN starts a connection. */
-__attribute__((noinline)) int bg_sender_role(bg_context *ctx, const struct bg_packet *packet)
+BG_GLOBAL int bg_sender_role(const struct bg_packet *packet)
 {
 	struct bg_conversation answered;
 
@@ -120,14 +122,12 @@ __attribute__((noinline)) int bg_sender_role(bg_context *ctx, const struct bg_pa
 	answered = bg_conversation_of(packet, true);
 	if (bg_refresh_conversation(&answered))
 		return BG_ROLE_RESPONDER;
-	if (packet->protocol == IPPROTO_UDP && !bg_is_egress() &&
-	    bg_reaches_connected_socket(ctx, packet))
-		return BG_ROLE_FOLLOWER;
-	return BG_ROLE_STARTER;
+	return packet->protocol == IPPROTO_UDP && !bg_is_egress() ? BG_ROLE_UP_TO_SOCKET
+								  : BG_ROLE_STARTER;
 }
 
 /* Call it only for a packet that passes, so that a listed flood leaves no state. */
-__attribute__((noinline)) int bg_remember_starter(const struct bg_packet *packet)
+BG_GLOBAL int bg_remember_starter(const struct bg_packet *packet)
 {
 	struct bg_conversation started;
 	__u64 now;

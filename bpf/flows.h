@@ -202,20 +202,28 @@ BG_GLOBAL int bg_claim_flow(__u64 id, __u32 class, __u32 now)
 	return bg_flow_set_index(id) * BG_FLOW_WAYS + way;
 }
 
+enum { BG_NO_MEMBER = 0x7fffffff };
+
+/* Global, or the verifier would follow every combination of ways. */
+BG_GLOBAL int bg_member_worth(__u64 tag, __u32 class, __u32 now, __u32 way)
+{
+	return bg_tag_class(tag) == class ? bg_tag_worth(tag, now, way) : BG_NO_MEMBER;
+}
+
 /* Before a flow joins a class with a quota: if that is full, its oldest member goes. */
 BG_GLOBAL int bg_keep_quota(__u64 id, __u32 class, __u32 now)
 {
 	struct bg_flow_set *set = bg_array_at(&bg_n_flow_sets, bg_flow_set_index(id));
-	__u64 oldest = ~0U, members = 0;
+	__u64 oldest = BG_NO_MEMBER, members = 0;
 
 	if (!set)
 		return 0;
 	BG_ROLLED
 	for (__u32 way = 0; way < BG_FLOW_WAYS; way++) {
-		if (bg_tag_class(set->tags[way]) != class)
-			continue;
-		members++;
-		oldest = bg_least(oldest, bg_tag_worth(set->tags[way], now, way));
+		__u32 worth = bg_member_worth(set->tags[way], class, now, way);
+
+		members += ((__u64)worth - BG_NO_MEMBER) >> 63;
+		oldest = bg_least(oldest, worth);
 	}
 	if (members >= (class == BG_FLOW_BLOCKED ? BG_FLOW_BLOCKED_QUOTA : BG_FLOW_BODY_QUOTA))
 		set->tags[bg_within(oldest, BG_FLOW_WAYS)] = 0;

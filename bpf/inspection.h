@@ -11,6 +11,8 @@
 struct bg_payload {
 	struct bg_packet packet;
 	__u64 flow_id;
+	/* For TCP, as bg_first_word() gives it. */
+	__u64 first_word;
 	__u32 offset, end, length;
 	/* Of the payload's first byte. */
 	__u32 sequence;
@@ -37,6 +39,8 @@ struct bg_inspection {
 	bool is_last;
 	/* The flow's ruling when the packet came. */
 	bg_ruling earlier_ruling;
+	/* The enforced ruling on the packet's addresses. */
+	bg_ruling on_addresses;
 	struct bg_glance glance;
 	struct bg_dns dns;
 	struct bg_flow flow;

@@ -44,7 +44,7 @@ BG_INLINE bool bg_is_spared(const struct bg_control *control,
 	       (!inspection->flow.from_syn && bg_is_quoted_by_server(packet));
 }
 
-BG_GLOBAL int bg_report_name(bg_context *ctx, const struct bg_packet *packet,
+BG_GLOBAL int bg_report_name(__u32 ifindex, const struct bg_packet *packet,
 			     struct bg_inspection *inspection, __u32 ruling)
 {
 	struct bg_name_query *query;
@@ -57,7 +57,7 @@ BG_GLOBAL int bg_report_name(bg_context *ctx, const struct bg_packet *packet,
 	message = &inspection->reader.message;
 	bg_write_path(query, message);
 	length = query->path_length ? query->length : message->host_length;
-	query->event = bg_event_of(ctx, packet, ruling);
+	query->event = bg_event_of(ifindex, packet, ruling);
 	query->event.kind = inspection->kind;
 	query->event.key_length = length;
 	bg_send_event(&query->event, sizeof(query->event) + bg_within(length, BG_KEY_ROOM));
@@ -78,7 +78,7 @@ BG_INLINE void bg_count_name(struct bg_name_stats *stats, const struct bg_inspec
 }
 
 /* For a name that is dropped or flagged. */
-BG_GLOBAL int bg_settle_name(bg_context *ctx, struct bg_inspection *inspection,
+BG_GLOBAL int bg_settle_name(__u32 ifindex, struct bg_inspection *inspection,
 			     struct bg_name_stats *stats, __u32 found)
 {
 	struct bg_payload *payload;
@@ -100,14 +100,14 @@ BG_GLOBAL int bg_settle_name(bg_context *ctx, struct bg_inspection *inspection,
 	else
 		bg_count_name(stats, inspection, BG_FLAG);
 	if (bg_may_send_event(control))
-		bg_report_name(ctx, &payload->packet, inspection, ruling);
+		bg_report_name(ifindex, &payload->packet, inspection, ruling);
 	return 0;
 }
 
 /* Turns a DNS server's segment into a reset that goes on to the client, who is the one waiting. */
-BG_GLOBAL int bg_reset_receiver(bg_context *ctx, const struct bg_packet *packet)
+BG_OUTLINE int bg_reset_receiver(bg_context *ctx, const struct bg_packet *packet)
 {
-	struct bg_reply *reply = packet ? bg_open_reply(ctx, packet, BG_RESET_LENGTH) : NULL;
+	struct bg_reply *reply = bg_open_reply(ctx, packet, BG_RESET_LENGTH);
 	const __u8 *header;
 	bool offloaded;
 

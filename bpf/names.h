@@ -10,15 +10,12 @@
 /* A round reads at least one byte, and usually up to a name. */
 enum { BG_ROUNDS_MAX = 1 << 17 };
 
-/* Reads on to the next name in DNS over UDP. Returns an enum bg_progress. */
-BG_GLOBAL int bg_advance_datagram(bg_context *ctx, struct bg_inspection *inspection)
+/* Reads on to the next name in DNS over UDP. */
+BG_INLINE enum bg_progress bg_advance_datagram(bg_context *ctx, struct bg_inspection *inspection)
 {
-	const struct bg_payload *payload;
+	const struct bg_payload *payload = &inspection->payload;
 	int progress;
 
-	if (!inspection)
-		return BG_DONE;
-	payload = &inspection->payload;
 	if (!inspection->in_dns) {
 		struct bg_message *message = &inspection->reader.message;
 		__u32 from = inspection->position, size = bg_datagram_size(ctx, payload);
@@ -60,7 +57,7 @@ BG_INLINE void bg_judge_found_name(struct bg_name_walk *walk, struct bg_inspecti
 	else if (!bg_ruling_enforced(ruling) || bg_is_spared(walk->search.control, inspection))
 		bg_count_name(stats, inspection, BG_PASS);
 	else
-		bg_settle_name(walk->ctx, inspection, stats, ruling);
+		bg_settle_name(bg_ifindex(walk->ctx), inspection, stats, ruling);
 	message->host_length = 0;
 }
 
@@ -123,17 +120,23 @@ BG_INLINE int bg_filter_names(bg_context *ctx, const struct bg_control *control,
 			      int at, bg_ruling on_addresses, __u32 length)
 {
 	struct bg_inspection *inspection = bg_array_at(&bg_n_inspection, 0);
-	int triage = bg_triage(ctx, inspection, at, length);
 	bg_ruling ruling;
+	int triage;
 
-	if (!inspection || triage == BG_NO_NAME)
+	if (!inspection)
 		return bg_finish(counters, on_addresses, length);
+	inspection->on_addresses = on_addresses;
+	triage = bg_triage(ctx, inspection, at, length);
+	if (triage == BG_NO_NAME)
+		return bg_finish(counters, inspection->on_addresses, length);
 	if (triage == BG_IS_QUIC)
-		return bg_filter_quic(ctx, &inspection->payload.packet, counters, on_addresses);
+		return bg_filter_quic(ctx, &inspection->payload.packet, counters,
+				      inspection->on_addresses);
 	bg_judge_names(ctx, control, image, inspection, triage == BG_GLANCED);
 	if (bg_likely(!inspection->payload.ruling))
-		return bg_finish(counters, on_addresses, length);
-	ruling = bg_ruling_max(bg_unless_paused(control, inspection->payload.ruling), on_addresses);
+		return bg_finish(counters, inspection->on_addresses, length);
+	ruling = bg_ruling_max(bg_unless_paused(control, inspection->payload.ruling),
+			       inspection->on_addresses);
 	if (bg_finish(counters, ruling, length) == BG_RETURN_PASS)
 		return BG_RETURN_PASS;
 	return bg_ruling_is_silent(ruling) ? BG_RETURN_DROP

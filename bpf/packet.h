@@ -11,6 +11,7 @@
 #include <bpf/bpf_endian.h>
 
 #include "maps.h"
+#include "network_offset.h"
 
 enum {
 	BG_VLAN_TAGS_MAX = 8,
@@ -21,6 +22,8 @@ enum {
 	BG_IPV4_OFFSET_MASK = 0x1fff,
 	BG_IPV4_MORE_FRAGMENTS = 0x2000,
 	BG_TCP_FLAGS_OFFSET = 13,
+	/* Headers are read in place only below this power of two. */
+	BG_OFFSET_MAX = 1 << 15,
 };
 
 enum bg_tcp_flag { BG_TCP_FIN = 1, BG_TCP_SYN = 2, BG_TCP_RST = 4, BG_TCP_ACK = 16 };
@@ -55,6 +58,34 @@ BG_INLINE const __u8 *bg_frame_end(bg_context *ctx)
 	return (const __u8 *)(long)bg_read_once(ctx->data_end);
 }
 
+/* A length of 1 to `limit`, which is a power of two, in a form that the verifier can see. */
+BG_INLINE __u64 bg_proven_length(__u64 length, __u32 limit)
+{
+	length--;
+	bg_opaque(length);
+	return (length & (limit - 1)) + 1;
+}
+
+/* The bytes in place, or in `spare` if the first buffer ends too soon. NULL if the frame does. */
+BG_INLINE const void *bg_bytes_at(bg_context *ctx, __u32 offset, void *spare, __u32 size)
+{
+	const __u8 *bytes = bg_frame_start(ctx) + bg_within(offset, BG_OFFSET_MAX);
+
+	if (bg_likely(bytes + size <= bg_frame_end(ctx))) {
+		if (!bytes)
+			__builtin_unreachable();
+		return bytes;
+	}
+	return bg_load_bytes(ctx, offset, spare, size) ? spare : NULL;
+}
+
+/* The verifier takes the result for any number, so the paths that led here merge. */
+BG_GLOBAL int bg_unknown(int number)
+{
+	bg_opaque(number);
+	return number;
+}
+
 BG_INLINE bool bg_is_vlan(__be16 type)
 {
 	return type == bpf_htons(ETH_P_8021Q) || type == bpf_htons(ETH_P_8021AD) ||
@@ -66,11 +97,12 @@ BG_INLINE int bg_located(enum bg_family family, __u32 offset)
 	return offset << 1 | family;
 }
 
-BG_INLINE int bg_locate_in_ppp(const __u8 *data, const __u8 *end, __u32 offset)
+BG_INLINE int bg_locate_in_ppp(bg_context *ctx, __u32 offset)
 {
-	const __u8 *protocol = data + offset;
+	__u8 spare[2];
+	const __u8 *protocol = bg_bytes_at(ctx, offset, spare, sizeof(spare));
 
-	if (protocol + 2 > end)
+	if (!protocol)
 		return BG_UNREADABLE;
 	/* PPP may leave out the protocol's leading zero. */
 	if (!*protocol) {
@@ -82,35 +114,37 @@ BG_INLINE int bg_locate_in_ppp(const __u8 *data, const __u8 *end, __u32 offset)
 	return *protocol == BG_PPP_IPV6 ? bg_located(BG_IPV6, offset + 1) : BG_NOT_IP;
 }
 
-BG_INLINE int bg_locate_wrapped(bg_context *ctx, bool raw_ip)
+BG_INLINE int bg_locate_in_ethernet(bg_context *ctx)
 {
-	const __u8 *data = bg_frame_start(ctx), *end = bg_frame_end(ctx);
-
-	if (raw_ip) {
-		if (data + 1 > end)
-			return BG_UNREADABLE;
-		if (*data >> 4 == 4)
-			return bg_located(BG_IPV4, 0);
-		return *data >> 4 == 6 ? bg_located(BG_IPV6, 0) : BG_NOT_IP;
-	}
+	BG_ROLLED
 	for (__u32 offset = ETH_HLEN; offset <= ETH_HLEN + 4 * BG_VLAN_TAGS_MAX; offset += 4) {
-		const __u8 *payload = data + offset;
-		__be16 type;
+		__be16 spare;
+		const __be16 *type = bg_bytes_at(ctx, offset - 2, &spare, sizeof(spare));
 
-		bg_opaque(payload);
-		if (payload > end)
+		if (!type)
 			return BG_UNREADABLE;
-		type = *(const __be16 *)(payload - 2);
-		if (type == bpf_htons(ETH_P_IP))
+		if (*type == bpf_htons(ETH_P_IP))
 			return bg_located(BG_IPV4, offset);
-		if (type == bpf_htons(ETH_P_IPV6))
+		if (*type == bpf_htons(ETH_P_IPV6))
 			return bg_located(BG_IPV6, offset);
-		if (type == bpf_htons(ETH_P_PPP_SES))
-			return bg_locate_in_ppp(data, end, offset + BG_PPPOE_HEADER);
-		if (!bg_is_vlan(type))
+		if (*type == bpf_htons(ETH_P_PPP_SES))
+			return bg_locate_in_ppp(ctx, offset + BG_PPPOE_HEADER);
+		if (!bg_is_vlan(*type))
 			return BG_NOT_IP;
 	}
 	return BG_UNREADABLE;
+}
+
+BG_INLINE int bg_locate_bare(bg_context *ctx)
+{
+	__u8 spare;
+	const __u8 *first = bg_bytes_at(ctx, 0, &spare, sizeof(spare));
+
+	if (!first)
+		return BG_UNREADABLE;
+	if (*first >> 4 == 4)
+		return bg_located(BG_IPV4, 0);
+	return *first >> 4 == 6 ? bg_located(BG_IPV6, 0) : BG_NOT_IP;
 }
 
 BG_INLINE __u32 bg_ip_header_size(enum bg_family family)
@@ -118,41 +152,86 @@ BG_INLINE __u32 bg_ip_header_size(enum bg_family family)
 	return family == BG_IPV4 ? sizeof(struct iphdr) : sizeof(struct ipv6hdr);
 }
 
-/* Global, so that the verifier sees one result and not one for each wrapping. */
-__attribute__((noinline)) int bg_locate_slowly(bg_context *ctx, __u32 raw_ip)
+#ifndef BG_HOOK_XDP
+BG_OUTLINE int bg_locate_by_kernel(bg_context *ctx)
 {
-	int at = bg_locate_wrapped(ctx, raw_ip);
+	enum bg_family family = ctx->protocol == bpf_htons(ETH_P_IPV6) ? BG_IPV6 : BG_IPV4;
+	__u32 offset;
 
-	if (at == BG_UNREADABLE ||
-	    (at >= 0 &&
-	     bg_frame_start(ctx) + (at >> 1 & 63) + bg_ip_header_size(at & 1) > bg_frame_end(ctx)))
-		return bg_pull_headers(ctx) ? bg_locate_wrapped(ctx, raw_ip) : BG_UNREADABLE;
-	return at;
+	if (family == BG_IPV4 && ctx->protocol != bpf_htons(ETH_P_IP))
+		return BG_NOT_IP;
+	offset = bg_network_offset(ctx, family);
+	return offset < BG_OFFSET_MAX ? bg_located(family, offset) : BG_UNREADABLE;
+}
+#endif
+
+BG_OUTLINE int bg_locate_slowly(bg_context *ctx, enum bg_framing framing)
+{
+#ifndef BG_HOOK_XDP
+	if (framing == BG_FRAMING_OTHER)
+		return bg_locate_by_kernel(ctx);
+#endif
+	return framing == BG_FRAMING_ETHERNET ? bg_locate_in_ethernet(ctx) : bg_locate_bare(ctx);
 }
 
 /* The IP header's offset and family as by bg_located(), or BG_NOT_IP or BG_UNREADABLE. */
-BG_INLINE int bg_locate_ip(bg_context *ctx, bool raw_ip)
+BG_INLINE int bg_locate_ip(bg_context *ctx, enum bg_framing framing)
 {
 	const __u8 *data = bg_frame_start(ctx), *end = bg_frame_end(ctx);
 
-	if (bg_likely(!raw_ip && data + ETH_HLEN + sizeof(struct iphdr) <= end)) {
+	if (bg_likely(framing == BG_FRAMING_ETHERNET && data + ETH_HLEN <= end)) {
 		__be16 type = ((const struct ethhdr *)data)->h_proto;
 
 		if (type == bpf_htons(ETH_P_IP))
 			return bg_located(BG_IPV4, ETH_HLEN);
-		if (type == bpf_htons(ETH_P_IPV6) &&
-		    data + ETH_HLEN + sizeof(struct ipv6hdr) <= end)
+		if (type == bpf_htons(ETH_P_IPV6))
 			return bg_located(BG_IPV6, ETH_HLEN);
 	}
-	return bg_locate_slowly(ctx, raw_ip);
+	return bg_unknown(bg_locate_slowly(ctx, framing));
 }
 
-/* NULL if the fixed header is not all there. */
-BG_INLINE const void *bg_ip_header(bg_context *ctx, enum bg_family family, __u32 offset)
-{
-	const __u8 *header = bg_frame_start(ctx) + (offset & 63);
+/* The fixed IP header, and as much of what follows as is at hand. */
+struct bg_headers {
+	const void *ip, *end;
+};
 
-	return header + bg_ip_header_size(family) <= bg_frame_end(ctx) ? header : NULL;
+BG_INLINE struct bg_headers bg_headers_in_place(bg_context *ctx, __u32 offset)
+{
+	return (struct bg_headers){bg_frame_start(ctx) + offset % BG_OFFSET_MAX, bg_frame_end(ctx)};
+}
+
+/* Room for the longer fixed header, and TCP's up to its flags. */
+struct bg_header_copy {
+	__u8 bytes[64];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct bg_header_copy);
+} bg_header_copy SEC(".maps");
+
+/*
+ * False if the frame ends too soon. Some drivers leave every header outside the first buffer, and
+ * so do packet sockets.
+ */
+BG_INLINE bool bg_find_headers(bg_context *ctx, enum bg_family family, __u32 offset,
+			       struct bg_headers *headers)
+{
+	struct bg_header_copy *copy;
+	__s64 size;
+
+	*headers = bg_headers_in_place(ctx, offset);
+	if (bg_likely(headers->ip + bg_ip_header_size(family) <= headers->end))
+		return true;
+	copy = bg_array_at(&bg_header_copy, 0);
+	size = (__s64)bg_frame_length(ctx) - offset;
+	if (!copy || size < bg_ip_header_size(family))
+		return false;
+	size = bg_proven_length(bg_min(size, sizeof(*copy)), sizeof(*copy));
+	*headers = (struct bg_headers){copy->bytes, copy->bytes + size};
+	return bg_load_bytes(ctx, offset, copy->bytes, size);
 }
 
 BG_INLINE struct bg_address bg_ip_address(enum bg_family family, const void *header,
@@ -182,29 +261,41 @@ BG_INLINE bool bg_is_extension_header(__u8 protocol)
 	       protocol == IPPROTO_AH;
 }
 
-/* Steps over one IPv6 extension header. False if it is cut off. */
-__attribute__((noinline)) int bg_skip_extension_header(bg_context *ctx, struct bg_packet *packet)
+/* Moves past the IPv6 extension header that `protocol` names. True if another can be read. */
+BG_GLOBAL int bg_pass_extension_header(struct bg_packet *packet, __u32 next, __u32 length,
+				       __u32 fragment)
+{
+	if (!packet)
+		return false;
+	if (packet->protocol == IPPROTO_FRAGMENT) {
+		if (fragment & 0xfff8)
+			packet->fragment = BG_LATER_FRAGMENT;
+		else if (fragment & 1)
+			packet->fragment = BG_FIRST_FRAGMENT;
+		packet->transport_offset += 8;
+	} else if (packet->protocol == IPPROTO_AH) {
+		packet->transport_offset += (length + 2) * 4;
+	} else {
+		packet->transport_offset += (length + 1) * 8;
+	}
+	packet->protocol = next;
+	return packet->fragment != BG_LATER_FRAGMENT && bg_is_extension_header(next);
+}
+
+BG_INLINE void bg_skip_extension_headers(bg_context *ctx, struct bg_packet *packet)
 {
 	struct {
 		__u8 next, length;
 		__be16 fragment;
 	} header;
 
-	if (!packet || !bg_load_bytes(ctx, packet->transport_offset, &header, sizeof(header)))
-		return false;
-	if (packet->protocol == IPPROTO_FRAGMENT) {
-		if (header.fragment & bpf_htons(0xfff8))
-			packet->fragment = BG_LATER_FRAGMENT;
-		else if (header.fragment & bpf_htons(1))
-			packet->fragment = BG_FIRST_FRAGMENT;
-		packet->transport_offset += 8;
-	} else if (packet->protocol == IPPROTO_AH) {
-		packet->transport_offset += (header.length + 2) * 4;
-	} else {
-		packet->transport_offset += (header.length + 1) * 8;
-	}
-	packet->protocol = header.next;
-	return true;
+	/* Linux 6.1 refuses the loop that clang makes of this. */
+#pragma GCC unroll 8
+	for (int i = 0; i < BG_EXTENSION_HEADERS_MAX; i++)
+		if (!bg_load_bytes(ctx, packet->transport_offset, &header, sizeof(header)) ||
+		    !bg_pass_extension_header(packet, header.next, header.length,
+					      bpf_ntohs(header.fragment)))
+			return;
 }
 
 BG_INLINE bool bg_is_icmp(const struct bg_packet *packet)
@@ -236,15 +327,17 @@ BG_INLINE void bg_read_transport(bg_context *ctx, struct bg_packet *packet)
 }
 
 /* Fills in what follows the addresses. Needs `family` and `network_offset`. */
-__attribute__((noinline)) int bg_parse_transport(bg_context *ctx, struct bg_packet *packet)
+BG_OUTLINE int bg_parse_transport(bg_context *ctx, struct bg_packet *packet)
 {
-	if (!packet)
+	/* Neither header has more to say after its first ten bytes. */
+	__u16 spare[5];
+	const void *header = bg_bytes_at(ctx, packet->network_offset, spare, sizeof(spare));
+
+	if (!header)
 		return 0;
 	if (packet->family == BG_IPV4) {
-		const struct iphdr *ip = bg_ip_header(ctx, BG_IPV4, packet->network_offset);
+		const struct iphdr *ip = header;
 
-		if (!ip)
-			return 0;
 		packet->protocol = ip->protocol;
 		packet->hop_limit = ip->ttl;
 		packet->transport_offset = packet->network_offset + ip->ihl * 4;
@@ -253,19 +346,17 @@ __attribute__((noinline)) int bg_parse_transport(bg_context *ctx, struct bg_pack
 		else if (ip->frag_off & bpf_htons(BG_IPV4_MORE_FRAGMENTS))
 			packet->fragment = BG_FIRST_FRAGMENT;
 	} else {
-		const struct ipv6hdr *ip = bg_ip_header(ctx, BG_IPV6, packet->network_offset);
+		const struct ipv6hdr *ip = header;
 
-		if (!ip)
-			return 0;
 		packet->protocol = ip->nexthdr;
 		packet->hop_limit = ip->hop_limit;
 		packet->transport_offset = packet->network_offset + sizeof(*ip);
-		for (int i = 0; bg_is_extension_header(packet->protocol); i++)
-			if (i == BG_EXTENSION_HEADERS_MAX ||
-			    packet->fragment == BG_LATER_FRAGMENT ||
-			    !bg_skip_extension_header(ctx, packet))
-				return 0;
+		if (bg_is_extension_header(packet->protocol))
+			bg_skip_extension_headers(ctx, packet);
+		if (bg_is_extension_header(packet->protocol))
+			return 0;
 	}
+	bg_forget();
 	if (packet->fragment != BG_LATER_FRAGMENT)
 		bg_read_transport(ctx, packet);
 	return 0;

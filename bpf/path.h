@@ -43,60 +43,60 @@ BG_INLINE bg_outcome bg_with_bans(const struct bg_control *control, enum bg_fami
 }
 
 /* Whether it is a TCP segment within a connection, as far as plain headers show. */
-BG_INLINE bool bg_is_tcp_follower(bg_context *ctx, enum bg_family family, const void *ip)
+BG_INLINE bool bg_is_tcp_follower(enum bg_family family, struct bg_headers headers)
 {
-	const __u8 *flags = ip + bg_ip_header_size(family) + BG_TCP_FLAGS_OFFSET;
-	const struct ipv6hdr *ip6 = ip;
-	const struct iphdr *ip4 = ip;
+	const __u8 *flags = headers.ip + bg_ip_header_size(family) + BG_TCP_FLAGS_OFFSET;
+	const struct ipv6hdr *ip6 = headers.ip;
+	const struct iphdr *ip4 = headers.ip;
 
 	if (family == BG_IPV4 ? ip4->protocol != IPPROTO_TCP || ip4->ihl != sizeof(*ip4) / 4
 			      : ip6->nexthdr != IPPROTO_TCP)
 		return false;
-	return flags + 1 <= bg_frame_end(ctx) && !(*flags & BG_TCP_SYN);
+	return (const void *)(flags + 1) <= headers.end && !(*flags & BG_TCP_SYN);
 }
 
-BG_INLINE bool bg_may_be_lease_offer(bg_context *ctx, const struct iphdr *ip)
+BG_INLINE bool bg_may_be_lease_offer(struct bg_headers headers)
 {
+	const struct iphdr *ip = headers.ip;
 	const __be16 *ports = (const void *)(ip + 1);
 
-	return (const __u8 *)(ports + 2) <= bg_frame_end(ctx) &&
+	return ip->ihl != sizeof(*ip) / 4 || (const void *)(ports + 2) > headers.end ||
 	       ports[1] == bpf_htons(BG_DHCP_CLIENT);
 }
 
 /* Whether a ruling on the far address is the verdict as it stands, with no event to send. */
-BG_INLINE bool bg_is_plain(bg_context *ctx, const struct bg_control *control, enum bg_family family,
-			   const void *ip)
+BG_INLINE bool bg_is_plain(const struct bg_control *control, enum bg_family family,
+			   struct bg_headers headers)
 {
-	const struct ipv6hdr *ip6 = ip;
+	const struct ipv6hdr *ip6 = headers.ip;
 
 	if (family == BG_IPV6 && ip6->hop_limit == 255 && ip6->nexthdr != IPPROTO_TCP &&
 	    ip6->nexthdr != IPPROTO_UDP)
 		return false;
-	if (family == BG_IPV4 && bg_unlikely(bg_may_be_lease_offer(ctx, ip)))
+	if (family == BG_IPV4 && bg_unlikely(bg_may_be_lease_offer(headers)))
 		return false;
 	return !control->paused_until &&
 	       !bg_overlay_hint(&control->hints[BG_OVERLAY_EXEMPTIONS], family,
-				bg_ip_address(family, ip, bg_is_egress())) &&
+				bg_ip_address(family, headers.ip, bg_is_egress())) &&
 	       !bg_event_ration(control);
 }
 
 /* Settles nearly all listed traffic without a call. Returns the ruling, or -1. */
-BG_INLINE int bg_settle_quickly(bg_context *ctx, const struct bg_control *control,
-				enum bg_family family, const void *ip, bg_outcome far,
-				bg_outcome near)
+BG_INLINE int bg_settle_quickly(const struct bg_control *control, enum bg_family family,
+				struct bg_headers headers, bg_outcome far, bg_outcome near)
 {
 	bg_ruling ruling = bg_outcome_to(far);
 
 	if (bg_unlikely(near) && bg_outcome_enforced(near, 0))
 		return -1;
 	if (bg_unlikely(bg_has_direction(far))) {
-		if (!bg_is_tcp_follower(ctx, family, ip))
+		if (!bg_is_tcp_follower(family, headers))
 			return -1;
 		ruling = bg_ruling_for_role(bg_outcome_enforced(far, 0), BG_ROLE_FOLLOWER, false);
 	}
 	if (!bg_ruling_enforced(ruling))
 		return 0;
-	return bg_is_plain(ctx, control, family, ip) ? ruling : -1;
+	return bg_is_plain(control, family, headers) ? ruling : -1;
 }
 
 BG_INLINE int bg_pass_unreadable(bg_context *ctx, struct bg_link_counters *counters)
@@ -105,7 +105,7 @@ BG_INLINE int bg_pass_unreadable(bg_context *ctx, struct bg_link_counters *count
 
 	if (stats)
 		stats->unreadable_headers++;
-	return bg_finish(counters, 0, bg_frame_length(ctx, 0));
+	return bg_finish(counters, 0, bg_frame_length(ctx));
 }
 
 /* What the name path needs from the address path. The image is NULL if the packet is done with. */
@@ -130,42 +130,35 @@ BG_INLINE int bg_filter_ip(bg_context *ctx, const struct bg_control *control,
 			   struct bg_handover *to_names)
 {
 	const struct bg_image *image = bg_current_image();
-	const void *ip = bg_ip_header(ctx, family, offset);
+	__u32 header = bg_ip_header_size(family), length;
 	bool egress = bg_is_egress();
+	struct bg_headers headers;
 	bg_outcome far, near;
-	__u32 length;
+	const void *ip;
 	int ruling;
 
-	if (!ip || !image)
+	if (!image || !bg_find_headers(ctx, family, offset, &headers))
 		return bg_pass_unreadable(ctx, counters);
+	ip = headers.ip;
 	far = bg_find_address(image, family, bg_ip_address(family, ip, egress),
 			      &counters->gates[family]);
 	near = bg_find_near(image, family, bg_ip_address(family, ip, !egress),
 			    &counters->near[family]);
-	length = bg_frame_length(ctx, offset + bg_ip_length(family, ip));
+	length = bg_ip_frame_length(ctx, offset + header, bg_ip_length(family, ip) - header);
 	if (control->hints[BG_OVERLAY_BANS].addresses) {
 		far = bg_with_bans(control, family, bg_ip_address(family, ip, egress), far, true);
 		near = bg_with_bans(control, family, bg_ip_address(family, ip, !egress), near,
 				    false);
 	}
 	if (bg_likely(!(far | near))) {
-		if (!to_names || bg_is_bulk(ctx, control, family, offset, length))
+		if (!to_names || bg_is_bulk(ctx, control, family, headers, offset, length))
 			return bg_finish(counters, 0, length);
 		return bg_leave_addresses(counters, to_names, (struct bg_handover){image, length});
 	}
-	ruling = bg_settle_quickly(ctx, control, family, ip, far, near);
-	if (bg_unlikely(ruling < 0)) {
-		struct bg_packet packet = {
-			.source = bg_ip_address(family, ip, false),
-			.destination = bg_ip_address(family, ip, true),
-			.length = length,
-			.network_offset = offset,
-			.family = family,
-		};
-
-		ruling =
-			bg_settle_addresses(ctx, &packet, egress ? near : far, egress ? far : near);
-	}
+	ruling = bg_settle_quickly(control, family, headers, far, near);
+	if (bg_unlikely(ruling < 0))
+		ruling = bg_settle_addresses(ctx, bg_located(family, offset), ip,
+					     egress ? near : far, egress ? far : near);
 	return bg_leave_addresses(counters, to_names, (struct bg_handover){image, length, ruling});
 }
 
@@ -189,7 +182,7 @@ BG_INLINE int bg_filter(bg_context *ctx, bool names)
 	if (at == BG_UNREADABLE)
 		return bg_pass_unreadable(ctx, counters);
 	if (at < 0)
-		return bg_finish(counters, 0, bg_frame_length(ctx, 0));
+		return bg_finish(counters, 0, bg_frame_length(ctx));
 	if (at & BG_IPV6)
 		code = bg_filter_ip(ctx, control, counters, BG_IPV6, at >> 1, to_names);
 	else

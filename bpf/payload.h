@@ -49,16 +49,16 @@ BG_INLINE void bg_take_ip(struct bg_payload *payload, enum bg_family family, con
 
 /* False unless TCP or UDP follows the fixed IP header, in the same buffer, and nothing is cut off.
  */
-BG_INLINE bool bg_find_plain_payload(bg_context *ctx, struct bg_payload *payload,
-				     enum bg_family family, const void *ip)
+BG_INLINE bool bg_find_plain_payload(struct bg_payload *payload, enum bg_family family,
+				     struct bg_headers headers)
 {
-	const struct bg_transport_start *header = ip + bg_ip_header_size(family);
+	const struct bg_transport_start *header = headers.ip + bg_ip_header_size(family);
 	struct bg_packet *packet = &payload->packet;
-	const struct ipv6hdr *ip6 = ip;
-	const struct iphdr *ip4 = ip;
+	const struct ipv6hdr *ip6 = headers.ip;
+	const struct iphdr *ip4 = headers.ip;
 
 	packet->protocol = family == BG_IPV4 ? ip4->protocol : ip6->nexthdr;
-	if ((const __u8 *)(header + 1) > bg_frame_end(ctx) ||
+	if ((const void *)(header + 1) > headers.end ||
 	    (packet->protocol != IPPROTO_TCP && packet->protocol != IPPROTO_UDP))
 		return false;
 	if (family == BG_IPV4 &&
@@ -71,16 +71,23 @@ BG_INLINE bool bg_find_plain_payload(bg_context *ctx, struct bg_payload *payload
 	return payload->offset <= payload->end && payload->end <= packet->length;
 }
 
-/* For all the rest: IP options, extension headers, fragments and short frames. */
-BG_GLOBAL int bg_find_payload_slowly(bg_context *ctx, struct bg_payload *payload)
+/* For all the rest: IP options, extension headers, fragments, and short or scattered frames. */
+BG_OUTLINE int bg_find_payload_slowly(bg_context *ctx, struct bg_payload *payload, __u32 at,
+				      __u32 length)
 {
 	struct bg_transport_start header __attribute__((aligned(4))) = {};
-	struct bg_packet *packet;
+	struct bg_packet *packet = &payload->packet;
+	__u64 ip[sizeof(struct ipv6hdr) / 8];
 
-	if (!payload)
-		return false;
-	packet = &payload->packet;
-	packet->has_transport = false;
+	if (at & BG_IPV6) {
+		if (!bg_load_bytes(ctx, at >> 1, ip, sizeof(struct ipv6hdr)))
+			return false;
+		bg_take_ip(payload, BG_IPV6, ip, at >> 1, length);
+	} else {
+		if (!bg_load_bytes(ctx, at >> 1, ip, sizeof(struct iphdr)))
+			return false;
+		bg_take_ip(payload, BG_IPV4, ip, at >> 1, length);
+	}
 	bg_parse_transport(ctx, packet);
 	if (packet->fragment == BG_LATER_FRAGMENT ||
 	    (packet->protocol != IPPROTO_TCP && packet->protocol != IPPROTO_UDP &&
@@ -99,22 +106,28 @@ BG_GLOBAL int bg_find_payload_slowly(bg_context *ctx, struct bg_payload *payload
 	return payload->offset <= payload->end || bg_count_blind(bg_why_short(payload));
 }
 
-/* False for a packet without a TCP or UDP payload. */
-BG_INLINE bool bg_find_payload(bg_context *ctx, struct bg_payload *payload, enum bg_family family,
-			       __u32 offset, __u32 length)
+BG_INLINE bool bg_find_payload_in_place(bg_context *ctx, struct bg_payload *payload,
+					enum bg_family family, __u32 offset, __u32 length)
 {
-	const void *ip = bg_ip_header(ctx, family, offset);
+	struct bg_headers headers = bg_headers_in_place(ctx, offset);
 
-	if (!ip)
+	if (headers.ip + bg_ip_header_size(family) > headers.end)
 		return false;
-	bg_take_ip(payload, family, ip, offset, length);
-	return bg_find_plain_payload(ctx, payload, family, ip) ||
-	       bg_find_payload_slowly(ctx, payload);
+	bg_take_ip(payload, family, headers.ip, offset, length);
+	return bg_find_plain_payload(payload, family, headers);
+}
+
+/* `at` is from bg_locate_ip(). False for a packet without a TCP or UDP payload. */
+BG_INLINE bool bg_find_payload(bg_context *ctx, struct bg_payload *payload, __u32 at, __u32 length)
+{
+	return (at & BG_IPV6 ? bg_find_payload_in_place(ctx, payload, BG_IPV6, at >> 1, length)
+			     : bg_find_payload_in_place(ctx, payload, BG_IPV4, at >> 1, length)) ||
+	       bg_find_payload_slowly(ctx, payload, at, length);
 }
 
 BG_INLINE struct bg_view bg_view_of(bg_context *ctx, const struct bg_payload *payload)
 {
-	return (struct bg_view){bg_frame_start(ctx) + bg_within(payload->offset, 1 << 15),
+	return (struct bg_view){bg_frame_start(ctx) + bg_within(payload->offset, BG_OFFSET_MAX),
 				bg_frame_end(ctx), payload->length};
 }
 
@@ -148,8 +161,10 @@ BG_INLINE bool bg_looks_like_quic(__u64 word)
 }
 
 /* Whether to start reading a flow in the middle. A DNS message must fit in the segment. */
-BG_INLINE bool bg_starts_message(const struct bg_payload *payload, __u64 word)
+BG_INLINE bool bg_starts_message(const struct bg_payload *payload)
 {
+	__u64 word = payload->first_word;
+
 	return bg_looks_like_web(word) || (bg_unlikely(bg_is_dns_port(&payload->packet)) && word &&
 					   __builtin_bswap64(word) >> 48 <= payload->length - 2);
 }
@@ -181,15 +196,12 @@ BG_INLINE bool bg_flow_is_bulk(const struct bg_flow *flow, __u32 start, __u32 en
 
 /* This is all that bulk traffic pays for, so it stays in registers and calls nothing. */
 BG_INLINE bool bg_is_bulk(bg_context *ctx, const struct bg_control *control, enum bg_family family,
-			  __u32 offset, __u32 length)
+			  struct bg_headers headers, __u32 offset, __u32 length)
 {
-	const void *ip = bg_ip_header(ctx, family, offset);
 	struct bg_payload payload;
 
-	if (!ip)
-		return false;
-	bg_take_ip(&payload, family, ip, offset, length);
-	if (!bg_find_plain_payload(ctx, &payload, family, ip) || bg_is_dns_port(&payload.packet))
+	bg_take_ip(&payload, family, headers.ip, offset, length);
+	if (!bg_find_plain_payload(&payload, family, headers) || bg_is_dns_port(&payload.packet))
 		return false;
 	if (payload.packet.protocol == IPPROTO_UDP)
 		return !bg_looks_like_quic(bg_first_word(ctx, &payload));

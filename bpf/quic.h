@@ -65,7 +65,7 @@ BG_INLINE bg_ruling bg_quic_ruling_now(bg_ruling ruling)
 }
 
 /* Whether any name would be dropped now. Otherwise nothing has to wait. */
-__attribute__((noinline)) int bg_quic_is_enforced(void)
+BG_GLOBAL int bg_quic_is_enforced(void)
 {
 	const struct bg_control *control = bg_array_at(&bg_control, 0);
 	const struct bg_image *image = bg_current_image();
@@ -90,12 +90,13 @@ BG_INLINE bool bg_quic_will_be_released(const struct bg_quic_datagram *datagram)
 	return service && service->releases_xdp &&
 	       datagram->end - datagram->start <= BG_QUIC_UNSEGMENTED_MAX;
 #else
-	return service && service->releases_tc && datagram->end <= BG_QUIC_FRAME_MAX;
+	return service && service->releases_tc &&
+	       bg_quic_frame_length(datagram) <= BG_QUIC_FRAME_MAX;
 #endif
 }
 
 /* The fate of a datagram that the daemon cannot be asked about. */
-__attribute__((noinline)) int bg_quic_do_without(struct bg_quic_flow *flow, __u32 overloaded)
+BG_GLOBAL int bg_quic_do_without(struct bg_quic_flow *flow, __u32 overloaded)
 {
 	const struct bg_quic_service *service = bg_array_at(&bg_n_quic_serve, 0);
 	bool drop = service && !service->pass_when_down && bg_quic_is_enforced();
@@ -114,12 +115,10 @@ __attribute__((noinline)) int bg_quic_do_without(struct bg_quic_flow *flow, __u3
 }
 
 /* Copies a datagram of a handshake that has no verdict yet. */
-__attribute__((noinline)) int bg_quic_ask(bg_context *ctx, const struct bg_packet *packet,
-					  const struct bg_quic_datagram *datagram,
-					  struct bg_quic_flow *flow, __u32 flags)
+BG_OUTLINE int bg_quic_ask(bg_context *ctx, const struct bg_packet *packet,
+			   const struct bg_quic_datagram *datagram, struct bg_quic_flow *flow,
+			   __u32 flags)
 {
-	if (!flow)
-		return 0;
 	if (!bg_quic_daemon_is_up())
 		return bg_quic_do_without(flow, false);
 	if (!bg_quic_is_enforced())
@@ -166,7 +165,7 @@ BG_INLINE bool bg_quic_is_known(const struct bg_quic_flow *flow,
 }
 
 /* An exempt flow is kept too, so that its server's Initials are not taken for a client's. */
-__attribute__((noinline)) int bg_quic_start(__u32 exempt)
+BG_GLOBAL int bg_quic_start(__u32 exempt)
 {
 	const struct bg_quic_datagram *datagram = bg_array_at(&bg_n_quic_work, 0);
 	struct bg_quic_flow flow = {.handshake = bpf_ktime_get_ns()};
@@ -242,13 +241,13 @@ BG_INLINE int bg_quic_from_server(bg_context *ctx, const struct bg_packet *packe
 			(hello && bg_quic_will_be_released(datagram) ? BG_QUIC_HELD : 0));
 }
 
-__attribute__((noinline)) int bg_quic_decide(bg_context *ctx, const struct bg_packet *packet)
+BG_OUTLINE int bg_quic_decide(bg_context *ctx, const struct bg_packet *packet)
 {
 	struct bg_quic_datagram *datagram = bg_array_at(&bg_n_quic_work, 0);
 	const struct bg_control *control = bg_array_at(&bg_control, 0);
 	struct bg_quic_flow *flow;
 
-	if (!packet || !datagram || !control)
+	if (!datagram || !control)
 		return 0;
 	if (packet->fragment != BG_WHOLE) {
 		bg_quic_count(fragmented);

@@ -13,8 +13,8 @@ struct bg_quic_datagram {
 	struct bg_quic_key key, reverse;
 	struct bg_quic_header header;
 	__u64 destination_id, source_id;
-	/* Offsets in the frame. `at` walks the packets. */
-	__u32 start, at, end, segment_size;
+	/* Offsets in the frame. The daemon gets it from `origin` on. `at` walks the packets. */
+	__u32 origin, start, at, end, segment_size;
 	/* Where the first packet that is not an Initial starts, if Initials come before it. */
 	__u32 after_initials;
 	/* A bit for each enum bg_quic_type that was seen, and the first packet's type. */
@@ -37,12 +37,11 @@ struct {
 } bg_n_quic_ring SEC(".maps");
 
 /* Reads the header at `at`. False if there is none of ours. */
-__attribute__((noinline)) int bg_quic_load_header(bg_context *ctx,
-						  struct bg_quic_datagram *datagram)
+BG_OUTLINE int bg_quic_load_header(bg_context *ctx, struct bg_quic_datagram *datagram)
 {
 	__u32 left;
 
-	if (!datagram || datagram->at >= datagram->end)
+	if (datagram->at >= datagram->end)
 		return false;
 	left = datagram->end - datagram->at;
 	if (left < BG_QUIC_WINDOW)
@@ -55,14 +54,11 @@ __attribute__((noinline)) int bg_quic_load_header(bg_context *ctx,
 }
 
 /* Steps over the packet whose header was just read. False if it is longer than the frame. */
-__attribute__((noinline)) int bg_quic_skip_packet(bg_context *ctx,
-						  struct bg_quic_datagram *datagram)
+BG_OUTLINE int bg_quic_skip_packet(bg_context *ctx, struct bg_quic_datagram *datagram)
 {
 	__u8 field[8];
 	__u64 end;
 
-	if (!datagram)
-		return false;
 	end = datagram->at + datagram->header.length_at;
 	if (!bg_load_bytes(ctx, end, field, sizeof(field)))
 		return false;
@@ -72,12 +68,11 @@ __attribute__((noinline)) int bg_quic_skip_packet(bg_context *ctx,
 }
 
 /* Moves on from an Initial to the next packet. True if that is another whole Initial. */
-__attribute__((noinline)) int bg_quic_next_initial(bg_context *ctx,
-						   struct bg_quic_datagram *datagram)
+BG_OUTLINE int bg_quic_next_initial(bg_context *ctx, struct bg_quic_datagram *datagram)
 {
 	__u8 first = 0;
 
-	if (!datagram || datagram->at >= datagram->end)
+	if (datagram->at >= datagram->end)
 		return false;
 	bg_load_bytes(ctx, datagram->at, &first, 1);
 	/* Firefox pads the datagram, not the packet. Generic XDP is not told where it ends. */
@@ -117,8 +112,8 @@ BG_INLINE __u64 bg_quic_digest(const struct bg_quic_datagram *datagram, __u64 se
 }
 
 /* Fills in the keys of the flow, were the sender its client or its server. */
-__attribute__((noinline)) int bg_quic_make_keys(struct bg_quic_datagram *datagram,
-						const struct bg_packet *packet, __u64 secret)
+BG_GLOBAL int bg_quic_make_keys(struct bg_quic_datagram *datagram, const struct bg_packet *packet,
+				__u64 secret)
 {
 	if (!datagram || !packet)
 		return 0;
@@ -136,12 +131,14 @@ __attribute__((noinline)) int bg_quic_make_keys(struct bg_quic_datagram *datagra
 }
 
 /* False if it is not a whole long-header packet. */
-__attribute__((noinline)) int bg_quic_read_datagram(bg_context *ctx, const struct bg_packet *packet,
-						    struct bg_quic_datagram *datagram, __u64 secret)
+BG_OUTLINE int bg_quic_read_datagram(bg_context *ctx, const struct bg_packet *packet,
+				     struct bg_quic_datagram *datagram, __u64 secret)
 {
 	__be16 length;
 
-	if (!packet || !datagram || packet->transport_offset >= BG_ENVELOPE_TRANSPORT_MAX ||
+	datagram->origin = bg_envelope_origin(ctx, packet);
+	bg_forget();
+	if (packet->transport_offset - datagram->origin >= BG_ENVELOPE_TRANSPORT_MAX ||
 	    !bg_load_bytes(ctx, packet->transport_offset + 4, &length, sizeof(length)))
 		return false;
 	datagram->start = datagram->at = packet->transport_offset + BG_UDP_HEADER;
@@ -173,12 +170,11 @@ __attribute__((noinline)) int bg_quic_read_datagram(bg_context *ctx, const struc
  * Makes what follows a datagram's Initials unreadable, so that they can go ahead alone. Swapping
  * the halves of its version ends a receiver's walk there, and leaves the checksum as it is.
  */
-__attribute__((noinline)) int bg_quic_spoil_rest(bg_context *ctx,
-						 const struct bg_quic_datagram *datagram)
+BG_OUTLINE int bg_quic_spoil_rest(bg_context *ctx, const struct bg_quic_datagram *datagram)
 {
 	__u32 version;
 
-	if (!datagram || datagram->first_type != BG_QUIC_INITIAL || datagram->segment_size ||
+	if (datagram->first_type != BG_QUIC_INITIAL || datagram->segment_size ||
 	    datagram->types & BG_QUIC_SAW_UNKNOWN ||
 	    datagram->end - datagram->start > BG_QUIC_UNSEGMENTED_MAX ||
 	    !bg_load_bytes(ctx, datagram->after_initials + 1, &version, sizeof(version)))
@@ -187,13 +183,18 @@ __attribute__((noinline)) int bg_quic_spoil_rest(bg_context *ctx,
 	return bg_store_bytes(ctx, datagram->after_initials + 1, &version, sizeof(version));
 }
 
+BG_INLINE __u32 bg_quic_frame_length(const struct bg_quic_datagram *datagram)
+{
+	return datagram->end - datagram->origin;
+}
+
 BG_INLINE bool bg_quic_copy_up_to(bg_context *ctx, const struct bg_packet *packet,
 				  const struct bg_quic_datagram *datagram, __u64 handshake,
 				  __u32 flags, __u32 limit)
 {
 	struct bg_quic_record *record =
 		bpf_ringbuf_reserve(&bg_n_quic_ring, sizeof(*record) + limit, 0);
-	__u32 length = datagram->end < limit ? datagram->end : limit;
+	__u32 length = bg_min(bg_quic_frame_length(datagram), limit);
 
 	if (!record)
 		return false;
@@ -203,8 +204,8 @@ BG_INLINE bool bg_quic_copy_up_to(bg_context *ctx, const struct bg_packet *packe
 		.time = bpf_ktime_get_ns(),
 		.ifindex = bg_ifindex(ctx),
 		.length = length,
-		.network = packet->network_offset,
-		.transport = packet->transport_offset,
+		.network = packet->network_offset - datagram->origin,
+		.transport = packet->transport_offset - datagram->origin,
 		.segment_size = datagram->segment_size,
 #ifdef BG_HOOK_XDP
 		.flags = flags | BG_QUIC_XDP,
@@ -214,7 +215,7 @@ BG_INLINE bool bg_quic_copy_up_to(bg_context *ctx, const struct bg_packet *packe
 		.flags = flags | (bg_is_egress() ? BG_QUIC_EGRESS : 0),
 #endif
 	};
-	if (!bg_load_bytes(ctx, 0, record->frame, bg_proven_length(length, limit))) {
+	if (!bg_load_bytes(ctx, datagram->origin, record->frame, bg_proven_length(length, limit))) {
 		bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
 		return false;
 	}
@@ -223,13 +224,10 @@ BG_INLINE bool bg_quic_copy_up_to(bg_context *ctx, const struct bg_packet *packe
 }
 
 /* False if the daemon has fallen behind. */
-__attribute__((noinline)) int bg_quic_copy(bg_context *ctx, const struct bg_packet *packet,
-					   const struct bg_quic_datagram *datagram, __u64 handshake,
-					   __u32 flags)
+BG_OUTLINE int bg_quic_copy(bg_context *ctx, const struct bg_packet *packet,
+			    const struct bg_quic_datagram *datagram, __u64 handshake, __u32 flags)
 {
-	if (!packet || !datagram)
-		return false;
-	if (datagram->end <= BG_QUIC_FRAME_SMALL)
+	if (bg_quic_frame_length(datagram) <= BG_QUIC_FRAME_SMALL)
 		return bg_quic_copy_up_to(ctx, packet, datagram, handshake, flags,
 					  BG_QUIC_FRAME_SMALL);
 	return bg_quic_copy_up_to(ctx, packet, datagram, handshake, flags, BG_QUIC_FRAME_MAX);

@@ -26,6 +26,8 @@ enum {
 
 struct bg_reply {
 	struct bg_envelope envelope;
+	/* Where in the frame the envelope starts. */
+	__u32 origin;
 	/* Of the transport header and payload: as they came, and as they leave. */
 	__u32 request_length, length;
 	__u8 opt[BG_REFUSAL_OPT + 1];
@@ -40,12 +42,20 @@ struct {
 	__type(value, struct bg_reply);
 } bg_n_reply SEC(".maps");
 
-/* A length of 1 to `limit`, which is a power of two, in a form that the verifier can see. */
-BG_INLINE __u64 bg_proven_length(__u64 length, __u32 limit)
+BG_INLINE __u32 bg_reply_transport(const struct bg_reply *reply)
 {
-	length--;
-	bg_opaque(length);
-	return (length & (limit - 1)) + 1;
+	return reply->origin + reply->envelope.transport;
+}
+
+/* Where the headers start that a reply may rewrite. What a tunnel left before them stays as it is.
+ */
+BG_INLINE __u32 bg_envelope_origin(bg_context *ctx, const struct bg_packet *packet)
+{
+#ifdef BG_HOOK_XDP
+	return 0;
+#else
+	return bg_link_of(ctx).framing == BG_FRAMING_OTHER ? packet->network_offset : 0;
+#endif
 }
 
 /* Copies the headers, up to `fixed` bytes into the transport's. NULL if it deserves no reply. */
@@ -56,16 +66,19 @@ BG_INLINE struct bg_reply *bg_open_reply(bg_context *ctx, const struct bg_packet
 	__u32 header = packet->transport_offset - packet->network_offset, total;
 	struct bg_envelope *envelope;
 
-	if (!reply || !packet->has_transport ||
-	    packet->transport_offset >= BG_ENVELOPE_TRANSPORT_MAX ||
-	    !bg_envelope_can_seal(packet->family, header) ||
-	    !bg_load_bytes(ctx, 0, reply->envelope.bytes,
-			   bg_proven_length(packet->transport_offset, BG_ENVELOPE_TRANSPORT_MAX) +
-				   fixed))
+	if (!reply || !packet->has_transport)
 		return NULL;
 	envelope = &reply->envelope;
-	envelope->network = packet->network_offset;
-	envelope->transport = packet->transport_offset;
+	reply->origin = bg_envelope_origin(ctx, packet);
+	bg_forget();
+	envelope->network = packet->network_offset - reply->origin;
+	envelope->transport = packet->transport_offset - reply->origin;
+	if (envelope->transport >= BG_ENVELOPE_TRANSPORT_MAX ||
+	    !bg_envelope_can_seal(packet->family, header) ||
+	    !bg_load_bytes(ctx, reply->origin, envelope->bytes,
+			   bg_proven_length(envelope->transport, BG_ENVELOPE_TRANSPORT_MAX) +
+				   fixed))
+		return NULL;
 	envelope->family = packet->family;
 	envelope->protocol = packet->protocol;
 	total = bg_ip_length(packet->family, bg_envelope_ip(envelope));
@@ -118,7 +131,7 @@ BG_INLINE bool bg_store_checksum(bg_context *ctx, __u32 offset, __be16 pseudo, _
 }
 #endif
 
-__attribute__((noinline)) int bg_seal_reply(struct bg_reply *reply, __u32 turn_round)
+BG_GLOBAL int bg_seal_reply(struct bg_reply *reply, __u32 turn_round)
 {
 	if (!reply)
 		return 0;
@@ -134,25 +147,23 @@ __attribute__((noinline)) int bg_seal_reply(struct bg_reply *reply, __u32 turn_r
 }
 
 /* Writes the reply, whose segment has a checksum of zero, over the frame. */
-__attribute__((noinline)) int bg_write_reply(bg_context *ctx, struct bg_reply *reply,
-					     __u32 offloaded)
+BG_OUTLINE int bg_write_reply(bg_context *ctx, struct bg_reply *reply, __u32 offloaded)
 {
 	__u32 transport, checksum_at;
 	__be16 body;
 
-	/* Where it goes unused, clang 19 would leave it unset, which the verifier refuses. */
-	bg_opaque(offloaded);
-	if (!reply || reply->length > reply->request_length)
+	if (reply->length > reply->request_length)
 		return false;
-	transport = reply->envelope.transport;
+	transport = bg_reply_transport(reply);
 	checksum_at =
 		reply->envelope.protocol == IPPROTO_TCP ? BG_TCP_CHECKSUM_AT : BG_UDP_CHECKSUM_AT;
 	__builtin_memset(reply->segment + reply->length % 512, 0, 4);
 	body = bg_fold_sum(bpf_csum_diff(NULL, 0, (__be32 *)reply->segment,
 					 (reply->length + 3) & (512 - 4), 0));
 	return bg_trim_frame(ctx, transport + reply->length) &&
-	       bg_store_bytes(ctx, 0, reply->envelope.bytes,
-			      bg_proven_length(transport, BG_ENVELOPE_TRANSPORT_MAX)) &&
+	       bg_store_bytes(
+		       ctx, reply->origin, reply->envelope.bytes,
+		       bg_proven_length(reply->envelope.transport, BG_ENVELOPE_TRANSPORT_MAX)) &&
 	       bg_store_bytes(ctx, transport, reply->segment,
 			      bg_proven_length(reply->length, 512)) &&
 	       bg_store_checksum(ctx, transport + checksum_at,
@@ -164,13 +175,13 @@ __attribute__((noinline)) int bg_write_reply(bg_context *ctx, struct bg_reply *r
  * Resets the sender of a TCP segment. The sequence number is the one that the segment acknowledges,
  * which is the only one its sender accepts, whatever the segment's own place in the stream.
  */
-__attribute__((noinline)) int bg_reply_reset(bg_context *ctx, const struct bg_packet *packet)
+BG_OUTLINE int bg_reply_reset(bg_context *ctx, const struct bg_packet *packet)
 {
 	struct bg_reply *reply;
 	const __u8 *request;
 	__be32 *reset;
 
-	if (!packet || packet->protocol != IPPROTO_TCP || packet->tcp_flags & BG_TCP_RST)
+	if (packet->protocol != IPPROTO_TCP || packet->tcp_flags & BG_TCP_RST)
 		return BG_RETURN_DROP;
 	reply = bg_open_reply(ctx, packet, BG_RESET_LENGTH);
 	if (!reply)
@@ -194,7 +205,7 @@ __attribute__((noinline)) int bg_reply_reset(bg_context *ctx, const struct bg_pa
 }
 
 /* Where the first question of the message in `segment` ends, or 0. */
-__attribute__((noinline)) int bg_refusal_question_end(const struct bg_reply *reply)
+BG_GLOBAL int bg_refusal_question_end(const struct bg_reply *reply)
 {
 	const __u8 *name;
 	__u32 at = 0;
@@ -215,15 +226,15 @@ __attribute__((noinline)) int bg_refusal_question_end(const struct bg_reply *rep
 }
 
 /* Copies the request's OPT record, which is its last, without the options. False if it has none. */
-__attribute__((noinline)) int bg_refusal_find_opt(bg_context *ctx, struct bg_reply *reply)
+BG_OUTLINE int bg_refusal_find_opt(bg_context *ctx, struct bg_reply *reply)
 {
-	if (!reply || !bg_get16(reply->segment + BG_UDP_HEADER + 10))
+	if (!bg_get16(reply->segment + BG_UDP_HEADER + 10))
 		return false;
 	for (__u32 options = 0; options <= BG_REFUSAL_OPTIONS_MAX; options++) {
 		__u32 at = reply->request_length - options - BG_REFUSAL_OPT;
 
 		if ((__s32)at < (__s32)reply->length ||
-		    !bg_load_bytes(ctx, reply->envelope.transport + at, reply->opt, BG_REFUSAL_OPT))
+		    !bg_load_bytes(ctx, bg_reply_transport(reply) + at, reply->opt, BG_REFUSAL_OPT))
 			return false;
 		if (!reply->opt[0] && bg_get16(reply->opt + 1) == 41 &&
 		    bg_get16(reply->opt + 9) == options)
@@ -262,13 +273,13 @@ BG_INLINE __u8 bg_refusal_code(__u32 type)
 }
 
 /* Leaves a refusal in `segment`. False if the message has no whole question. */
-__attribute__((noinline)) int bg_build_refusal(bg_context *ctx, struct bg_reply *reply)
+BG_OUTLINE int bg_build_refusal(bg_context *ctx, struct bg_reply *reply)
 {
 	__u8 *message;
 	bool edns;
 
-	if (!reply || reply->request_length <= BG_UDP_HEADER + BG_REFUSAL_HEADER ||
-	    !bg_load_bytes(ctx, reply->envelope.transport, reply->segment,
+	if (reply->request_length <= BG_UDP_HEADER + BG_REFUSAL_HEADER ||
+	    !bg_load_bytes(ctx, bg_reply_transport(reply), reply->segment,
 			   bg_proven_length(reply->request_length < BG_REFUSAL_MAX
 						    ? reply->request_length
 						    : BG_REFUSAL_MAX,
@@ -295,13 +306,13 @@ __attribute__((noinline)) int bg_build_refusal(bg_context *ctx, struct bg_reply 
  * Refuses a DNS message over UDP. A question is answered. An answer is replaced, and the result is
  * then BG_RETURN_PASS, since it continues to the client.
  */
-__attribute__((noinline)) int bg_reply_refuse(bg_context *ctx, const struct bg_packet *packet)
+BG_OUTLINE int bg_reply_refuse(bg_context *ctx, const struct bg_packet *packet)
 {
 	struct bg_reply *reply;
 	bool is_answer, offloaded;
 	const __u8 *udp;
 
-	if (!packet || packet->protocol != IPPROTO_UDP)
+	if (packet->protocol != IPPROTO_UDP)
 		return BG_RETURN_DROP;
 	reply = bg_open_reply(ctx, packet, BG_UDP_HEADER + BG_REFUSAL_HEADER);
 	if (!reply || !bg_build_refusal(ctx, reply))

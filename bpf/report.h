@@ -70,14 +70,14 @@ BG_INLINE bool bg_may_send_event(const struct bg_control *control)
 	return sent;
 }
 
-BG_INLINE struct bg_event bg_event_of(bg_context *ctx, const struct bg_packet *packet,
+BG_INLINE struct bg_event bg_event_of(__u32 ifindex, const struct bg_packet *packet,
 				      bg_ruling ruling)
 {
 	return (struct bg_event){
 		.time = bpf_ktime_get_boot_ns(),
 		.source = packet->source,
 		.destination = packet->destination,
-		.ifindex = bg_ifindex(ctx),
+		.ifindex = ifindex,
 		.source_port = packet->source_port,
 		.destination_port = packet->destination_port,
 		.ruling = ruling,
@@ -99,16 +99,14 @@ BG_INLINE void bg_send_event(struct bg_event *event, __u32 size)
 		stats->events_sent++;
 }
 
-__attribute__((noinline)) int bg_report_address(bg_context *ctx, struct bg_packet *packet,
-						__u32 ruling, __u32 matched_destination)
+BG_GLOBAL int bg_report_address(__u32 ifindex, const struct bg_packet *packet, __u32 ruling,
+				__u32 matched_destination)
 {
 	struct bg_event event;
 
 	if (!packet)
 		return 0;
-	if (!packet->transport_offset)
-		bg_parse_transport(ctx, packet);
-	event = bg_event_of(ctx, packet, ruling);
+	event = bg_event_of(ifindex, packet, ruling);
 	event.matched_destination = matched_destination;
 	bg_send_event(&event, sizeof(event));
 	return 0;

@@ -16,6 +16,8 @@ enum {
 	BG_HELLO_REACH = 16 << 10,
 };
 
+enum bg_segment_use { BG_SKIP_SEGMENT, BG_READ_SEGMENT, BG_KEEP_SEGMENT };
+
 BG_INLINE void bg_free_flow_buffers(struct bg_flow *flow)
 {
 	if (flow->message_buffer)
@@ -78,13 +80,12 @@ BG_INLINE bool bg_is_part_of(const struct bg_payload *payload, const struct bg_f
 }
 
 /* Whether the segment lies in a body, or has been read before, or is of another protocol. */
-BG_INLINE bool bg_has_nothing_new(bg_context *ctx, const struct bg_payload *payload,
-				  const struct bg_flow *flow)
+BG_INLINE bool bg_has_nothing_new(const struct bg_payload *payload, const struct bg_flow *flow)
 {
 	if (payload->length && payload->sequence == flow->message)
 		return false;
 	if (!bg_stream_is_followed(&flow->stream))
-		return !bg_looks_like_hello(bg_first_word(ctx, payload));
+		return !bg_looks_like_hello(payload->first_word);
 	return bg_distance(flow->next, payload->sequence + payload->length) <= 0;
 }
 
@@ -96,31 +97,35 @@ BG_INLINE void bg_restart_flow(struct bg_flow *flow, const struct bg_payload *pa
 }
 
 /* The server has an early segment once it passes, so it is read when the gap before it closes. */
-BG_GLOBAL int bg_take_early(bg_context *ctx, struct bg_inspection *inspection)
+BG_GLOBAL int bg_keep_segment(struct bg_inspection *inspection, __u32 is_in_window)
 {
-	const struct bg_payload *payload;
 	struct bg_name_stats *stats = bg_array_at(&bg_n_stats, 0);
-	struct bg_block *window;
+	const struct bg_payload *payload;
 	struct bg_flow *flow;
 
 	if (!inspection || !stats)
 		return false;
 	payload = &inspection->payload;
 	flow = &inspection->flow;
-	window = &inspection->reader.window;
+	flow->has_gap = !is_in_window || !bg_keep_early(flow, &inspection->reader.window,
+							payload->sequence, payload->length);
+	if (flow->has_gap)
+		stats->uninspected[BG_BLIND_REASSEMBLY_OVERFLOW]++;
+	else
+		stats->reordered_segments++;
+	return bg_store_flow(payload, flow);
+}
+
+BG_INLINE enum bg_segment_use bg_take_early(const struct bg_payload *payload, struct bg_flow *flow)
+{
 	if (bg_hello_is_over(&flow->stream)) {
 		if (bg_distance(flow->next, payload->sequence) > BG_HELLO_REACH)
 			flow->stream.protocol = BG_STREAM_ENCRYPTED;
 	} else if (!flow->has_gap) {
-		flow->has_gap = !bg_load_payload(ctx, payload, 0, window,
-						 bg_min(payload->length, BG_BLOCK)) ||
-				!bg_keep_early(flow, window, payload->sequence, payload->length);
-		if (flow->has_gap)
-			stats->uninspected[BG_BLIND_REASSEMBLY_OVERFLOW]++;
-		else
-			stats->reordered_segments++;
+		return BG_KEEP_SEGMENT;
 	}
-	return bg_store_flow(payload, flow);
+	bg_store_flow(payload, flow);
+	return BG_SKIP_SEGMENT;
 }
 
 /* The end of a name is not the name, so whatever was under way is given up. */
@@ -137,7 +142,7 @@ BG_INLINE void bg_do_without_message(struct bg_flow *flow, struct bg_stream *str
 		bg_http_skip_line(stream, BG_HTTP_LINE);
 }
 
-BG_INLINE enum bg_protocol bg_first_protocol(bg_context *ctx, const struct bg_payload *payload,
+BG_INLINE enum bg_protocol bg_first_protocol(const struct bg_payload *payload,
 					     const struct bg_flow *flow)
 {
 	const struct bg_packet *packet = &payload->packet;
@@ -145,18 +150,18 @@ BG_INLINE enum bg_protocol bg_first_protocol(bg_context *ctx, const struct bg_pa
 	if (bg_likely(packet->destination_port != BG_DNS_PORT &&
 		      (packet->source_port != BG_DNS_PORT || flow->from_syn)))
 		return BG_STREAM_START;
-	return bg_looks_like_web(bg_first_word(ctx, payload)) ? BG_STREAM_START : BG_STREAM_DNS;
+	return bg_looks_like_web(payload->first_word) ? BG_STREAM_START : BG_STREAM_DNS;
 }
 
 /* A message that comes again is read again: the rules may have changed, and so may its bytes. */
-BG_GLOBAL int bg_start_reading(bg_context *ctx, struct bg_inspection *inspection)
+BG_GLOBAL int bg_start_reading(struct bg_inspection *inspection)
 {
 	const struct bg_payload *payload;
 	struct bg_reader *reader;
 	struct bg_flow *flow;
 
 	if (!inspection)
-		return false;
+		return BG_SKIP_SEGMENT;
 	payload = &inspection->payload;
 	flow = &inspection->flow;
 	reader = &inspection->reader;
@@ -168,15 +173,15 @@ BG_GLOBAL int bg_start_reading(bg_context *ctx, struct bg_inspection *inspection
 	inspection->in_dns = inspection->is_last = false;
 	inspection->earlier_ruling = flow->ruling;
 	if (bg_likely(payload->sequence == flow->message)) {
-		reader->stream = (struct bg_stream){bg_first_protocol(ctx, payload, flow)};
+		reader->stream = (struct bg_stream){bg_first_protocol(payload, flow)};
 		inspection->position = flow->message;
-		return true;
+		return BG_READ_SEGMENT;
 	}
 	reader->stream = flow->stream;
 	inspection->position = flow->next;
 	if (flow->message_buffer && !bg_restore_message(flow, &reader->message))
 		bg_do_without_message(flow, &reader->stream);
-	return true;
+	return BG_READ_SEGMENT;
 }
 
 BG_INLINE void bg_new_flow(struct bg_flow *flow, const struct bg_payload *payload)
@@ -190,58 +195,68 @@ BG_INLINE void bg_new_flow(struct bg_flow *flow, const struct bg_payload *payloa
 	};
 }
 
-/* True if the segment has bytes to read now. A blocked flow's ruling goes to the payload anyway. */
-BG_GLOBAL int bg_open_segment(bg_context *ctx, struct bg_inspection *inspection)
+/* Returns an enum bg_segment_use. A blocked flow's ruling goes to the payload anyway. */
+BG_GLOBAL int bg_place_segment(struct bg_inspection *inspection)
 {
 	struct bg_payload *payload;
 	struct bg_flow *known, *flow;
 
 	if (!inspection)
-		return false;
+		return BG_SKIP_SEGMENT;
 	payload = &inspection->payload;
 	known = bg_flow_at(payload->flow_slot, payload->flow_id);
 	flow = &inspection->flow;
 	if (!known || !bg_is_part_of(payload, known)) {
-		if (!bg_opens_flow(&payload->packet) &&
-		    !bg_starts_message(payload, bg_first_word(ctx, payload)))
-			return false;
+		if (!bg_opens_flow(&payload->packet) && !bg_starts_message(payload))
+			return BG_SKIP_SEGMENT;
 		bg_new_flow(flow, payload);
-		return payload->length ? bg_start_reading(ctx, inspection)
-				       : bg_store_flow(payload, flow);
+		if (payload->length)
+			return bg_start_reading(inspection);
+		bg_store_flow(payload, flow);
+		return BG_SKIP_SEGMENT;
 	}
 	if (bg_is_blocking(known->ruling))
 		payload->ruling = known->ruling;
-	if (bg_has_nothing_new(ctx, payload, known)) {
+	if (bg_has_nothing_new(payload, known)) {
 		if (payload->ruling || known->stream.flags & BG_STREAM_HAS_BODY)
 			bg_place_flow(payload->flow_slot, payload->flow_id,
 				      bg_class_of_flow(known, payload->sequence + payload->length));
-		return false;
+		return BG_SKIP_SEGMENT;
 	}
 	*flow = *known;
 	if (!bg_stream_is_followed(&flow->stream)) {
 		if (payload->sequence != flow->message)
 			bg_restart_flow(flow, payload);
 	} else if (bg_distance(flow->next, payload->sequence) > 0) {
-		if (!flow->has_gap || !bg_starts_message(payload, bg_first_word(ctx, payload)))
-			return bg_take_early(ctx, inspection);
+		if (!flow->has_gap || !bg_starts_message(payload))
+			return bg_take_early(payload, flow);
 		bg_restart_flow(flow, payload);
 		flow->has_gap = false;
 	}
-	return bg_start_reading(ctx, inspection);
+	return bg_start_reading(inspection);
+}
+
+/* True if the segment has bytes to read now. */
+BG_INLINE bool bg_open_segment(bg_context *ctx, struct bg_inspection *inspection)
+{
+	const struct bg_payload *payload = &inspection->payload;
+	int use = bg_place_segment(inspection);
+
+	if (bg_unlikely(use == BG_KEEP_SEGMENT))
+		bg_keep_segment(inspection,
+				bg_load_payload(ctx, payload, 0, &inspection->reader.window,
+						bg_min(payload->length, BG_BLOCK)));
+	return use == BG_READ_SEGMENT;
 }
 
 /* Moves the window to the next byte wanted. False if that has not come yet. */
-BG_GLOBAL int bg_move_window(bg_context *ctx, struct bg_inspection *inspection)
+BG_INLINE bool bg_move_window(bg_context *ctx, struct bg_inspection *inspection)
 {
-	const struct bg_payload *payload;
-	struct bg_reader *reader;
+	const struct bg_payload *payload = &inspection->payload;
+	struct bg_reader *reader = &inspection->reader;
 	__u32 into;
 	int length;
 
-	if (!inspection)
-		return false;
-	payload = &inspection->payload;
-	reader = &inspection->reader;
 	inspection->position += reader->at;
 	reader->at = reader->end = 0;
 	into = inspection->position - payload->sequence;
@@ -321,23 +336,36 @@ BG_INLINE int bg_take_result(struct bg_inspection *inspection, enum bg_read_resu
 	return BG_GO_ON;
 }
 
-/* Reads on to the next name. Returns an enum bg_progress. */
-BG_GLOBAL int bg_advance_segment(bg_context *ctx, struct bg_inspection *inspection)
+/* Reads on to the next name in the window. Returns an enum bg_progress. */
+BG_GLOBAL int bg_read_window(struct bg_inspection *inspection)
 {
-	int result = BG_READ_ON;
+	struct bg_reader *reader;
 
 	if (!inspection)
 		return BG_DONE;
+	reader = &inspection->reader;
+	BG_ROLLED
+	for (int step = 0; step < BG_STEPS_PER_ROUND; step++) {
+		int result = bg_read_stream(reader);
+
+		if (result)
+			return bg_take_result(inspection, result);
+		if (!bg_stream_is_followed(&reader->stream))
+			return bg_close_segment(inspection);
+		if (reader->at >= reader->end)
+			break;
+	}
+	return BG_GO_ON;
+}
+
+BG_INLINE enum bg_progress bg_advance_segment(bg_context *ctx, struct bg_inspection *inspection)
+{
+	const struct bg_reader *reader = &inspection->reader;
+
 	if (inspection->in_dns)
 		return bg_next_dns_name(inspection);
-	BG_ROLLED
-	for (int step = 0; step < BG_STEPS_PER_ROUND && !result; step++) {
-		struct bg_reader *reader = &inspection->reader;
-
-		if (!bg_stream_is_followed(&reader->stream) ||
-		    (reader->at >= reader->end && !bg_move_window(ctx, inspection)))
-			return bg_close_segment(inspection);
-		result = bg_read_stream(reader);
-	}
-	return result ? bg_take_result(inspection, result) : BG_GO_ON;
+	if (!bg_stream_is_followed(&reader->stream) ||
+	    (reader->at >= reader->end && !bg_move_window(ctx, inspection)))
+		return bg_close_segment(inspection);
+	return bg_read_window(inspection);
 }

@@ -11,8 +11,6 @@ typedef struct __sk_buff bg_context;
 /* "Unspecified" hands the packet to the next filter, so other people's still run. */
 enum { BG_RETURN_PASS = TC_ACT_UNSPEC, BG_RETURN_DROP = TC_ACT_SHOT };
 
-enum { BG_HEADER_BYTES = 128 };
-
 BG_INLINE bool bg_is_egress(void)
 {
 	return bg_config.egress;
@@ -23,7 +21,12 @@ BG_INLINE __u32 bg_ifindex(bg_context *ctx)
 	return ctx->ifindex;
 }
 
-BG_INLINE __u32 bg_frame_length(bg_context *ctx, __u32 ip_end)
+BG_INLINE __u32 bg_frame_length(bg_context *ctx)
+{
+	return ctx->len;
+}
+
+BG_INLINE __u32 bg_ip_frame_length(bg_context *ctx, __u32 header_end, __s32 rest)
 {
 	return ctx->len;
 }
@@ -31,12 +34,6 @@ BG_INLINE __u32 bg_frame_length(bg_context *ctx, __u32 ip_end)
 BG_INLINE bool bg_load_bytes(bg_context *ctx, __u32 offset, void *to, __u32 length)
 {
 	return !bpf_skb_load_bytes(ctx, offset, to, length);
-}
-
-/* Packet sockets and some drivers leave even the IP header outside the linear part. */
-BG_INLINE bool bg_pull_headers(bg_context *ctx)
-{
-	return !bpf_skb_pull_data(ctx, ctx->len < BG_HEADER_BYTES ? ctx->len : BG_HEADER_BYTES);
 }
 
 #include "path.h"

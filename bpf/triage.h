@@ -34,6 +34,11 @@ BG_INLINE struct bg_view bg_glance_view(bg_context *ctx, const struct bg_inspect
 {
 	return bg_view_of(ctx, &inspection->payload);
 }
+
+BG_OUTLINE bool bg_glance_at_http(bg_context *ctx, struct bg_inspection *inspection)
+{
+	return bg_glance_at_request(bg_glance_view(ctx, inspection), &inspection->glance);
+}
 #else
 /* What a local socket sends over TCP is never in the first buffer, so tc glances at a copy. */
 BG_INLINE bool bg_prepare_glance(bg_context *ctx, struct bg_inspection *inspection)
@@ -51,6 +56,17 @@ BG_INLINE struct bg_view bg_glance_view(bg_context *ctx, const struct bg_inspect
 
 	return (struct bg_view){bytes, bytes + bg_within(bg_min(length, BG_GLANCE_REACH), BG_BLOCK),
 				length};
+}
+
+BG_GLOBAL int bg_glance_at_copied_http(struct bg_inspection *inspection)
+{
+	return inspection &&
+	       bg_glance_at_request(bg_glance_view(NULL, inspection), &inspection->glance);
+}
+
+BG_INLINE bool bg_glance_at_http(bg_context *ctx, struct bg_inspection *inspection)
+{
+	return bg_glance_at_copied_http(inspection);
 }
 #endif
 
@@ -86,41 +102,30 @@ BG_GLOBAL int bg_pass_glanced(const struct bg_inspection *inspection)
 	return 0;
 }
 
-BG_GLOBAL int bg_triage_request(bg_context *ctx, struct bg_inspection *inspection)
-{
-	/* Where it goes unused, clang would leave it unset, which the verifier refuses. */
-	bg_opaque(ctx);
-	if (!inspection)
-		return BG_NO_NAME;
-	inspection->kind = BG_MATCH_HTTP;
-	return bg_glance_at_request(bg_glance_view(ctx, inspection), &inspection->glance)
-		       ? BG_GLANCED
-		       : BG_MAY_HAVE_NAME;
-}
-
 BG_INLINE int bg_triage_segment(bg_context *ctx, const struct bg_control *control,
 				struct bg_inspection *inspection, struct bg_glance *glance)
 {
 	struct bg_payload *payload = &inspection->payload;
-	__u64 word;
 
 	if (bg_is_empty_segment(payload))
 		return BG_NO_NAME;
 	payload->flow_id = bg_flow_id(control, &payload->packet, false);
 	payload->flow_slot = bg_find_flow(payload->flow_id);
-	if (!bg_flow_allows_glance(payload))
-		return BG_MAY_HAVE_NAME;
-	word = bg_first_word(ctx, payload);
-	if (!bg_looks_like_web(word) || !bg_prepare_glance(ctx, inspection))
+	bg_forget();
+	payload->first_word = bg_first_word(ctx, payload);
+	bg_forget();
+	if (!bg_looks_like_web(payload->first_word) || !bg_flow_allows_glance(payload) ||
+	    !bg_prepare_glance(ctx, inspection))
 		return BG_MAY_HAVE_NAME;
 	bg_forget();
-	if (bg_looks_like_hello(word)) {
+	if (bg_looks_like_hello(payload->first_word)) {
 		inspection->kind = BG_MATCH_TLS;
 		return bg_glance_at_hello(bg_glance_view(ctx, inspection), glance)
 			       ? BG_GLANCED
 			       : BG_MAY_HAVE_NAME;
 	}
-	return bg_triage_request(ctx, inspection);
+	inspection->kind = BG_MATCH_HTTP;
+	return bg_glance_at_http(ctx, inspection) ? BG_GLANCED : BG_MAY_HAVE_NAME;
 }
 
 BG_INLINE int bg_triage_datagram(bg_context *ctx, struct bg_inspection *inspection,
@@ -142,17 +147,16 @@ BG_INLINE int bg_triage_datagram(bg_context *ctx, struct bg_inspection *inspecti
 }
 
 /* `at` is from bg_locate_ip(). Returns an enum bg_triage. */
-BG_GLOBAL int bg_triage(bg_context *ctx, struct bg_inspection *inspection, __u32 at, __u32 length)
+BG_OUTLINE int bg_triage(bg_context *ctx, struct bg_inspection *inspection, __u32 at, __u32 length)
 {
 	const struct bg_control *control = bg_array_at(&bg_control, 0);
 	struct bg_payload *payload;
 	int triage;
 
-	if (!inspection || !control)
+	if (!control)
 		return BG_NO_NAME;
 	payload = &inspection->payload;
-	if (!(at & BG_IPV6 ? bg_find_payload(ctx, payload, BG_IPV6, at >> 1, length)
-			   : bg_find_payload(ctx, payload, BG_IPV4, at >> 1, length)))
+	if (!bg_find_payload(ctx, payload, at, length))
 		return BG_NO_NAME;
 	inspection->glance = (struct bg_glance){0};
 	bg_forget();

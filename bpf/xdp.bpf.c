@@ -19,23 +19,23 @@ BG_INLINE __u32 bg_ifindex(bg_context *ctx)
 	return ctx->ingress_ifindex;
 }
 
-BG_INLINE __u32 bg_frame_length(bg_context *ctx, __u32 ip_end)
+BG_INLINE __u32 bg_frame_length(bg_context *ctx)
+{
+	return bpf_xdp_get_buff_len(ctx);
+}
+
+/* The same, given where the fixed IP header ends and how much it says follows, if it says. */
+BG_INLINE __u32 bg_ip_frame_length(bg_context *ctx, __u32 header_end, __s32 rest)
 {
 	__u32 linear = ctx->data_end - ctx->data;
 
 	/* Only a frame in several buffers is worth the call. */
-	return bg_likely(ip_end <= linear) ? linear : bpf_xdp_get_buff_len(ctx);
+	return bg_likely(rest > 0 && header_end + rest <= linear) ? linear : bg_frame_length(ctx);
 }
 
 BG_INLINE bool bg_load_bytes(bg_context *ctx, __u32 offset, void *to, __u32 length)
 {
 	return !bpf_xdp_load_bytes(ctx, offset, to, length);
-}
-
-/* Drivers keep the headers in the first buffer. */
-BG_INLINE bool bg_pull_headers(bg_context *ctx)
-{
-	return false;
 }
 
 #include "path.h"

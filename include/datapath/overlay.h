@@ -60,7 +60,7 @@ struct bg_overlay_header {
 
 BG_INLINE __u32 bg_overlay_length_index(enum bg_family family, __u32 nth)
 {
-	return (family == BG_IPV4 ? 0 : 33) + nth;
+	return family * 33 + nth;
 }
 
 union bg_overlay_line {
@@ -96,9 +96,13 @@ struct bg_overlay_hints {
 /* Single addresses have the last bit to themselves. Seven also keeps the common lengths apart. */
 enum { BG_SINGLE_HINT_BIT = BG_HINT_BITS - 1 };
 
+/* Without branches, which the verifier would follow for each length in a table. */
 BG_INLINE __u32 bg_hint_bit(enum bg_family family, __u32 length)
 {
-	return length == bg_family_bits(family) ? BG_SINGLE_HINT_BIT : length % BG_SINGLE_HINT_BIT;
+	__s32 negative_if_single = (length ^ (32 + 96 * family)) - 1;
+
+	bg_opaque(negative_if_single);
+	return length % BG_SINGLE_HINT_BIT | (negative_if_single >> 31 & BG_SINGLE_HINT_BIT);
 }
 
 BG_INLINE __u32 bg_near_hint_length(enum bg_family family)

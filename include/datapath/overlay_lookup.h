@@ -10,8 +10,7 @@
 
 #include <bpf/bpf_helpers.h>
 
-/* A global function is verified once. It cannot be passed a map, so it is told which one. */
-#define BG_OVERLAY_FUNCTION __attribute__((noinline))
+/* A global function cannot be passed a map, so it is told which one. */
 typedef __u32 bg_overlay_ref;
 
 BG_INLINE void *bg_overlay_open(bg_overlay_ref table);
@@ -28,7 +27,6 @@ BG_INLINE __u64 bg_overlay_now_ms(void)
 #else
 #include <time.h>
 
-#define BG_OVERLAY_FUNCTION static inline
 typedef union bg_overlay_line *bg_overlay_ref;
 
 BG_INLINE void *bg_overlay_open(bg_overlay_ref table)
@@ -127,16 +125,16 @@ BG_INLINE int bg_overlay_probe(bg_overlay_ref table, const struct bg_overlay_key
 }
 
 /* The marks that exactly this key bears now. `counts` may be NULL. */
-BG_OVERLAY_FUNCTION int bg_overlay_find(bg_overlay_ref table, const struct bg_overlay_key *key,
-					struct bg_gate_counts *counts)
+BG_GLOBAL int bg_overlay_find(bg_overlay_ref table, const struct bg_overlay_key *key,
+			      struct bg_gate_counts *counts)
 {
 	return key ? bg_overlay_probe(table, key, counts) : 0;
 }
 
 /* The marks of the prefix of that length around an address. */
-BG_OVERLAY_FUNCTION int bg_overlay_find_prefix(bg_overlay_ref table, __u32 family,
-					       const struct bg_address *address, __u32 length,
-					       struct bg_gate_counts *counts)
+BG_GLOBAL int bg_overlay_find_prefix(bg_overlay_ref table, __u32 family,
+				     const struct bg_address *address, __u32 length,
+				     struct bg_gate_counts *counts)
 {
 	struct bg_overlay_key key;
 
@@ -147,24 +145,22 @@ BG_OVERLAY_FUNCTION int bg_overlay_find_prefix(bg_overlay_ref table, __u32 famil
 }
 
 /* The marks of every entry that covers the address, so an expired one hides nothing. */
-BG_OVERLAY_FUNCTION int bg_overlay_walk(bg_overlay_ref table, __u32 family,
-					const struct bg_address *address, __u32 hint,
-					struct bg_gate_counts *counts)
+BG_GLOBAL int bg_overlay_walk(bg_overlay_ref table, __u32 family, const struct bg_address *address,
+			      __u32 hint, struct bg_gate_counts *counts)
 {
 	const struct bg_overlay_header *header = bg_overlay_header(bg_overlay_open(table));
+	const __u8 *lengths;
 	__u32 count;
 	int marks = 0;
 
 	if (!header)
 		return 0;
-	count = family == BG_IPV4 ? bg_read_once(header->length_counts[BG_IPV4])
-				  : bg_read_once(header->length_counts[BG_IPV6]);
-	for (__u32 i = 0; i <= 128 && i < count; i++) {
-		__u32 length = header->lengths[bg_overlay_length_index(family, i)];
-
-		if (hint >> bg_hint_bit(family, length) & 1)
-			marks |= bg_overlay_find_prefix(table, family, address, length, counts);
-	}
+	family = bg_within(family, BG_FAMILIES);
+	count = bg_read_once(header->length_counts[family]);
+	lengths = header->lengths + bg_overlay_length_index(family, 0);
+	for (__u32 i = 0; i <= 128 && i < count; i++)
+		if (hint >> bg_hint_bit(family, lengths[i]) & 1)
+			marks |= bg_overlay_find_prefix(table, family, address, lengths[i], counts);
 	return marks;
 }
 

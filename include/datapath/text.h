@@ -7,21 +7,6 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a word's first byte is its lowest");
 
-/*
- * The verifier checks a global function once, however often it is called. In return the function
- * must test its pointers and return a number. An outline function may be given the image, and is
- * checked at each call, but keeps its spills off the caller's stack.
- */
-#ifdef __bpf__
-#define BG_GLOBAL __attribute__((noinline))
-#define BG_OUTLINE static __attribute__((noinline, unused))
-#define BG_ROLLED _Pragma("clang loop unroll(disable)")
-#else
-#define BG_GLOBAL static inline
-#define BG_OUTLINE static inline
-#define BG_ROLLED
-#endif
-
 /* A loop whose bound clang cannot merge into another condition and hide from the verifier. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): it declares a variable */
 #define bg_up_to(limit, counter) \
@@ -34,9 +19,6 @@ BG_INLINE __u32 bg_successor(__u32 number)
 	bg_opaque(number);
 	return number;
 }
-
-/* Values that went through memory are unknown to the verifier, so its paths merge again. */
-#define bg_forget() __asm__ volatile("" ::: "memory")
 
 enum {
 	BG_BLOCK = 8192,
@@ -59,18 +41,6 @@ struct bg_message {
 	/* An HTTP path and query, or a whole DNS message. */
 	struct bg_block target;
 };
-
-/* Proves to the verifier that an index is below `size`, a power of two. */
-BG_INLINE __u64 bg_within(__u64 index, __u64 size)
-{
-	bg_opaque(index);
-	return index & (size - 1);
-}
-
-BG_INLINE __u64 bg_min(__u64 a, __u64 b)
-{
-	return a < b ? a : b;
-}
 
 BG_INLINE __u64 bg_word_at(const void *bytes)
 {

@@ -11,12 +11,43 @@
 #define bg_likely(condition) __builtin_expect(!!(condition), 1)
 #define bg_unlikely(condition) __builtin_expect(!!(condition), 0)
 
+/*
+ * The verifier checks a global function once, however often it is called. In return the function
+ * must test its pointers and return a number. It must not take the context, which a kernel without
+ * BTF cannot recognize. An outline function may be given the context or the image, and is checked
+ * at each call, but keeps its spills off the caller's stack.
+ */
+#ifdef __bpf__
+#define BG_GLOBAL __attribute__((noinline))
+#define BG_OUTLINE static __attribute__((noinline, unused))
+#define BG_ROLLED _Pragma("clang loop unroll(disable)")
+#else
+#define BG_GLOBAL static inline
+#define BG_OUTLINE static inline
+#define BG_ROLLED
+#endif
+
+/* Values that went through memory are unknown to the verifier, so its paths merge again. */
+#define bg_forget() __asm__ volatile("" ::: "memory")
+
 /* Stops clang from reshaping a value so that the verifier loses track of its bounds. */
 #ifdef __bpf__
 #define bg_opaque(variable) asm volatile("" : "+r"(variable))
 #else
 #define bg_opaque(variable) ((void)0)
 #endif
+
+BG_INLINE __u64 bg_min(__u64 a, __u64 b)
+{
+	return a < b ? a : b;
+}
+
+/* Proves to the verifier that an index is below `size`, a power of two. */
+BG_INLINE __u64 bg_within(__u64 index, __u64 size)
+{
+	bg_opaque(index);
+	return index & (size - 1);
+}
 
 /* By the low 6 bits of `count`. BPF defines its shifts that way, but clang would mask them again.
  */

@@ -20,20 +20,32 @@ bool fuzz_start(void)
 
 static bool parse(bg_context *ctx, bool raw_ip, struct bg_packet *packet)
 {
-	int at = bg_locate_ip(ctx, raw_ip);
-	const void *ip = at < 0 ? NULL : bg_ip_header(ctx, at & 1, at >> 1);
+	int at = bg_locate_ip(ctx, raw_ip ? BG_FRAMING_RAW_IP : BG_FRAMING_ETHERNET);
+	struct bg_headers headers;
 
-	if (!ip)
+	if (at < 0 || !bg_find_headers(ctx, at & 1, at >> 1, &headers))
 		return false;
 	*packet = (struct bg_packet){
-		.source = bg_ip_address(at & 1, ip, false),
-		.destination = bg_ip_address(at & 1, ip, true),
-		.length = ctx->data_end - ctx->data,
+		.source = bg_ip_address(at & 1, headers.ip, false),
+		.destination = bg_ip_address(at & 1, headers.ip, true),
+		.length = ctx->length,
 		.network_offset = at >> 1,
 		.family = at & 1,
 	};
 	bg_parse_transport(ctx, packet);
 	return true;
+}
+
+/* A test run in the kernel cannot make the first buffer shorter than 14 bytes. A driver can. */
+static void check_splits(bg_context ctx, bool raw_ip, const struct bg_packet *whole)
+{
+	for (uint32_t split = 0; split < ctx.length && split < 128; split++) {
+		struct bg_packet packet;
+
+		ctx.data_end = ctx.data + split;
+		expect(parse(&ctx, raw_ip, &packet));
+		expect(!memcmp(&packet, whole, offsetof(struct bg_packet, icmp_type) + 1));
+	}
 }
 
 static void check_reply(const bg_context *ctx, const struct bg_packet *request,
@@ -61,12 +73,13 @@ void fuzz_one(struct input input)
 {
 	bool raw_ip = take_byte(&input) & FRAME_IS_RAW_IP;
 	bg_autofree uint8_t *frame = copy_of(input);
-	bg_context ctx = {frame, frame + input.size};
+	bg_context ctx = {frame, frame + input.size, input.size};
 	struct bg_packet request, reply;
 	int result;
 
 	if (!parse(&ctx, raw_ip, &request))
 		return;
+	check_splits(ctx, raw_ip, &request);
 	result = request.protocol == IPPROTO_TCP ? bg_reply_reset(&ctx, &request)
 						 : bg_reply_refuse(&ctx, &request);
 	if (result == BG_RETURN_DROP)

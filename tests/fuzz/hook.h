@@ -25,7 +25,7 @@
 #define BG_HOOK_XDP
 #define bpf_xdp_store_bytes store_bytes
 #define bpf_csum_diff sum_bytes
-/* The one map that is used has one entry. */
+/* Each map that is used has one entry. */
 #define bg_array_at(map, index)                     \
 	({                                          \
 		static typeof(*(map)->value) entry; \
@@ -33,7 +33,9 @@
 	})
 
 typedef struct {
+	/* The first buffer, and the whole frame. */
 	uint8_t *data, *data_end;
+	uint32_t length;
 } bg_context;
 
 enum { BG_RETURN_PASS = XDP_PASS, BG_RETURN_DROP = XDP_DROP };
@@ -43,9 +45,14 @@ static inline __u32 bg_ifindex(bg_context *ctx)
 	return 1;
 }
 
+static inline __u32 bg_frame_length(bg_context *ctx)
+{
+	return ctx->length;
+}
+
 static inline bool is_in_frame(const bg_context *ctx, uint64_t offset, uint64_t length)
 {
-	return offset + length <= (uint64_t)(ctx->data_end - ctx->data);
+	return offset + length <= ctx->length;
 }
 
 static inline bool bg_load_bytes(bg_context *ctx, __u32 offset, void *to, __u32 length)
@@ -58,11 +65,6 @@ static inline long store_bytes(bg_context *ctx, __u32 offset, void *from, __u32 
 	return is_in_frame(ctx, offset, length) && memcpy(ctx->data + offset, from, length)
 		       ? 0
 		       : -EINVAL;
-}
-
-static inline bool bg_pull_headers(bg_context *ctx)
-{
-	return false;
 }
 
 static inline __s64 sum_bytes(void *from, __u32 from_size, __be32 *to, __u32 size, __u32 sum)

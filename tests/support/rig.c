@@ -150,8 +150,13 @@ enum bg_action rig_run(struct rig *rig, enum bg_hook hook, const struct frame *f
 	struct bg_link_counters before = rig_counters(rig, hook == BG_HOOK_TC_EGRESS), after;
 	enum bg_action verdict = BG_PASS;
 	uint64_t counted = 0;
+	struct xdp_md first_buffer = {.data_end = rig->split};
 	int program;
 
+	if (hook == BG_HOOK_XDP && rig->split) {
+		run.ctx_in = &first_buffer;
+		run.ctx_size_in = sizeof(first_buffer);
+	}
 	must(program = bg_datapath_program(rig->datapath, hook, &err));
 	assert_return_code(bpf_prog_test_run_opts(program, &run), errno);
 	rig->returned = run.retval;

@@ -24,6 +24,8 @@ struct rig {
 	struct bg_array_map image;
 	struct bg_datapath *datapath;
 	struct bg_overlay *overlays[BG_OVERLAYS];
+	/* Unless zero, an XDP frame's first buffer has only this many bytes. */
+	uint32_t split;
 	/* Of the last run: the program's return value, and the frame as it left it. */
 	uint32_t returned;
 	struct frame output;
