@@ -95,6 +95,17 @@ def main():
     assert_filters(pair)
     print(run("journalctl", "-u", "bloomgate", "-o", "cat").stdout)
 
+    run.lose_power()
+    pair.host.ip("link del eth0")
+    pair.connect()
+    subprocess.run(["mount", "-o", "remount,ro", ROOT], check=True)
+    run = System(pair.host)
+    assert_filters(pair)
+    assert "Read-only" in run("bloomgate", "status", "--check", check=False).stdout
+    run.lose_power()
+    subprocess.run(["mount", "-o", "remount,rw", ROOT], check=True)
+    run = System(pair.host)
+
     run("dpkg", "--remove", "bloomgate")
     assert not attached(pair) and pair.receives_from(LISTED)
 
