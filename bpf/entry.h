@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* The one map that the XDP entry program shares with the filters. */
+/* The maps of the XDP entry program. Every release adopts them, so their shapes are fixed. */
 
 #include <linux/bpf.h>
 
@@ -16,3 +16,10 @@ struct {
 	__type(key, __u32);
 	__type(value, struct bg_entry_state);
 } bg_entry_state SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
+	__uint(max_entries, 1);
+	__uint(key_size, 4);
+	__uint(value_size, 4);
+} bg_entry_slot SEC(".maps");

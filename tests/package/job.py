@@ -6,6 +6,7 @@ import sys
 import threading
 import zipfile
 
+from hooks import tc_programs
 from lab import wait_for
 
 LISTED, BANNED, CLEAN = "192.0.2.7", "203.0.113.9", "192.0.2.8"
@@ -35,8 +36,7 @@ def attached(pair):
     """Names the programs by their ids, and is empty when there are none."""
     link = pair.host.ip("link show eth0")
     return link.partition("prog/xdp")[2] + "".join(
-        pair.host.run("tc", "filter", "show", "dev", "eth0", side).stdout
-        for side in ("ingress", "egress"))
+        f" {number}" for side in ("ingress", "egress") for number in tc_programs(pair.host, side))
 
 
 @contextlib.contextmanager

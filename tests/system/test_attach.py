@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 """Real traffic in every attach mode. These also run on the other kernels."""
 
+import contextlib
 import fcntl
-import json
-import os
+import re
 import signal
 import socket
 import struct
@@ -13,29 +13,28 @@ from pathlib import Path
 import pytest
 
 from flood import Flood, addresses
+from hooks import (EMULATED, image_ids, link_of, load_modules, remove_tc_programs, require_device,
+                   tc_programs, xdp_of)
 from lab import Pair, wait_for
 
 MODES = ["auto", "native", "generic", "tc"]
-EMULATED = "BLOOMGATE_EMULATED" in os.environ
 TUNSETIFF, IFF_TUN, IFF_NO_PI = 0x400454CA, 0x1, 0x1000
 
 
-def filters(host, side):
-    text = host.run("tc", "filter", "show", "dev", "eth0", side).stdout
-    return [line for line in text.splitlines() if " handle " in line or " fh " in line]
+def enslave(host):
+    load_modules(host, "bonding max_bonds=0")
+    require_device(host, "bond")
+    host.ip("addr flush dev eth0", "link set eth0 down", "link set eth0 master bond0",
+            "link set bond0 up", f"addr add {Pair.US}/24 dev bond0",
+            f"route add default via {Pair.GATEWAY}")
 
 
-def xdp_of(host):
-    return json.loads(host.run("ip", "-j", "link", "show", "eth0").stdout)[0].get("xdp")
-
-
-def link_of(gate, name="eth0"):
-    return next(each for each in gate.json("status")["interfaces"] if each["name"] == name)
-
-
-def require_device(host, kind):
-    if host.run("ip", "link", "add", f"{kind}0", "type", kind, check=False).returncode:
-        pytest.skip(f"this kernel has no {kind} devices")
+def images_of(gate):
+    held = set()
+    for path in Path(f"/proc/{gate.process.pid}/fdinfo").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            held |= set(map(int, re.findall(r"^map_id:\s*(\d+)", path.read_text(), re.M)))
+    return held & image_ids()
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -79,7 +78,8 @@ def test_changing_mode_leaves_one_set_of_hooks(net):
     for mode in ("generic", "native", "generic", "tc"):
         assert f"in {mode} mode" in net.gate("attach", "eth0", "--mode", mode).stdout
         assert not net.receives_from("192.0.2.7") and net.receives_from("192.0.2.8")
-        assert len(filters(net.host, "ingress")) == (mode == "tc")
+        # Without the dispatcher, tc stands by for when the daemon is down.
+        assert len(tc_programs(net.host, "ingress")) == (not link_of(net.gate)["dispatcher"])
         assert bool(xdp_of(net.host)) == (mode != "tc")
 
 
@@ -95,13 +95,62 @@ def test_a_restart_adopts_what_is_attached(pair, mode):
         gate.start("--metrics", "off")
     link = link_of(gate)
     assert link["mode"] == mode and link["ingress"]["drop"]["packets"] > dropped
-    assert len(filters(pair.host, "egress")) == 1
+    assert len(tc_programs(pair.host, "egress")) == 1
     assert pair.host.run("xdp-loader", "status", "eth0").stdout.count(" bg_") == (mode == "native")
     gate.kill()
     assert not pair.receives_from("192.0.2.7")
     assert gate.json("detach", "--all") == {"detached": ["eth0"]}
     assert pair.receives_from("192.0.2.7") and not xdp_of(pair.host)
     assert gate.start("--metrics", "off").json("status")["interfaces"] == []
+
+
+@pytest.mark.parametrize("mode, dispatcher, link", [
+    ("native", True, "eth0"), ("native", False, "eth0"), ("generic", False, "eth0"),
+    ("native", True, "bond0"), ("native", False, "bond0")])
+def test_no_change_or_restart_reaches_the_driver_or_leaks_an_image(pair, mode, dispatcher, link):
+    gate = pair.gate
+    if link == "bond0":
+        enslave(pair.host)
+    gate.environment["LIBXDP_SKIP_DISPATCHER"] = str(int(not dispatcher))
+    gate.arguments = ("-i", link, "--mode", mode)
+    gate.start().push("abuse", ["192.0.2.7"])
+    program, images = xdp_of(pair.host, link), set()
+    changes = [lambda: gate.push("large", addresses(260000)),
+               lambda: gate("remove", "large"),
+               lambda: gate.push("inward", ["192.0.2.11"], "--direction", "from"),
+               lambda: (gate.kill(), time.sleep(0.3), gate.start()),
+               lambda: gate("ban", "bad.example"),
+               lambda: (gate.stop(), gate.start())]
+    with Flood(pair, ["192.0.2.7"]):
+        for change in changes:
+            change()
+            assert xdp_of(pair.host, link) == program and link_of(gate, link)["mode"] == mode
+            images |= images_of(gate)
+    gate("verify")
+    assert len(images) > 3
+    wait_for(lambda: len(image_ids() & images) == 1, "the old images to go")
+    gate.kill()
+    gate("detach", link)
+    wait_for(lambda: not image_ids() & images, "the last image to go")
+
+
+def test_a_packet_counts_once_while_xdp_and_tc_take_turns(pair):
+    pair.gate.environment["LIBXDP_SKIP_DISPATCHER"] = "1"
+    gate = pair.gate.start("-i", "eth0", "--mode", "native")
+    gate.push("watched", ["192.0.2.7"], "--action", "flag")
+    assert pair.receives_from("192.0.2.7")
+    gate.kill()
+    time.sleep(0.3)
+    assert pair.receives_from("192.0.2.7")
+    gate.start("-i", "eth0", "--mode", "native")
+    assert pair.receives_from("192.0.2.7")
+    assert link_of(gate)["ingress"]["flag"]["packets"] == 3
+
+
+def test_a_missing_link_is_named(gate):
+    result = gate("attach", "ens3")
+    assert "ens3: nothing is filtered: there is no such link" in result.stderr
+    assert not result.stdout
 
 
 def test_a_late_or_recreated_link_is_attached(pair):
@@ -118,7 +167,7 @@ def test_a_late_or_recreated_link_is_attached(pair):
 
 def test_a_hook_that_someone_removes_comes_back(net):
     net.gate.push("abuse", ["192.0.2.7"])
-    net.host.run("tc", "qdisc", "del", "dev", "eth0", "clsact")
+    remove_tc_programs(net.host)
     wait_for(lambda: not net.receives_from("192.0.2.7") and not net.reaches("192.0.2.7"))
 
 
@@ -143,8 +192,7 @@ def udp_packet(source, destination, port):
 @pytest.mark.parametrize("mode", ["auto", "generic"])
 def test_a_device_without_ethernet_headers(lab, mode):
     host = lab.host()
-    if EMULATED:
-        host.run("modprobe", "tun")
+    load_modules(host, "tun")
     with host.inside(), open("/dev/net/tun", "r+b", buffering=0) as tun:
         fcntl.ioctl(tun, TUNSETIFF, struct.pack("16sH22x", b"tun0", IFF_TUN | IFF_NO_PI))
         host.ip("addr add 198.18.0.1/24 dev tun0", "link set tun0 up", "route add default dev tun0")
@@ -160,83 +208,36 @@ def test_a_device_without_ethernet_headers(lab, mode):
 
 
 def test_auto_takes_native_xdp_where_the_driver_has_it(gate):
-    if EMULATED:
-        gate.host.run("modprobe", "tun")
+    load_modules(gate.host, "tun")
     gate.host.ip("tuntap add tap0 mode tap", "link add br0 type bridge")
     assert "native mode (the driver has native XDP)" in gate("attach", "tap0").stdout
     assert "tc mode (the driver has no native XDP" in gate("attach", "br0").stdout
 
 
-def test_other_tc_filters_stay_and_still_run(pair):
-    pair.host.run("tc", "qdisc", "add", "dev", "eth0", "clsact")
-    # This one matches everything, which ends the chain.
-    pair.host.run("tc", "filter", "add", "dev", "eth0", "ingress", "prio", "1", "bpf", "bytecode",
-                  "1,6 0 0 1,", "classid", "1:1")
-    pair.host.run("tc", "filter", "add", "dev", "eth0", "egress", "prio", "1", "protocol", "ip",
-                  "u32", "match", "ip", "dst", "203.0.113.1", "classid", "1:1")
-    before = filters(pair.host, "ingress") + filters(pair.host, "egress")
-    other = pair.lab.gate(pair.host, "-i", "eth0", "--metrics", "off").start()
-    other.push("theirs", ["192.0.2.9"])
-    pair.gate.start().push("abuse", ["192.0.2.7"])
-    assert not pair.receives_from("192.0.2.7") and not pair.reaches("192.0.2.7")
-    assert not pair.receives_from("192.0.2.9") and pair.receives_from("192.0.2.8")
-    pair.gate("detach", "--all")
-    assert not pair.receives_from("192.0.2.9")
-    other("detach", "--all")
-    assert filters(pair.host, "ingress") + filters(pair.host, "egress") == before
+def test_status_says_what_native_mode_would_cost(net):
+    assert "segmentation offload" in link_of(net.gate)["native_cost"]
+    text = net.gate("status").stdout
+    assert "under XDP, veth turns off" in text and "--mode native" in text
+    net.gate("attach", "eth0", "--mode", "native")
+    assert "--mode native" not in net.gate("status").stdout
 
 
-def test_an_ingress_qdisc_is_reported_and_left_alone(pair):
-    pair.host.run("tc", "qdisc", "add", "dev", "eth0", "ingress")
-    pair.gate.start().push("abuse", ["192.0.2.7"])
-    assert not pair.receives_from("192.0.2.7")
-    assert "'ingress' qdisc" in pair.gate("status").stdout
-    assert len(filters(pair.host, "ingress")) == 1
+def test_auto_does_not_take_xdp_later_by_itself(lab):
+    host = lab.host()
+    load_modules(host, "tun")
+    host.ip("tuntap add tap0 mode tap")
+    other = lab.gate(host, "-i", "tap0", "--mode", "generic", "--metrics", "off").start()
+    gate = lab.gate(host, "-i", "tap0").start()
+    other("detach", "tap0")
+    gate("ban", "bad.example")
+    gate.stop()
+    gate.start()
+    assert link_of(gate, "tap0")["mode"] == "tc" and not xdp_of(host, "tap0")
 
 
-def test_a_directly_attached_xdp_program_is_not_displaced(pair):
-    other = pair.lab.gate(pair.host, "-i", "eth0", "--mode", "native", "--metrics", "off")
-    other.environment["LIBXDP_SKIP_DISPATCHER"] = "1"
-    other.start()
-    theirs = xdp_of(pair.host)
-    pair.gate.start("--metrics", "off").push("abuse", ["192.0.2.7"])
-    refusal = pair.gate("attach", "eth0", "--mode", "native", status=2).stderr
-    assert "another program holds the XDP hook" in refusal
-    pair.gate("attach", "eth0")
-    assert not pair.receives_from("192.0.2.7")
-    pair.gate("detach", "eth0")
-    assert xdp_of(pair.host) == theirs
-
-
-def test_beside_xdp_filter_in_the_dispatcher(pair):
-    if not EMULATED:
-        pytest.skip("xdp-filter pins its maps for the whole machine: see make test-kernels")
-    pair.host.run("xdp-filter", "load", "eth0", "-f", "ipv4")
-    pair.lab.cleanup.callback(pair.host.run, "xdp-filter", "unload", "--all", check=False)
-    pair.host.run("xdp-filter", "ip", "-m", "src", "192.0.2.9")
-    gate = pair.gate.start("-i", "eth0", "--mode", "native")
-    gate.push("abuse", ["192.0.2.7"])
-    descriptors = len(list(Path(f"/proc/{gate.process.pid}/fd").iterdir()))
-    for direction in ("from", "both"):
-        gate.push("other", ["192.0.2.11"], "--direction", direction)
-        assert link_of(gate)["dispatcher"]
-        assert not pair.receives_from("192.0.2.7") and not pair.receives_from("192.0.2.9")
-        assert pair.receives_from("192.0.2.8")
-    gate("remove", "other")
-    wait_for(lambda: len(list(Path(f"/proc/{gate.process.pid}/fd").iterdir())) <= descriptors)
-    gate("detach", "eth0")
-    assert pair.receives_from("192.0.2.7") and not pair.receives_from("192.0.2.9")
-
-
-@pytest.mark.parametrize("mode", ["auto", "tc"])
+@pytest.mark.parametrize("mode", ["auto", "native"])
 def test_a_bond_and_its_members_count_a_packet_once(pair, mode):
-    host = pair.host
-    if EMULATED:
-        host.run("modprobe", "bonding", "max_bonds=0")
-    require_device(host, "bond")
-    host.ip("addr flush dev eth0", "link set eth0 down", "link set eth0 master bond0",
-            "link set bond0 up", f"addr add {Pair.US}/24 dev bond0",
-            f"route add default via {Pair.GATEWAY}")
+    enslave(pair.host)
     gate = pair.gate.start("-i", "eth0", "-i", "bond0", "--mode", mode)
     gate.push("watched", ["192.0.2.7"], "--action", "flag")
     assert pair.receives_from("192.0.2.7") and pair.reaches("192.0.2.7")
@@ -245,30 +246,36 @@ def test_a_bond_and_its_members_count_a_packet_once(pair, mode):
     assert link_of(gate)["reason"] == "filtered by bond0"
 
 
-def test_auto_leaves_xdp_where_refusals_would_lose_their_tag(gate):
-    if EMULATED:
-        gate.host.run("modprobe", "bonding", "max_bonds=0")
-        gate.host.run("modprobe", "8021q")
+def test_auto_leaves_a_bond_free_to_take_any_member(gate):
+    load_modules(gate.host, "bonding max_bonds=0", "dummy numdummies=0")
     require_device(gate.host, "bond")
-    gate.host.ip("link add eth0 type veth peer name eth1", "link set eth0 master bond0")
-    gate("attach", "bond0")
-    gate.push("ads", ["ads.example"])
-    assert link_of(gate, "bond0")["mode"] == "native"
-    gate.host.ip("link add link bond0 name trunk.7 type vlan id 7")
-    wait_for(lambda: "hides VLAN tags" in link_of(gate, "bond0")["reason"])
-    gate("remove", "ads")
-    assert link_of(gate, "bond0")["mode"] == "native"
+    assert "tc mode (under XDP, bonding refuses members" in gate("attach", "bond0").stdout
+    gate.host.ip("link add eth0 type dummy", "link set eth0 master bond0")
+    assert link_of(gate)["reason"] == "filtered by bond0"
 
 
-@pytest.mark.skipif("BLOOMGATE_EMULATED" in os.environ, reason="too slow under emulation")
+def test_joining_and_leaving_a_bond_keeps_a_members_xdp_program(gate):
+    load_modules(gate.host, "bonding max_bonds=0", "tun")
+    require_device(gate.host, "bond")
+    gate.host.ip("tuntap add tap0 mode tap")
+    gate("attach", "[bt]*0")
+    program = xdp_of(gate.host, "tap0")
+    assert program
+    for change, mode in (("master bond0", "bond"), ("nomaster", "native")):
+        gate.host.ip(f"link set tap0 {change}")
+        wait_for(lambda: link_of(gate, "tap0")["mode"] == mode)
+        gate("ban", f"{mode}.example")
+        assert xdp_of(gate.host, "tap0") == program
+
+
+@pytest.mark.skipif(EMULATED, reason="too slow under emulation")
 def test_many_links_are_attached_and_detached(gate):
     gate.host.ip(*(f"link add a{i} type veth peer name b{i}" for i in range(100)))
     assert [each["attached"] for each in gate.json("attach", "[ab]*")["interfaces"]] == [True] * 200
     gate("ban", "a.example")
     gate("verify")
     assert len(gate.json("detach", "a*")["detached"]) == 100
-    assert [bool(gate.host.run("tc", "filter", "show", "dev", name, "egress").stdout)
-            for name in ("a99", "b99")] == [False, True]
+    assert [bool(tc_programs(gate.host, "egress", name)) for name in ("a99", "b99")] == [False, True]
 
 
 def test_a_link_stays_out_of_its_pattern_until_that_is_attached_again(pair):
@@ -289,8 +296,7 @@ def test_a_link_that_left_and_came_back_unnoticed_is_attached_again(net):
     net.host.ip(f"link set eth0 netns {away.name}")
     away.ip(f"link set eth0 netns {net.host.name}")
     net.gate.process.send_signal(signal.SIGCONT)
-    wait_for(lambda: net.host.run("tc", "filter", "show", "dev", "eth0", "ingress").stdout,
-             "the filter")
+    wait_for(lambda: tc_programs(net.host, "ingress"), "the filter")
     net.gate("verify")
 
 

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include "base/file.h"
+#include "base/log.h"
 #include "base/paths.h"
 #include "cli/api.h"
 #include "cli/render.h"
@@ -38,6 +39,11 @@ void bg_print_interfaces(const json_t *interfaces, size_t most)
 	bg_table_print(&table);
 	if (count > most)
 		printf("and %zu more: see 'bloomgate status --json'\n", count - most);
+	for (size_t i = 0; i < count && i < most; i++)
+		if (json_object_get(json_array_get(interfaces, i), "native_cost")) {
+			puts("Under a flood, 'attach --mode native' drops packets for less CPU, at the cost shown.");
+			break;
+		}
 }
 
 static void print_attached(const json_t *result)
@@ -48,14 +54,14 @@ static void print_attached(const json_t *result)
 	json_array_foreach(json_object_get(result, "interfaces"), i, each) {
 		const char *name = bg_json_string(each, "name"),
 			   *reason = bg_json_string(each, "reason");
+		const char *mode = bg_json_string(each, "mode");
 
+		if (strcmp(mode, "none") != 0)
+			printf("%s: attached in %s mode (%s)\n", name, mode, reason);
+		else if (!json_object_get(each, "problem"))
+			bg_log("%s: nothing is filtered: %s", name, reason);
 		if (json_object_get(each, "problem"))
-			printf("%s: %s\n", name, bg_json_string(each, "problem"));
-		else if (bg_json_bool(each, "attached"))
-			printf("%s: attached in %s mode (%s)\n", name, bg_json_string(each, "mode"),
-			       reason);
-		else
-			printf("%s: %s\n", name, reason);
+			bg_log("%s: %s", name, bg_json_string(each, "problem"));
 	}
 }
 

@@ -6,8 +6,8 @@
 #include <sys/sysinfo.h>
 
 #include "base/clock.h"
-#include "daemon/links.h"
 #include "daemon/metrics.h"
+#include "daemon/ports.h"
 #include "daemon/verdict.h"
 #include "event/event.h"
 #include "kernel/event_ring.h"
@@ -32,10 +32,10 @@ static struct bg_stats kernel_stats(const struct bg_daemon *daemon)
 
 static json_t *interface_name(uint32_t index)
 {
-	bg_array_each(attachment, bg_links_attachments())
-		if ((uint32_t)attachment->link.index == index)
-			return bg_json_text(attachment->link.name);
-	return json_sprintf("if%u", index);
+	const struct bg_attachment *attachment =
+		bg_attachments_find(bg_links_attachments(), index) ?: bg_ports_find(index);
+
+	return attachment ? bg_json_text(attachment->link.name) : json_sprintf("if%u", index);
 }
 
 static json_t *transport_name(uint8_t number)

@@ -31,7 +31,7 @@ static void read_news(bg_unused int fd, bg_unused short events, void *daemon)
 	if (news & BG_NEWS_ROUTES && !evtimer_pending(route_timer, NULL))
 		evtimer_add(route_timer, (&(struct timeval){wait_us / 1000000, wait_us % 1000000}));
 	if (news & (BG_NEWS_LINKS | BG_NEWS_TC))
-		bg_links_sync(daemon, news & BG_NEWS_TC);
+		bg_links_sync(daemon, news & BG_NEWS_TC ? BG_CHECK_FILTERS | BG_CHECK_TCX : 0);
 }
 
 static int start(struct bg_daemon *daemon, struct bg_error *err)
@@ -48,7 +48,7 @@ static int start(struct bg_daemon *daemon, struct bg_error *err)
 		return bg_fail_memory(err);
 	/* Anything may have changed while the image was being built. */
 	bg_protection_update(daemon, ~0U);
-	bg_links_sync(daemon, false);
+	bg_links_sync(daemon, BG_CHECK_FILTERS);
 	return 0;
 }
 

@@ -4,11 +4,12 @@
 #include <fnmatch.h>
 
 #include "base/log.h"
-#include "daemon/hooks.h"
 #include "daemon/http.h"
+#include "daemon/links.h"
 #include "daemon/lockout.h"
 #include "daemon/metrics.h"
 #include "daemon/status.h"
+#include "kernel/port_shares.h"
 
 /* Modes by name or pattern. The mode "off" takes one link out of a pattern. */
 static json_t *remembered, *from_command_line;
@@ -128,13 +129,15 @@ int bg_interfaces_detach_offline(struct bg_daemon *daemon, const char *pattern, 
 
 	for (size_t i = 0; !rc && i < links.count; i++) {
 		const struct bg_link *link = &links.items[i];
+		struct bg_hooks hooks;
 
 		if (!matches(pattern ?: "*", link->name))
 			continue;
-		if (bg_tc_is_attached(daemon->instance, link->index, BG_HOOK_TC_EGRESS) ||
-		    bg_tc_is_attached(daemon->instance, link->index, BG_HOOK_TC_INGRESS) ||
-		    bg_xdp_find(daemon->instance, link->index).mode)
+		hooks = bg_hooks_find(daemon->instance, link->index);
+		if (bg_hooks_exist(&hooks))
 			json_array_append_new(detached, bg_json_text(link->name));
+		if (bg_hooks_exist(&hooks) && bg_link_has_ports(link))
+			bg_port_shares_forget(daemon->instance, link->index);
 		rc = bg_hooks_detach(daemon->instance, link->index, err);
 	}
 	if (rc || !daemon->catalog)
@@ -156,21 +159,22 @@ static json_t *describe_traffic(const struct bg_daemon *daemon, uint16_t slot, b
 static json_t *describe_attachment(const struct bg_daemon *daemon,
 				   const struct bg_attachment *attachment)
 {
-	char bond[IF_NAMESIZE];
+	const struct bg_attachment *bond =
+		bg_attachments_find(bg_links_attachments(), attachment->covered_by);
+	const char *problem = bg_attachment_problem(attachment);
+	bool by_xdp = attachment->ingress && attachment->mode != BG_MODE_TC;
 
-	if (attachment->covered_by)
+	if (bond)
 		return json_pack(
-			"{sosbssso}", "name", bg_json_text(attachment->link.name), "attached", true,
-			"mode", "bond", "reason",
-			json_sprintf("filtered by %s",
-				     bg_quote_string(if_indextoname(attachment->covered_by, bond)
-							     ?: "its bond")
-					     .text));
-	return json_pack("{sosbsssssbss*soso}", "name", bg_json_text(attachment->link.name),
-			 "attached", attachment->ingress && attachment->egress, "mode",
+			"{sosbssso}", "name", bg_json_text(attachment->link.name), "attached",
+			bg_attachment_filters_all(bond), "mode", "bond", "reason",
+			json_sprintf("filtered by %s", bg_quote_string(bond->link.name).text));
+	return json_pack("{sosbsssoss*sbso*soso}", "name", bg_json_text(attachment->link.name),
+			 "attached", bg_attachment_filters_all(attachment), "mode",
 			 attachment->ingress ? bg_mode_names[attachment->mode] : "none", "reason",
-			 attachment->reason, "dispatcher", attachment->dispatched, "problem",
-			 attachment->problem[0] ? attachment->problem : NULL, "ingress",
+			 bg_json_text(attachment->reason), "native_cost", attachment->native_cost,
+			 "dispatcher", by_xdp && attachment->hooks.xdp.dispatched, "problem",
+			 *problem ? bg_json_text(problem) : NULL, "ingress",
 			 describe_traffic(daemon, attachment->slot, false), "egress",
 			 describe_traffic(daemon, attachment->slot, true));
 }
@@ -195,10 +199,12 @@ static json_t *describe_interfaces(const struct bg_daemon *daemon, const char *o
 	json_object_update(asked, declared(daemon));
 	json_object_foreach(asked, pattern, mode)
 		if (matches(only, pattern) && !has_link(pattern) && !is_off(mode))
-			json_array_append_new(all,
-					      json_pack("{sssbssss}", "name", pattern, "attached",
-							false, "mode", "none", "reason",
-							"waiting for such a link to appear"));
+			json_array_append_new(
+				all,
+				json_pack(
+					"{sssbssss}", "name", pattern, "attached", false, "mode",
+					"none", "reason",
+					"there is no such link yet; it is attached when it appears"));
 	return all;
 }
 
@@ -240,7 +246,17 @@ static json_t *remembered_with(const char *pattern, enum bg_mode mode)
 	return next;
 }
 
-/* A link that is there and cannot be attached as asked leaves things as they were. */
+static bool was_refused(const struct bg_attachment *attachment)
+{
+	return !attachment->covered_by && attachment->problem[0] &&
+	       (!attachment->ingress ||
+		(attachment->wanted != BG_MODE_AUTO && attachment->mode != attachment->wanted));
+}
+
+/*
+ * A link that is there and cannot have the mode asked for leaves things as they were. One that can
+ * be filtered in part is attached, and the reply has its problem.
+ */
 static int attach(struct bg_request *request, struct bg_error *err)
 {
 	struct bg_daemon *daemon = request->daemon;
@@ -256,9 +272,9 @@ static int attach(struct bg_request *request, struct bg_error *err)
 	rc = remember(daemon, remembered_with(request->name, mode), err);
 	if (rc)
 		return rc;
-	bg_links_sync(daemon, true);
+	bg_links_sync(daemon, BG_CHECK_ALL);
 	bg_array_each(attachment, bg_links_attachments())
-		if (!strcmp(attachment->link.name, request->name) && attachment->problem[0])
+		if (!strcmp(attachment->link.name, request->name) && was_refused(attachment))
 			rc = bg_fail(err, -EBUSY, "cannot attach %s: %s", request->name,
 				     attachment->problem);
 	if (!rc)
@@ -266,7 +282,7 @@ static int attach(struct bg_request *request, struct bg_error *err)
 				     json_pack("{so}", "interfaces",
 					       describe_interfaces(daemon, request->name)));
 	remember(daemon, bg_move(&before), &ignored);
-	bg_links_sync(daemon, false);
+	bg_links_sync(daemon, 0);
 	return rc;
 }
 
@@ -289,22 +305,25 @@ static int detach(struct bg_request *request, struct bg_error *err)
 	rc = rc ?: forget(daemon, pattern, &links, err);
 	if (rc)
 		return rc;
-	bg_links_sync(daemon, false);
+	bg_links_sync(daemon, 0);
 	return bg_reply_json(request, json_pack("{sO}", "detached", names));
 }
 
 static void describe(struct bg_daemon *daemon, json_t *status)
 {
-	json_t *all = describe_interfaces(daemon, "*"), *each;
+	json_t *all, *each;
 	size_t i;
 
+	/* Nothing announces a program that takes the head of a tcx chain. */
+	bg_links_mend(daemon, BG_CHECK_TCX);
+	all = describe_interfaces(daemon, "*");
 	json_array_foreach(all, i, each) {
 		const char *name = bg_json_string(each, "name");
 
 		if (json_object_get(each, "problem"))
 			bg_status_attention(status, "%s: %s", name,
 					    bg_json_string(each, "problem"));
-		else if (!bg_json_bool(each, "attached") && !strpbrk(name, "*?["))
+		else if (!strcmp(bg_json_string(each, "mode"), "none") && !strpbrk(name, "*?["))
 			bg_status_attention(status, "%s is not attached: there is no such link",
 					    name);
 	}
@@ -320,7 +339,7 @@ static void measure(bg_unused struct bg_daemon *daemon, const json_t *status,
 {
 	static const struct bg_metric attached = {
 		"interface_attached", BG_GAUGE,
-		"1 while the interface is filtered in both directions."};
+		"1 while all of the interface's packets reach the filter, in both directions."};
 	static const struct bg_metric packets = {"packets_total", BG_COUNTER,
 						 "Packets by interface, direction and verdict."};
 	static const struct bg_metric bytes = {"bytes_total", BG_COUNTER,

@@ -4,8 +4,8 @@
 #include <sys/param.h>
 
 #include "base/log.h"
-#include "daemon/hooks.h"
 #include "daemon/interfaces.h"
+#include "daemon/ports.h"
 
 enum { RETRY_SECONDS_MAX = 60 };
 
@@ -52,20 +52,17 @@ struct bg_gate_counts bg_links_gate_counts(const struct bg_daemon *daemon, enum 
 	return total;
 }
 
-static struct bg_attachment *find(int ifindex)
+struct bg_attachment *bg_attachments_find(const bg_attachments *among, int ifindex)
 {
-	bg_array_each(attachment, &attachments)
+	bg_array_each(attachment, among)
 		if (attachment->link.index == ifindex)
 			return attachment;
 	return NULL;
 }
 
-static const struct bg_link *find_link(const bg_links *links, int ifindex)
+static struct bg_attachment *find(int ifindex)
 {
-	bg_array_each(link, links)
-		if (link->index == ifindex)
-			return link;
-	return NULL;
+	return bg_attachments_find(&attachments, ifindex);
 }
 
 /* An adopted link keeps its counters. 0 if there are none left. */
@@ -98,6 +95,20 @@ static void remove_hooks(const struct bg_daemon *daemon, const struct bg_link *l
 		bg_log("%s: %s", link->name, err.message);
 }
 
+static void retire_slot(const struct bg_daemon *daemon, struct bg_attachment *attachment)
+{
+	struct bg_control *control = bg_daemon_control(daemon);
+	const struct bg_link_entry *entry = bg_link_table_find(control, attachment->link.index);
+
+	for (int family = 0; attachment->slot && !attachment->covered_by && family < BG_FAMILIES;
+	     family++)
+		add_slot_counts(&retired_counts[family], daemon, attachment->slot, family);
+	attachment->slot = 0;
+	if (entry)
+		bg_link_table_set(control, (struct bg_link_entry){entry->ifindex, 0, entry->framing,
+								  entry->flags});
+}
+
 static void release(struct bg_daemon *daemon, struct bg_attachment *attachment, bool exists)
 {
 	struct bg_link_entry *entry =
@@ -105,11 +116,9 @@ static void release(struct bg_daemon *daemon, struct bg_attachment *attachment, 
 
 	if (exists)
 		remove_hooks(daemon, &attachment->link);
+	retire_slot(daemon, attachment);
 	if (entry)
 		bg_link_table_clear(entry);
-	for (int family = 0; attachment->slot && !attachment->covered_by && family < BG_FAMILIES;
-	     family++)
-		add_slot_counts(&retired_counts[family], daemon, attachment->slot, family);
 	if (!attachment->covered_by)
 		bg_log("%s: %s", attachment->link.name, exists ? "detached" : "the link is gone");
 	memmove(attachment, attachment + 1,
@@ -120,15 +129,18 @@ static void attach(struct bg_daemon *daemon, struct bg_attachment *attachment)
 {
 	const struct bg_link *link = &attachment->link;
 	const struct bg_attachment before = *attachment, *bond = find(attachment->covered_by);
+	const struct bg_link_entry *known =
+		bg_link_table_find(bg_daemon_control(daemon), link->index);
+	uint8_t flags = known ? known->flags & ~BG_LINK_PORT : 0;
 
 	attachment->stale = false;
 	attachment->slot = bond ? bond->slot : attachment->slot ?: claim_slot(daemon, link->index);
-	if (!bg_link_table_set(bg_daemon_control(daemon),
-			       (struct bg_link_entry){link->index, attachment->slot,
-						      link->framing}))
+	if (!bg_link_table_set(
+		    bg_daemon_control(daemon),
+		    (struct bg_link_entry){link->index, attachment->slot, link->framing, flags}))
 		bg_copy_string(attachment->problem, "too many interfaces are attached");
 	else if (bond)
-		remove_hooks(daemon, link);
+		bg_hooks_yield(daemon->live.datapath, attachment, bond);
 	else
 		bg_hooks_attach(daemon->live.datapath, attachment);
 	attachment->retry_step =
@@ -145,41 +157,56 @@ static void attach(struct bg_daemon *daemon, struct bg_attachment *attachment)
 static int covering_bond(const struct bg_daemon *daemon, const bg_links *links,
 			 const struct bg_link *link)
 {
-	const struct bg_link *bond = link->bond ? find_link(links, link->bond) : NULL;
+	const struct bg_link *bond = link->bond ? bg_links_find(links, link->bond) : NULL;
 
 	return bond && bg_interfaces_want(daemon, bond->name, &(enum bg_mode){0}) ? bond->index : 0;
 }
 
 static void sync_link(struct bg_daemon *daemon, const bg_links *links, const struct bg_link *link,
-		      bool check_tc)
+		      unsigned int kinds)
 {
 	struct bg_attachment *attachment = find(link->index);
 	int bond = covering_bond(daemon, links, link);
 	enum bg_mode mode = BG_MODE_AUTO;
 	bool wanted = bond || bg_interfaces_want(daemon, link->name, &mode);
 
-	if (attachment && (!wanted || attachment->covered_by != bond)) {
+	if (attachment && !wanted)
 		release(daemon, attachment, true);
-		attachment = NULL;
-	}
 	if (!wanted)
 		return;
 	if (!attachment) {
-		if (!bg_array_push(&attachments,
-				   (struct bg_attachment){.covered_by = bond, .stale = true}))
+		if (!bg_array_push(&attachments, (struct bg_attachment){.wanted = mode,
+									.covered_by = bond,
+									.stale = true}))
 			return;
 		attachment = &attachments.items[attachments.count - 1];
 	}
-	attachment->stale |= attachment->link.may_carry_tags != link->may_carry_tags;
+	if (attachment->covered_by != bond) {
+		retire_slot(daemon, attachment);
+		*attachment =
+			(struct bg_attachment){.wanted = mode, .covered_by = bond, .stale = true};
+	}
+	attachment->is_asked_anew |= attachment->wanted != mode;
+	attachment->stale |= attachment->link.may_carry_tags != link->may_carry_tags ||
+			     attachment->link.framing != link->framing;
 	attachment->link = *link;
-	attachment->stale |= attachment->wanted != mode ||
-			     (check_tc && !bg_hooks_are_intact(daemon->instance, attachment, true));
+	attachment->stale =
+		attachment->stale || attachment->wanted != mode ||
+		(!bond && !bg_hooks_are_intact(daemon->live.datapath, attachment, kinds));
 	attachment->wanted = mode;
 	if (attachment->stale)
 		attach(daemon, attachment);
 }
 
-void bg_links_sync(struct bg_daemon *daemon, bool check_tc)
+static void release_idle_entry(const struct bg_daemon *daemon)
+{
+	bg_array_each(attachment, &attachments)
+		if (attachment->hooks.xdp.mode && !attachment->hooks.xdp.dispatched)
+			return;
+	bg_xdp_entry_release(daemon->live.datapath);
+}
+
+void bg_links_sync(struct bg_daemon *daemon, unsigned int kinds)
 {
 	bg_autoarray bg_links links = {0};
 	struct bg_error err;
@@ -189,12 +216,24 @@ void bg_links_sync(struct bg_daemon *daemon, bool check_tc)
 		return;
 	}
 	for (size_t i = attachments.count; i--;)
-		if (!find_link(&links, attachments.items[i].link.index))
+		if (!bg_links_find(&links, attachments.items[i].link.index))
 			release(daemon, &attachments.items[i], false);
 	for (int members = 0; members < 2; members++)
 		bg_array_each(link, &links)
 			if (!!link->bond == members)
-				sync_link(daemon, &links, link, check_tc);
+				sync_link(daemon, &links, link, kinds);
+	bg_ports_sync(daemon->live.datapath, &links, &attachments);
+	release_idle_entry(daemon);
+}
+
+void bg_links_mend(struct bg_daemon *daemon, unsigned int kinds)
+{
+	bg_array_each(attachment, &attachments)
+		if (!attachment->covered_by &&
+		    !bg_hooks_are_intact(daemon->live.datapath, attachment, kinds))
+			attach(daemon, attachment);
+	if (attachments.count && bg_ports_are_stale(daemon->live.datapath, kinds))
+		bg_links_sync(daemon, 0);
 }
 
 static char outdated_link[IF_NAMESIZE];
@@ -218,12 +257,17 @@ static void installed(struct bg_daemon *daemon)
 	bg_array_each(attachment, &attachments) {
 		bool had_ingress = attachment->ingress, had_egress = attachment->egress;
 
-		if (attachment->covered_by)
-			continue;
 		attach(daemon, attachment);
 		if (had_ingress > attachment->ingress || had_egress > attachment->egress)
 			bg_copy_string(outdated_link, attachment->link.name);
 	}
+	release_idle_entry(daemon);
+	bg_links_mend(daemon, 0);
+}
+
+static bool is_in_use(int ifindex)
+{
+	return find(ifindex) || bg_ports_find(ifindex);
 }
 
 /* Takes off what an earlier daemon attached and nobody asks for now. */
@@ -236,31 +280,28 @@ static int start(struct bg_daemon *daemon, struct bg_error *err)
 	if (rc)
 		return rc;
 	attached_datapath = daemon->live.datapath;
-	bg_links_sync(daemon, false);
-	for (struct bg_link_entry *entry = control->links; entry < control->links + BG_LINK_TABLE;
-	     entry++) {
-		const struct bg_link *link = find_link(&links, entry->ifindex);
-
-		if (!entry->ifindex || find(entry->ifindex))
-			continue;
-		if (link)
+	bg_links_sync(daemon, 0);
+	bg_array_each(link, &links)
+		if (!is_in_use(link->index))
 			remove_hooks(daemon, link);
-		bg_link_table_clear(entry);
-	}
+	for (struct bg_link_entry *entry = control->links; entry < control->links + BG_LINK_TABLE;
+	     entry++)
+		if (entry->ifindex && !is_in_use(entry->ifindex))
+			bg_link_table_clear(entry);
 	return 0;
 }
 
 static void reload(struct bg_daemon *daemon)
 {
-	bg_links_sync(daemon, true);
+	bg_links_sync(daemon, BG_CHECK_ALL);
 }
 
 static void tick(struct bg_daemon *daemon)
 {
 	bg_array_each(attachment, &attachments)
-		if ((attachment->retry_in && !--attachment->retry_in) ||
-		    !bg_hooks_are_intact(daemon->instance, attachment, false))
+		if (attachment->retry_in && !--attachment->retry_in)
 			attach(daemon, attachment);
+	bg_links_mend(daemon, BG_CHECK_ALL & ~BG_CHECK_FILTERS);
 }
 
 const struct bg_module bg_links_module = {

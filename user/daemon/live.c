@@ -285,7 +285,7 @@ int bg_live_restore(struct bg_daemon *daemon, struct bg_error *err)
 	int rc;
 
 	daemon->live.datapath = adopted;
-	if (adopted)
+	if (adopted && bg_datapath_control(adopted))
 		memcpy(daemon->secret, bg_daemon_control(daemon)->secret, sizeof(daemon->secret));
 	else
 		bg_random_bytes(daemon->secret, sizeof(daemon->secret));

@@ -7,7 +7,7 @@
 #include "daemon/change.h"
 #include "daemon/clock.h"
 #include "daemon/holds.h"
-#include "daemon/hooks.h"
+#include "daemon/links.h"
 #include "daemon/work.h"
 #include "datapath/overlay_lookup.h"
 
@@ -125,13 +125,11 @@ static int check_overlay(struct verification *verification, struct bg_error *err
 
 static void check_links(struct verification *verification)
 {
+	bg_links_sync(verification->daemon, BG_CHECK_ALL);
 	bg_array_each(attachment, bg_links_attachments())
-		if (attachment->problem[0])
+		if (*bg_attachment_problem(attachment))
 			add_problem(verification, "%s: %s", attachment->link.name,
-				    attachment->problem);
-		else if (!bg_hooks_are_intact(verification->daemon->instance, attachment, true))
-			add_problem(verification, "%s: the program has been removed",
-				    attachment->link.name);
+				    bg_attachment_problem(attachment));
 }
 
 static int take_snapshot(struct verification *verification, struct bg_error *err)

@@ -13,10 +13,11 @@ struct bg_link {
 	/* "veth", "bond" and so on. Empty for hardware. */
 	char kind[16];
 	enum bg_framing framing;
-	/* The bond or team that it is a member of, or 0. */
-	int bond;
-	/* The link that a VLAN rides on, or 0. */
-	int trunk;
+	unsigned char mac[6];
+	/* The bond or team that it is a member of, and the bridge that it is a port of, or 0. */
+	int bond, bridge;
+	/* For a VLAN: the link that it rides on, or 0, and its tag. */
+	int trunk, vlan;
 	/* It has VLANs, or is a port of a bridge or bond that could. */
 	bool may_carry_tags;
 };
@@ -24,12 +25,19 @@ struct bg_link {
 typedef bg_array(struct bg_link) bg_links;
 
 int bg_host_links(bg_links *links, struct bg_error *err);
+/* NULL if there is none. */
+const struct bg_link *bg_links_find(const bg_links *links, int index);
 
-/* Whether frames may reach XDP with their VLAN tag taken off. */
-bool bg_link_hides_tags(const struct bg_link *link);
+static inline bool bg_link_is(const struct bg_link *link, const char *kind)
+{
+	return !strcmp(link->kind, kind);
+}
 
-/* The old `ingress` qdisc takes the place of `clsact`, and has no egress side. */
-bool bg_host_has_ingress_qdisc(int index);
+/* Whether its frames cross other links, on which a flowtable could take them past it. */
+static inline bool bg_link_has_ports(const struct bg_link *link)
+{
+	return link->trunk || bg_link_is(link, "bridge") || bg_link_is(link, "ppp");
+}
 
 /* Program ids, or 0. */
 struct bg_xdp_programs {

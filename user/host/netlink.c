@@ -42,14 +42,16 @@ static int dump_once(const struct bg_dump *dump, struct bg_error *err)
 		mnl_socket_open2(dump->protocol, SOCK_CLOEXEC);
 	_Alignas(struct nlmsghdr) char buffer[RECEIVE_SIZE];
 	struct nlmsghdr *request = mnl_nlmsg_put_header(buffer);
+	size_t size = dump->header_size + dump->attributes_size;
+	const void *header = dump->only ?: dump->within;
 	ssize_t step;
 
 	request->nlmsg_type = dump->type;
 	/* Older kernels send a single qdisc only as an echo. */
 	request->nlmsg_flags = NLM_F_REQUEST | (dump->only ? NLM_F_ECHO | NLM_F_ACK : NLM_F_DUMP);
-	mnl_nlmsg_put_extra_header(request, dump->header_size);
-	if (dump->only)
-		memcpy(mnl_nlmsg_get_payload(request), dump->only, dump->header_size);
+	mnl_nlmsg_put_extra_header(request, size);
+	if (header)
+		memcpy(mnl_nlmsg_get_payload(request), header, size);
 	if (dump->restart)
 		dump->restart(dump->context);
 	step = socket ? mnl_socket_sendto(socket, request, request->nlmsg_len) : -1;
@@ -77,6 +79,25 @@ const struct nlattr *bg_netlink_nested(const struct nlattr *nest, uint16_t type)
 		if (mnl_attr_get_type(attribute) == type)
 			return attribute;
 	return NULL;
+}
+
+const char *bg_netlink_string(const struct nlattr *attribute)
+{
+	return attribute ? mnl_attr_get_str(attribute) : "";
+}
+
+uint32_t bg_netlink_number(const struct nlattr *attribute)
+{
+	switch (attribute ? mnl_attr_get_payload_len(attribute) : 0) {
+	case sizeof(uint16_t):
+		return mnl_attr_get_u16(attribute);
+	case sizeof(uint32_t):
+		return mnl_attr_get_u32(attribute);
+	case sizeof(uint64_t):
+		return mnl_attr_get_u64(attribute);
+	default:
+		return 0;
+	}
 }
 
 bool bg_host_address_of(struct bg_host_address *out, const void *bytes, size_t length)
@@ -120,7 +141,7 @@ static unsigned int news_of(uint16_t type)
 	case RTM_NEWNEXTHOP:
 	case RTM_DELNEXTHOP:
 		return BG_NEWS_ROUTES;
-	case RTM_NEWQDISC:
+	/* Not a new qdisc: older kernels announce one whenever it is asked about. */
 	case RTM_DELQDISC:
 	case RTM_NEWTFILTER:
 	case RTM_DELTFILTER:

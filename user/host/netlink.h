@@ -20,6 +20,10 @@ struct bg_dump {
 	int protocol;
 	/* If set, the request's header, and only the one object that it names is visited. */
 	const void *only;
+	/* If set, the request's header, which narrows the dump. */
+	const void *within;
+	/* Of the attributes that follow either header. */
+	size_t attributes_size;
 };
 
 enum { BG_ATTRIBUTES = 64 };
@@ -32,6 +36,9 @@ void bg_netlink_index(const struct nlattr *attributes[BG_ATTRIBUTES], const void
 
 /* The attribute of that type within a nest, which may be NULL. */
 const struct nlattr *bg_netlink_nested(const struct nlattr *nest, uint16_t type);
+/* An absent attribute reads as "" or 0. A number has 16, 32 or 64 bits, and is cut to 32. */
+const char *bg_netlink_string(const struct nlattr *attribute);
+uint32_t bg_netlink_number(const struct nlattr *attribute);
 
 /* One address of either family. */
 struct bg_host_address {

@@ -11,10 +11,27 @@
 /* Names this state directory in this network namespace. */
 uint64_t bg_instance_id(const char *state_directory);
 
+enum bg_tc_place {
+	BG_TC_NONE,
+	BG_TC_TCX,
+	/* A classic filter under `clsact` or `ingress`. */
+	BG_TC_FILTER,
+	/* A classic filter in the root qdisc, because an `ingress` qdisc has no egress side. */
+	BG_TC_SHAPER,
+};
+
+struct bg_tc_state {
+	enum bg_tc_place place;
+	/* What runs first, unless that is bloomgate, of whichever instance. Otherwise empty. */
+	char ahead[64];
+};
+
+/* As near the front as it can be. Calling it again moves it past whatever came in between. */
 int bg_tc_attach(struct bg_datapath *datapath, int ifindex, enum bg_hook hook,
 		 struct bg_error *err);
 int bg_tc_detach(uint64_t instance, int ifindex, enum bg_hook hook, struct bg_error *err);
-bool bg_tc_is_attached(uint64_t instance, int ifindex, enum bg_hook hook);
+struct bg_tc_state bg_tc_find(uint64_t instance, int ifindex, enum bg_hook hook);
+bool bg_kernel_has_tcx(void);
 
 enum bg_xdp_mode { BG_XDP_NONE, BG_XDP_NATIVE, BG_XDP_GENERIC };
 
@@ -22,17 +39,35 @@ struct bg_xdp_state {
 	enum bg_xdp_mode mode;
 	/* Through libxdp's dispatcher, not directly. */
 	bool dispatched;
+	/* Of our program. */
+	uint32_t program_id;
+	/* A program before ours in the dispatcher keeps the packets that it passes from us. */
+	bool is_shadowed;
 };
 
-/* -EBUSY when another program has the hook, and -EOPNOTSUPP when the driver lacks the mode. */
+/*
+ * Only the first attach reaches the driver. Later ones exchange the filter behind what is attached,
+ * which in the dispatcher leaves a moment that tc must cover. -EBUSY when another program has the
+ * hook, and -EOPNOTSUPP when the driver lacks the mode.
+ */
 int bg_xdp_attach(struct bg_datapath *datapath, int ifindex, enum bg_xdp_mode mode,
 		  struct bg_error *err);
 int bg_xdp_detach(uint64_t instance, int ifindex, struct bg_error *err);
 /* How this instance is attached. */
 struct bg_xdp_state bg_xdp_find(uint64_t instance, int ifindex);
+bool bg_kernel_has_dispatcher(void);
 
-/* Tells the programs a link's counter slot and framing. False if the table has no room for it. */
+/* Whether the entry program has found its slot empty, so that tc filters in its place. */
+bool bg_xdp_entry_is_vacant(const struct bg_datapath *datapath);
+/* For when no link has the entry program: its slot would keep a filter and its image alive. */
+void bg_xdp_entry_release(const struct bg_datapath *datapath);
+/* After XDP has taken over: waits for the packets that it missed to reach tc. */
+void bg_xdp_await_queued_packets(void);
+
+/* Tells the programs about a link. False if the table has no room for it. */
 bool bg_link_table_set(struct bg_control *control, struct bg_link_entry entry);
 /* NULL if the link is not in the table. */
 struct bg_link_entry *bg_link_table_find(struct bg_control *control, uint32_t ifindex);
+/* Turns a set of enum bg_link_flag on or off, if the link is in the table. */
+void bg_link_table_flag(struct bg_control *control, uint32_t ifindex, uint8_t flags, bool on);
 void bg_link_table_clear(struct bg_link_entry *entry);

@@ -5,11 +5,10 @@
 #include <fcntl.h>
 #include <pthread.h>
 
+#include "base/array.h"
 #include "base/scope.h"
 #include "kernel/object.h"
-
-/* The kernel's limit for one program. */
-enum { MAPS_MAX = 64 };
+#include "kernel/program.h"
 
 struct shared_map {
 	struct bpf_map_info info;
@@ -19,10 +18,10 @@ struct shared_map {
 struct bg_datapath {
 	struct bg_features features;
 	size_t image_map_size;
-	struct bg_array_map control;
-	struct shared_map maps[MAPS_MAX];
+	struct bg_array_map control, entry_state;
+	struct shared_map maps[BG_PROGRAM_MAPS_MAX];
 	size_t map_count;
-	int programs[BG_HOOKS];
+	int programs[BG_HOOKS], copies[BG_HOOKS];
 };
 
 static struct bg_datapath *allocate(void)
@@ -30,7 +29,7 @@ static struct bg_datapath *allocate(void)
 	struct bg_datapath *datapath = calloc(1, sizeof(*datapath));
 
 	for (int hook = 0; datapath && hook < BG_HOOKS; hook++)
-		datapath->programs[hook] = -1;
+		datapath->programs[hook] = datapath->copies[hook] = -1;
 	return datapath;
 }
 
@@ -39,10 +38,13 @@ void bg_datapath_free(struct bg_datapath *datapath)
 	if (!datapath)
 		return;
 	bg_array_map_close(&datapath->control);
+	bg_array_map_close(&datapath->entry_state);
 	for (size_t i = 0; i < datapath->map_count; i++)
 		close(datapath->maps[i].fd);
-	for (int hook = 0; hook < BG_HOOKS; hook++)
+	for (int hook = 0; hook < BG_HOOKS; hook++) {
 		bg_close(&datapath->programs[hook]);
+		bg_close(&datapath->copies[hook]);
+	}
 	free(datapath);
 }
 
@@ -79,7 +81,8 @@ static bool keep_map(struct bg_datapath *datapath, int fd)
 
 	if (fd < 0)
 		return false;
-	if (datapath->map_count == MAPS_MAX || bpf_obj_get_info_by_fd(fd, &map.info, &size)) {
+	if (datapath->map_count == BG_PROGRAM_MAPS_MAX ||
+	    bpf_obj_get_info_by_fd(fd, &map.info, &size)) {
 		close(fd);
 		return false;
 	}
@@ -87,15 +90,20 @@ static bool keep_map(struct bg_datapath *datapath, int fd)
 	return true;
 }
 
-static int map_control(struct bg_datapath *datapath, struct bg_error *err)
+static int map_memory(struct bg_array_map *memory, const struct bg_datapath *datapath,
+		      const char *name, struct bg_error *err)
 {
-	return bg_array_map_open(&datapath->control,
-				 duplicate(bg_datapath_map(datapath, "bg_control")), err);
+	return bg_array_map_open(memory, duplicate(bg_datapath_map(datapath, name)), err);
 }
 
 struct bg_control *bg_datapath_control(const struct bg_datapath *datapath)
 {
 	return datapath->control.data;
+}
+
+struct bg_entry_state *bg_datapath_entry_state(const struct bg_datapath *datapath)
+{
+	return datapath->entry_state.data;
 }
 
 uint32_t bg_datapath_control_id(const struct bg_datapath *datapath)
@@ -152,7 +160,8 @@ static int make_maps(struct bg_datapath *datapath, const struct bg_array_map *im
 	bpf_object__for_each_map(map, object)
 		if (is_wanted(map) && !keep_map(datapath, duplicate(bpf_map__fd(map))))
 			return bg_fail_errno(err, "cannot keep BPF map %s", bpf_map__name(map));
-	return map_control(datapath, err);
+	return map_memory(&datapath->control, datapath, "bg_control", err)
+		       ?: map_memory(&datapath->entry_state, datapath, "bg_entry_state", err);
 }
 
 int bg_datapath_new(struct bg_datapath **datapath, const struct bg_array_map *image,
@@ -193,92 +202,112 @@ struct bg_features bg_datapath_features(const struct bg_datapath *datapath)
 	return datapath->features;
 }
 
-int bg_datapath_open_object(const struct bg_datapath *datapath, enum bg_hook hook,
-			    struct bpf_object **object, struct bpf_program **program,
-			    struct bg_error *err)
+int bg_datapath_share_maps(const struct bg_datapath *datapath, struct bpf_object *object,
+			   struct bg_error *err)
 {
 	struct bpf_map *map;
-	int rc = open_object(datapath, hook, object, program, err);
 
-	if (rc)
-		return rc;
-	bpf_object__for_each_map(map, *object)
+	bpf_object__for_each_map(map, object)
 		if (is_wanted(map) &&
 		    bpf_map__reuse_fd(map, bg_datapath_map(datapath, bpf_map__name(map))))
 			return bg_fail_errno(err, "cannot share BPF map %s", bpf_map__name(map));
 	return 0;
 }
 
-int bg_datapath_program(struct bg_datapath *datapath, enum bg_hook hook, struct bg_error *err)
+int bg_datapath_open_object(const struct bg_datapath *datapath, enum bg_hook hook,
+			    struct bpf_object **object, struct bpf_program **program,
+			    struct bg_error *err)
+{
+	return open_object(datapath, hook, object, program, err)
+		       ?: bg_datapath_share_maps(datapath, *object, err);
+}
+
+static int load_once(int *fd, const struct bg_datapath *datapath, enum bg_hook hook,
+		     struct bg_error *err)
 {
 	bg_scoped(bg_object_close) struct bpf_object *object = NULL;
 	struct bpf_program *program;
 	int rc;
 
-	if (datapath->programs[hook] >= 0)
-		return datapath->programs[hook];
+	if (*fd >= 0)
+		return *fd;
 	rc = bg_datapath_open_object(datapath, hook, &object, &program, err)
 		     ?: bg_object_load(object, err);
 	if (rc)
 		return rc;
-	datapath->programs[hook] = duplicate(bpf_program__fd(program));
-	if (datapath->programs[hook] < 0)
-		return bg_fail_errno(err, "cannot keep the BPF program");
-	return datapath->programs[hook];
+	*fd = duplicate(bpf_program__fd(program));
+	return *fd < 0 ? bg_fail_errno(err, "cannot keep the BPF program") : *fd;
 }
 
-uint32_t bg_program_id(int program_fd)
+int bg_datapath_program(struct bg_datapath *datapath, enum bg_hook hook, struct bg_error *err)
 {
-	struct bpf_prog_info info = {0};
-	uint32_t size = sizeof(info);
-
-	return bpf_obj_get_info_by_fd(program_fd, &info, &size) ? 0 : info.id;
+	return load_once(&datapath->programs[hook], datapath, hook, err);
 }
 
-/* The maps of a program of this instance, or NULL for anyone else's. */
-static struct bg_datapath *maps_of_program(int program_fd, uint64_t instance)
+int bg_datapath_program_copy(struct bg_datapath *datapath, enum bg_hook hook, struct bg_error *err)
 {
-	bg_scoped(release) struct bg_datapath *found = allocate();
-	uint32_t ids[MAPS_MAX];
-	struct bpf_prog_info info = {.nr_map_ids = MAPS_MAX, .map_ids = (uintptr_t)ids};
-	uint32_t size = sizeof(info);
-	struct bg_error ignored;
-
-	if (!found || bpf_obj_get_info_by_fd(program_fd, &info, &size) ||
-	    strncmp(info.name, "bg_", 3) != 0)
-		return NULL;
-	for (uint32_t i = 0; i < info.nr_map_ids && i < MAPS_MAX; i++)
-		keep_map(found, bpf_map_get_fd_by_id(ids[i]));
-	if (map_control(found, &ignored) || bg_datapath_control(found)->instance != instance)
-		return NULL;
-	found->features.names = !strcmp(info.name, "bg_names");
-	found->features.conversations =
-		find_map(found, "bg_talks") && find_map(found, "bg_talks")->info.max_entries > 1;
-	return bg_move(&found);
+	return load_once(&datapath->copies[hook], datapath, hook, err);
 }
 
-bool bg_program_is_ours(int program_fd, uint64_t instance)
+bool bg_datapath_is_bound_to(const struct bg_datapath *datapath, uint32_t program_id)
 {
-	bg_scoped(release) struct bg_datapath *found = maps_of_program(program_fd, instance);
+	struct bg_program program = bg_program_describe(program_id);
+	/* Each datapath has an image slot of its own. */
+	const struct shared_map *map = find_map(
+		datapath, bg_program_is_entry(&program) ? "bg_entry_slot" : "bg_image_slot");
 
-	return found;
+	for (uint32_t i = 0; map && i < program.map_count; i++)
+		if (program.map_ids[i] == map->info.id)
+			return true;
+	return false;
+}
+
+/* Where the datapath has no map of that name yet. */
+static void adopt_maps(struct bg_datapath *datapath, const struct bg_program *program)
+{
+	for (uint32_t i = 0; i < program->map_count; i++) {
+		const struct shared_map *added = &datapath->maps[datapath->map_count];
+
+		if (keep_map(datapath, bpf_map_get_fd_by_id(program->map_ids[i])) &&
+		    find_map(datapath, added->info.name) != added)
+			close(datapath->maps[--datapath->map_count].fd);
+	}
+}
+
+/* The entry program's maps come first, then those of the newest filter, then those it lacks. */
+static int compare_for_adoption(const void *left, const void *right)
+{
+	const struct bg_program *a = left, *b = right;
+
+	return bg_program_is_entry(b) - bg_program_is_entry(a) ?: (b->id > a->id) - (b->id < a->id);
 }
 
 /* Programs keep their maps alive, so nothing has to be pinned, and nothing can be unpinned. */
 struct bg_datapath *bg_datapath_adopt(uint64_t instance)
 {
-	struct bg_datapath *newest = NULL;
+	bg_autoarray bg_array(struct bg_program) ours = {0};
+	struct bg_datapath *adopted;
+	struct bg_error ignored;
 
 	for (uint32_t id = 0; !bpf_prog_get_next_id(id, &id);) {
-		bg_autoclose int fd = bpf_prog_get_fd_by_id(id);
-		bg_scoped(release) struct bg_datapath *found = maps_of_program(fd, instance);
+		struct bg_program program = bg_program_describe(id);
 
-		if (found && bg_datapath_control(found)->layout == BG_LAYOUT) {
-			bg_datapath_free(newest);
-			newest = bg_move(&found);
-		}
+		if (program.instance == instance &&
+		    (bg_program_is_entry(&program) || program.layout == BG_LAYOUT) &&
+		    !bg_array_push(&ours, program))
+			return NULL;
 	}
-	return newest;
+	adopted = ours.count ? allocate() : NULL;
+	if (!adopted)
+		return NULL;
+	qsort(ours.items, ours.count, sizeof(*ours.items), compare_for_adoption);
+	bg_array_each(program, &ours) {
+		adopt_maps(adopted, program);
+		if (!adopted->control.data && !bg_program_is_entry(program) &&
+		    !map_memory(&adopted->control, adopted, "bg_control", &ignored))
+			adopted->features.names = !strcmp(program->name, "bg_names");
+	}
+	return adopted;
 }
 
 void bg_datapath_sum(const struct bg_datapath *datapath, const char *map, uint32_t index,
@@ -301,12 +330,6 @@ void bg_datapath_clear(const struct bg_datapath *datapath, const char *map, uint
 
 	if (zeroes)
 		bpf_map_update_elem(bg_datapath_map(datapath, map), &index, zeroes, BPF_ANY);
-}
-
-void bg_datapath_keep_program(struct bg_datapath *datapath, enum bg_hook hook, int fd)
-{
-	if (datapath->programs[hook] < 0)
-		datapath->programs[hook] = duplicate(fd);
 }
 
 struct warming {

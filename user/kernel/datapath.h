@@ -26,7 +26,10 @@ struct bg_datapath;
 int bg_datapath_new(struct bg_datapath **datapath, const struct bg_array_map *image,
 		    struct bg_features features, const struct bg_datapath *previous,
 		    struct bg_error *err);
-/* The maps of programs that an earlier daemon of this instance left attached, or NULL. */
+/*
+ * The maps of programs that an earlier daemon of this instance left attached, or NULL. If those
+ * have another layout, it holds only the XDP entry program's maps, and no control.
+ */
 struct bg_datapath *bg_datapath_adopt(uint64_t instance);
 void bg_datapath_free(struct bg_datapath *datapath);
 
@@ -40,20 +43,18 @@ struct bg_features bg_datapath_features(const struct bg_datapath *datapath);
 /* A descriptor that stays the datapath's, or -1. */
 int bg_datapath_map(const struct bg_datapath *datapath, const char *name);
 struct bg_control *bg_datapath_control(const struct bg_datapath *datapath);
+struct bg_entry_state *bg_datapath_entry_state(const struct bg_datapath *datapath);
 uint32_t bg_datapath_control_id(const struct bg_datapath *datapath);
 /* Loads the hook's program on first use. Returns a descriptor that stays the datapath's. */
 int bg_datapath_program(struct bg_datapath *datapath, enum bg_hook hook, struct bg_error *err);
-
-/* Notes a program that libxdp loaded from this datapath's object. `fd` stays the caller's. */
-void bg_datapath_keep_program(struct bg_datapath *datapath, enum bg_hook hook, int fd);
+/* The same program under another id. */
+int bg_datapath_program_copy(struct bg_datapath *datapath, enum bg_hook hook, struct bg_error *err);
+/* Whether a program that is on some link uses this datapath's maps. */
+bool bg_datapath_is_bound_to(const struct bg_datapath *datapath, uint32_t program_id);
 
 /* Loads the programs that `previous` has loaded, so that replacing it is quick and cannot fail. */
 int bg_datapath_warm(struct bg_datapath *datapath, const struct bg_datapath *previous,
 		     struct bg_error *err);
-
-/* Whether a program is this instance's, whichever release loaded it. */
-bool bg_program_is_ours(int program_fd, uint64_t instance);
-uint32_t bg_program_id(int program_fd);
 
 /* Sums a per-CPU value made of 64-bit counters. Zeroes if the map does not exist. */
 void bg_datapath_sum(const struct bg_datapath *datapath, const char *map, uint32_t index,

@@ -54,3 +54,12 @@ void bg_link_table_clear(struct bg_link_entry *entry)
 {
 	__atomic_store_n(&entry->ifindex, 0, __ATOMIC_RELEASE);
 }
+
+void bg_link_table_flag(struct bg_control *control, uint32_t ifindex, uint8_t flags, bool on)
+{
+	struct bg_link_entry *entry = bg_link_table_find(control, ifindex);
+
+	if (entry)
+		__atomic_store_n(&entry->flags, on ? entry->flags | flags : entry->flags & ~flags,
+				 __ATOMIC_RELEASE);
+}

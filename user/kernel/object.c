@@ -6,6 +6,8 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "entry.skel.h"
+#include "kernel/features.h"
 #include "tc.skel.h"
 #include "xdp.skel.h"
 
@@ -64,10 +66,24 @@ static int size_maps(struct bpf_object *object, struct bg_features features)
 	return rc;
 }
 
+static int open_bytes(struct bpf_object **object, struct bpf_program **program, const void *bytes,
+		      size_t size, const char *name, struct bg_error *err)
+{
+	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "bg");
+	struct bpf_program *each;
+
+	*object = bpf_object__open_mem(bytes, size, &options);
+	*program = *object ? bpf_object__find_program_by_name(*object, name) : NULL;
+	if (!*program)
+		return bg_fail_errno(err, "cannot open the BPF object");
+	bpf_object__for_each_program(each, *object)
+		bpf_program__set_autoload(each, each == *program);
+	return 0;
+}
+
 int bg_object_open(struct bpf_object **object, struct bpf_program **program,
 		   const struct bg_object_options *options, struct bg_error *err)
 {
-	LIBBPF_OPTS(bpf_object_open_opts, open_options, .object_name = "bg");
 	struct bg_load_config config = {
 		.image_limit = options->image_map_size - BG_IMAGE_SLACK,
 		.egress = options->hook == BG_HOOK_TC_EGRESS,
@@ -76,38 +92,45 @@ int bg_object_open(struct bpf_object **object, struct bpf_program **program,
 	size_t size;
 	const void *bytes = options->hook == BG_HOOK_XDP ? bg_xdp_object__elf_bytes(&size)
 							 : bg_tc_object__elf_bytes(&size);
-	bg_scoped(bg_object_close) struct bpf_object *opened =
-		bpf_object__open_mem(bytes, size, &open_options);
-	struct bpf_program *each;
+	int rc = open_bytes(object, program, bytes, size,
+			    options->features.names ? "bg_names" : "bg_addresses", err);
 
-	if (!opened)
-		return bg_fail_errno(err, "cannot open the BPF object");
-	*program = bpf_object__find_program_by_name(
-		opened, options->features.names ? "bg_names" : "bg_addresses");
-	bpf_object__for_each_program(each, opened)
-		bpf_program__set_autoload(each, each == *program);
-	if (!*program || size_maps(opened, options->features) ||
-	    bpf_map__set_initial_value(bpf_object__find_map_by_name(opened, ".rodata.config"),
+	if (rc)
+		return rc;
+	if (size_maps(*object, options->features) ||
+	    bpf_map__set_initial_value(bpf_object__find_map_by_name(*object, ".rodata.config"),
 				       &config, sizeof(config)))
 		return bg_fail_errno(err, "cannot configure the BPF object");
-	*object = bg_move(&opened);
 	return 0;
+}
+
+int bg_object_open_entry(struct bpf_object **object, struct bpf_program **program, const char *name,
+			 struct bg_error *err)
+{
+	size_t size;
+	const void *bytes = bg_entry_object__elf_bytes(&size);
+
+	return open_bytes(object, program, bytes, size, name, err);
 }
 
 int bg_object_load(struct bpf_object *object, struct bg_error *err)
 {
+	struct bg_error warning;
+	const char *missing;
 	int rc;
 
 	*first_warning = '\0';
 	rc = bpf_object__load(object);
+	if (!rc)
+		return 0;
 	if (rc == -EPERM)
 		return bg_fail(err, rc, "the kernel refused to load BPF: run as root");
-	if (rc)
-		return bg_fail(err, rc, "cannot load BPF%s: %s: %s",
-			       rc == -EINVAL || rc == -EACCES ? " (it needs Linux 6.1 or later)"
-							      : "",
-			       strerror(-rc), first_warning);
-	return 0;
+	bg_error_set(&warning, "%s: %s", strerror(-rc), first_warning);
+	missing = rc == -ENOMEM || rc == -EMFILE || rc == -ENFILE ? NULL
+								  : bg_kernel_missing_feature();
+	if (missing)
+		return bg_fail(err, rc, "cannot load BPF: this kernel lacks %s", missing);
+	return bg_fail(err, rc, "cannot load BPF: %s", warning.message);
 }
 
 void bg_object_close(struct bpf_object **object)
