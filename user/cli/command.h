@@ -12,7 +12,7 @@ struct bg_call {
 	bool json;
 };
 
-enum { BG_MANY = 1 << 30, BG_EXIT_NO_MATCH = 1, BG_EXIT_ERROR = 2 };
+enum { BG_MANY = 1 << 30, BG_EXIT_NO_MATCH = 1, BG_EXIT_UNHEALTHY = 1, BG_EXIT_ERROR = 2 };
 
 struct bg_command {
 	/* One word, or two as in "set add". */
@@ -25,10 +25,10 @@ struct bg_command {
 };
 
 /* Each table ends with {0}, and main.c lists them all. */
-extern const struct bg_command bg_status_commands[], bg_interface_commands[], bg_push_commands[],
-	bg_list_commands[], bg_version_commands[], bg_ban_commands[], bg_check_commands[],
-	bg_fleet_commands[], bg_watch_commands[], bg_squid_commands[], bg_replay_commands[],
-	bg_size_commands[], bg_set_commands[], bg_set_key_commands[];
+extern const struct bg_command bg_status_commands[], bg_doctor_commands[], bg_interface_commands[],
+	bg_push_commands[], bg_list_commands[], bg_version_commands[], bg_ban_commands[],
+	bg_check_commands[], bg_fleet_commands[], bg_watch_commands[], bg_squid_commands[],
+	bg_replay_commands[], bg_size_commands[], bg_set_commands[], bg_set_key_commands[];
 
 /* Has the daemon's program do a job that needs its libraries. Returns its status, and its JSON. */
 int bg_run_daemon_program(const char *option, const char *value, json_t **result,

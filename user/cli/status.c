@@ -9,8 +9,6 @@
 /* So that it fits one screen. */
 enum { ROWS_SHOWN = 6 };
 
-enum { EXIT_NEEDS_ATTENTION = 1 };
-
 const char bg_filter_heading[] = "FILTER\tKEYS\tSIZE\tHASHES\tFILL\tTARGET\tPREDICTED\tOBSERVED";
 
 void bg_add_filter_row(struct bg_table *table, const json_t *filter)
@@ -82,7 +80,7 @@ static int status(struct bg_call *call, struct bg_error *err)
 	(call->json ? bg_print_json : print_status)(request.result);
 	return bg_json_bool(call->options, "check") &&
 			       json_array_size(json_object_get(request.result, "attention"))
-		       ? EXIT_NEEDS_ATTENTION
+		       ? BG_EXIT_UNHEALTHY
 		       : 0;
 }
 

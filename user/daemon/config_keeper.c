@@ -5,10 +5,10 @@
 #include "base/paths.h"
 #include "daemon/config.h"
 #include "daemon/config_salvage.h"
+#include "daemon/hooks.h"
 #include "daemon/state.h"
 #include "daemon/troubles.h"
 #include "host/links.h"
-#include "kernel/attach.h"
 
 /* {"format": N, "path": the file or absent, "settings": as in config.h, "partial": bool} */
 #define RECORD "configuration"
@@ -50,11 +50,12 @@ static bool is_filtering(uint64_t instance)
 	struct bg_error ignored;
 
 	bg_host_links(&links, &ignored);
-	bg_array_each(link, &links)
-		if (bg_tc_is_attached(instance, link->index, BG_HOOK_TC_EGRESS) ||
-		    bg_tc_is_attached(instance, link->index, BG_HOOK_TC_INGRESS) ||
-		    bg_xdp_find(instance, link->index).mode)
+	bg_array_each(link, &links) {
+		struct bg_hooks hooks = bg_hooks_find(instance, link->index);
+
+		if (bg_hooks_exist(&hooks))
 			return true;
+	}
 	return false;
 }
 

@@ -61,6 +61,18 @@ bool bg_interfaces_want(const struct bg_daemon *daemon, const char *name, enum b
 	return index >= 0;
 }
 
+json_t *bg_interfaces_asked_for(const struct bg_daemon *daemon)
+{
+	json_t *asked = json_object(), *mode;
+	const char *pattern;
+
+	json_object_foreach(remembered, pattern, mode)
+		if (!is_off(mode))
+			json_object_set(asked, pattern, mode);
+	json_object_update(asked, declared(daemon));
+	return asked;
+}
+
 /* Takes `next` over. */
 static int remember(struct bg_daemon *daemon, json_t *next, struct bg_error *err)
 {
@@ -189,16 +201,15 @@ static bool has_link(const char *pattern)
 
 static json_t *describe_interfaces(const struct bg_daemon *daemon, const char *only)
 {
-	bg_autojson json_t *asked = json_copy(remembered);
+	bg_autojson json_t *asked = bg_interfaces_asked_for(daemon);
 	json_t *all = json_array(), *mode;
 	const char *pattern;
 
 	bg_array_each(attachment, bg_links_attachments())
 		if (matches(only, attachment->link.name))
 			json_array_append_new(all, describe_attachment(daemon, attachment));
-	json_object_update(asked, declared(daemon));
 	json_object_foreach(asked, pattern, mode)
-		if (matches(only, pattern) && !has_link(pattern) && !is_off(mode))
+		if (matches(only, pattern) && !has_link(pattern))
 			json_array_append_new(
 				all,
 				json_pack(
@@ -323,7 +334,8 @@ static void describe(struct bg_daemon *daemon, json_t *status)
 		if (json_object_get(each, "problem"))
 			bg_status_attention(status, "%s: %s", name,
 					    bg_json_string(each, "problem"));
-		else if (!strcmp(bg_json_string(each, "mode"), "none") && !strpbrk(name, "*?["))
+		else if (!strcmp(bg_json_string(each, "mode"), "none") &&
+			 !bg_is_interface_pattern(name))
 			bg_status_attention(status, "%s is not attached: there is no such link",
 					    name);
 	}
@@ -351,7 +363,7 @@ static void measure(bg_unused struct bg_daemon *daemon, const json_t *status,
 	json_array_foreach(json_object_get(status, "interfaces"), i, each) {
 		const char *name = bg_json_string(each, "name"), *verdict;
 
-		if (!strpbrk(name, "*?["))
+		if (!bg_is_interface_pattern(name))
 			bg_measure(metrics, &attached, bg_json_bool(each, "attached"), "interface",
 				   name, "mode", bg_json_string(each, "mode"));
 		for (int way = 0; way < 2; way++)

@@ -9,6 +9,7 @@
 #include "base/paths.h"
 #include "daemon/config.h"
 #include "daemon/config_keeper.h"
+#include "daemon/doctor.h"
 #include "daemon/http.h"
 #include "daemon/interfaces.h"
 #include "daemon/refresh.h"
@@ -25,12 +26,13 @@ static const char usage[] =
 	"      --metrics ADDR:PORT  where to serve /metrics (127.0.0.1:9827), or 'off'\n"
 	"      --check-config       check the configuration and exit\n"
 	"      --detach PATTERN     what 'bloomgate detach' runs when the daemon is down\n"
+	"      --doctor STATE       what 'bloomgate doctor' runs; the daemon is running or stopped\n"
 	"      --keygen FILE        what 'bloomgate fleet keygen' runs\n"
 	"  -V, --version\n"
 	"  -h, --help\n";
 
 struct arguments {
-	const char *config, *mode, *metrics, *detach, *keygen;
+	const char *config, *mode, *metrics, *detach, *doctor, *keygen;
 	json_t *interfaces;
 	bool check_config;
 };
@@ -44,6 +46,7 @@ static int parse_arguments(struct arguments *arguments, int argc, char **argv, s
 		{"metrics", required_argument, NULL, 'M'},
 		{"check-config", no_argument, NULL, 'C'},
 		{"detach", required_argument, NULL, 'D'},
+		{"doctor", required_argument, NULL, 'X'},
 		{"keygen", required_argument, NULL, 'K'},
 		{"version", no_argument, NULL, 'V'},
 		{"help", no_argument, NULL, 'h'},
@@ -74,6 +77,9 @@ static int parse_arguments(struct arguments *arguments, int argc, char **argv, s
 			break;
 		case 'D':
 			arguments->detach = optarg;
+			break;
+		case 'X':
+			arguments->doctor = optarg;
 			break;
 		case 'K':
 			arguments->keygen = optarg;
@@ -108,6 +114,20 @@ static int detach_offline(struct bg_daemon *daemon, const char *pattern, struct 
 	rc = bg_interfaces_detach_offline(daemon, pattern, json_object_get(result, "detached"),
 					  err);
 	bg_catalog_close(daemon->catalog);
+	if (!rc)
+		json_dumpf(result, stdout, JSON_COMPACT);
+	return rc;
+}
+
+static int examine(struct bg_daemon *daemon, const char *state, struct bg_error *err)
+{
+	bg_autojson json_t *result = json_pack("{s[]}", "findings");
+	int is_running;
+	int rc = bg_parse_choice((const char *const[]){"stopped", "running", NULL}, state,
+				 &is_running, err)
+			 ?: bg_doctor_examine(daemon, is_running,
+					      json_object_get(result, "findings"), err);
+
 	if (!rc)
 		json_dumpf(result, stdout, JSON_COMPACT);
 	return rc;
@@ -234,6 +254,8 @@ int main(int argc, char **argv)
 
 	if (!rc && arguments.detach)
 		rc = detach_offline(&daemon, arguments.detach, &err);
+	else if (!rc && arguments.doctor)
+		rc = examine(&daemon, arguments.doctor, &err);
 	else if (!rc && arguments.keygen)
 		rc = make_signing_key(arguments.keygen, &err);
 	else if (!rc && arguments.check_config)

@@ -23,7 +23,7 @@ static bool add_link(const void *header, const struct nlattr *const *attributes,
 	const struct ifinfomsg *info = header;
 	const struct nlattr *details = attributes[IFLA_LINKINFO], *mac = attributes[IFLA_ADDRESS];
 	const char *member_of = bg_netlink_string(bg_netlink_nested(details, IFLA_INFO_SLAVE_KIND));
-	struct bg_link link = {.index = info->ifi_index};
+	struct bg_link link = {.index = info->ifi_index, .is_up = info->ifi_flags & IFF_UP};
 	int master = bg_netlink_number(attributes[IFLA_MASTER]);
 
 	bg_copy_string(link.name, bg_netlink_string(attributes[IFLA_IFNAME]));

@@ -20,6 +20,7 @@ struct bg_link {
 	int trunk, vlan;
 	/* It has VLANs, or is a port of a bridge or bond that could. */
 	bool may_carry_tags;
+	bool is_up;
 };
 
 typedef bg_array(struct bg_link) bg_links;

@@ -7,6 +7,7 @@
 #include <sys/param.h>
 
 #include "base/scope.h"
+#include "kernel/features.h"
 
 /* Room for most lists that people load, so that their pushes load no program. */
 enum { SMALLEST_IMAGE_MAP = 2 << 20 };
@@ -37,8 +38,9 @@ int bg_array_map_create(struct bg_array_map *map, const char *name, uint32_t val
 	int fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, name, 4, value_size, entries, &options);
 
 	if (fd < 0)
-		return bg_fail_errno(err, "cannot create BPF map %s of %zu KiB", name,
-				     (size_t)value_size * entries >> 10);
+		return bg_kernel_explain(bg_fail_errno(err, "cannot create BPF map %s of %zu KiB",
+						       name, (size_t)value_size * entries >> 10),
+					 err);
 	return bg_array_map_open(map, fd, err);
 }
 

@@ -66,3 +66,12 @@ const char *bg_kernel_missing_feature(void)
 		       ? NULL
 		       : "the BPF JIT compiler (CONFIG_BPF_JIT, and sysctl net.core.bpf_jit_enable=1)";
 }
+
+int bg_kernel_explain(int rc, struct bg_error *err)
+{
+	/* The probes would fail for the same reason. */
+	bool is_shortage = rc == -ENOMEM || rc == -EMFILE || rc == -ENFILE || rc == -EPERM;
+	const char *missing = is_shortage ? NULL : bg_kernel_missing_feature();
+
+	return missing ? bg_fail(err, rc, "this kernel lacks %s", missing) : rc;
+}

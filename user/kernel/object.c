@@ -115,8 +115,6 @@ int bg_object_open_entry(struct bpf_object **object, struct bpf_program **progra
 
 int bg_object_load(struct bpf_object *object, struct bg_error *err)
 {
-	struct bg_error warning;
-	const char *missing;
 	int rc;
 
 	*first_warning = '\0';
@@ -125,12 +123,8 @@ int bg_object_load(struct bpf_object *object, struct bg_error *err)
 		return 0;
 	if (rc == -EPERM)
 		return bg_fail(err, rc, "the kernel refused to load BPF: run as root");
-	bg_error_set(&warning, "%s: %s", strerror(-rc), first_warning);
-	missing = rc == -ENOMEM || rc == -EMFILE || rc == -ENFILE ? NULL
-								  : bg_kernel_missing_feature();
-	if (missing)
-		return bg_fail(err, rc, "cannot load BPF: this kernel lacks %s", missing);
-	return bg_fail(err, rc, "cannot load BPF: %s", warning.message);
+	return bg_kernel_explain(
+		bg_fail(err, rc, "cannot load BPF: %s: %s", strerror(-rc), first_warning), err);
 }
 
 void bg_object_close(struct bpf_object **object)

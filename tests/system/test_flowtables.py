@@ -1,0 +1,118 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+"""A flowtable forwards from port to port, past the bridge, VLAN or PPPoE link that is attached."""
+
+import pytest
+
+from hooks import link_of, load_modules, require, tc_programs
+from lab import PATIENCE, wait_for
+from site_lab import CLEAN, CLIENTS, LISTED, SERVERS, Site
+
+SERVER, CLIENT = SERVERS[0], CLIENTS[0]
+TOPOLOGIES = {
+    "bridge": ["link add upper type bridge", "link set lan master upper"],
+    "vlan": ["link add link lan name upper type vlan id 7"],
+    "vlan-on-bridge": ["link add br0 up type bridge vlan_filtering 1", "link set lan master br0",
+                       "link add link br0 name upper type vlan id 7"],
+}
+
+
+def add_flowtable(router):
+    require(router, "flowtables", "nft", """table inet fast {
+        flowtable f { hook ingress priority 0; devices = { lan, wan }; }
+        chain forward { type filter hook forward priority 0; meta l4proto tcp flow add @f; counter; }
+    }""")
+
+
+def slow_path_packets(router):
+    chain = router.run("nft", "list", "chain", "inet", "fast", "forward").stdout
+    return int(chain.split("counter packets ")[1].split()[0])
+
+
+def move_client(site, link):
+    site.client.ip("addr flush dev eth0", f"link set {link} up",
+                   f"addr add {CLIENT}/24 dev {link}", "route add default via 198.18.0.1")
+
+
+@pytest.fixture
+def site(lab):
+    made = Site(lab, "lan")
+    load_modules(made.router, "bridge", "8021q", "nft_flow_offload", "nf_flow_table_inet", "pppoe")
+    add_flowtable(made.router)
+    made.router.run("nft", "delete table inet fast")
+    made.link = "upper"
+    return made
+
+
+def check_web(site):
+    for scheme in ("http", "https"):
+        assert site.curl(scheme, LISTED, SERVER, 2) == {"reset": 2}
+        assert site.curl(scheme, CLEAN, SERVER, 2) == {"served": 2}
+    assert LISTED not in site.web_log.read_text()
+
+
+@pytest.mark.parametrize("topology", TOPOLOGIES)
+def test_offloaded_flows_are_filtered_once(site, topology):
+    router, gate = site.router, site.gate
+    router.ip("addr flush dev lan", *TOPOLOGIES[topology], "link set upper up",
+              "addr add 198.18.0.1/24 dev upper")
+    if topology == "vlan":
+        site.client.ip("link add link eth0 name tagged type vlan id 7")
+        move_client(site, "tagged")
+    elif topology == "vlan-on-bridge":
+        router.run("bridge", "-batch", "-",
+                   input="vlan add dev lan vid 7 pvid untagged\nvlan add dev br0 vid 7 self\n")
+    site.client.ip("neigh flush all")
+    site.start()
+    add_flowtable(router)
+    wait_for(lambda: tc_programs(router, "egress", "lan"), "the port's hooks")
+    check_web(site)
+    assert slow_path_packets(router) <= 8 * 4, "the flowtable was not in use"
+    metrics = gate.metrics()
+    assert [metrics[f'bloomgate_names_total{{protocol="{protocol}",verdict="pass"}}']
+            for protocol in ("http", "tls")] == [2, 2]
+
+    # A packet that takes the slow path crosses both the port and the link above it.
+    gate.push("watched", [SERVER], "--action", "flag")
+    wait_for(lambda: "ESTAB" not in site.server.run("ss", "-tnH").stdout)
+    before = link_of(gate, "upper")
+    site.client.run("ping", "-c1", f"-W{PATIENCE}", SERVER)
+    assert [link_of(gate, "upper")[side]["flag"]["packets"] - before[side]["flag"]["packets"]
+            for side in ("ingress", "egress")] == [1, 1]
+
+    gate("verify")
+    gate.kill()
+    assert "is filtered on lan" in gate("doctor").stdout
+    assert site.curl("https", LISTED, SERVER) == {"reset": 1}
+    gate("detach", "upper")
+    assert site.curl("https", LISTED, SERVER) == {"served": 1}
+    gate.start()
+    assert not tc_programs(router, "egress", "lan")
+
+
+def test_a_ports_other_traffic_is_left_alone(site):
+    site.router.ip("link add link lan name upper up type vlan id 7")
+    add_flowtable(site.router)
+    site.start()
+    assert tc_programs(site.router, "ingress", "lan")
+    assert site.curl("https", LISTED, SERVER) == {"served": 1}
+    site.router.run("nft", "delete table inet fast")
+    wait_for(lambda: not tc_programs(site.router, "ingress", "lan"), "the port to be released")
+
+
+def test_a_pppoe_link(site):
+    router, server, options = site.router, site.server, site.directory / "options"
+    options.write_text("noauth\nnoccp\nnoipv6\n")
+    router.ip("addr flush dev wan")
+    server.ip("addr flush dev eth0", f"addr add {SERVER}/32 dev lo")
+    server.spawn("pppoe-server", "-F", "-k", "-I", "eth0", "-L", SERVER, "-R", "192.0.2.1",
+                 "-N", "1", "-O", options)
+    router.spawn("pppd", "plugin", "pppoe.so", "nic-wan", "ifname", "upper", "nodetach", "noauth",
+                 "noipdefault", "persist", "holdoff", "1", "logfd", "-1")
+    wait_for(lambda: "upper" in router.ip("route show"), "the PPPoE session")
+    wait_for(lambda: "ppp0" in server.ip("route show"), "the PPPoE session")
+    server.ip("route add default dev ppp0")
+    add_flowtable(router)
+    site.start()
+    assert tc_programs(router, "egress", "wan")
+    check_web(site)
+    site.gate("verify")
