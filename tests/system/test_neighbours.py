@@ -208,6 +208,8 @@ def test_beside_xdp_filter_in_the_dispatcher(pair, theirs_first):
     gate = pair.gate.start("-i", "eth0", "--mode", "native") if theirs_first else pair.gate
     gate.push("abuse", ["192.0.2.7"])
     dispatcher = xdp_of(pair.host)
+    # The first exchange loads the tc program that covers it.
+    gate("ban", "bad.example")
     descriptors = len(list(Path(f"/proc/{gate.process.pid}/fd").iterdir()))
     for direction in ("from", "both"):
         gate.push("other", ["192.0.2.11"], "--direction", direction)
@@ -230,8 +232,12 @@ def test_tc_filters_when_a_component_before_ours_ends_the_dispatchers_chain(pair
     if not link_of(gate)["dispatcher"]:
         pytest.skip("this kernel has no XDP dispatcher")
     gate.push("abuse", [LISTED])
-    pair.host.run("xdp-loader", "load", "eth0", BUILD / "entry.bpf.o", "--prog-name",
-                  "dispatcher_probe", "--prio", "0", "--actions", "XDP_DROP")
+    # A program that passes everything. Within a priority, programs run in the order of their names.
+    theirs = pair.lab.directory() / "theirs.o"
+    theirs.write_bytes((BUILD / "entry.bpf.o").read_bytes().replace(b"dispatcher_probe",
+                                                                    b"a_program_before"))
+    pair.host.run("xdp-loader", "load", "eth0", theirs, "--prog-name", "a_program_before",
+                  "--prio", "1", "--actions", "XDP_DROP")
     pair.lab.cleanup.callback(pair.host.run, "xdp-loader", "unload", "eth0", "--all", check=False)
     wait_for(lambda: "passes packets by itself" in link_of(gate)["reason"])
     assert filters_both_ways(pair) and link_of(gate)["ingress"]["drop"]["packets"] == 1
