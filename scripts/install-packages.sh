@@ -17,7 +17,7 @@ declare -A groups=(
 		squid fail2ban zsh systemd wireguard-tools ppp pppoe iperf3 strace"
 	[browser]="chromium"
 	[kernels]="qemu-system-x86 cpio kmod qemu-user gcc-s390x-linux-gnu libc6-dev-s390x-cross
-		mmdebstrap"
+		mmdebstrap publicsuffix"
 	[machines]="qemu-system-arm musl-tools flex bison bc xz-utils libelf-dev gcc-aarch64-linux-gnu
 		libc6-dev-arm64-cross"
 	[package]="debootstrap git"
