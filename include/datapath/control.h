@@ -25,7 +25,8 @@ struct bg_control {
 	/* Events that each CPU may send in one epoch. Zero when nobody listens. */
 	__u32 event_budget;
 	__u32 event_epoch;
-	__u32 zero;
+	/* The enum bg_link_flag of links that are not in the table. */
+	__u32 unknown_link_flags;
 	/* Milliseconds since boot. Until then, drops are only flagged. */
 	__u64 paused_until;
 	/* Random, and kept for the life of this map: the key for hashing names. */

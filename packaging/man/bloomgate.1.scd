@@ -30,6 +30,11 @@ Protection covers the host's own addresses, gateways and resolvers.
 	the default command. With *--check*, exit with 1 if anything needs
 	attention.
 
+*doctor*
+	Check the kernel, the links and what else is on them, and say what to do
+	about each finding. It needs root, but no daemon. Exit with 1 if anything
+	is not being filtered as asked.
+
 *top*
 	A live view of rates, offenders, lists and filters; *q* quits. Without a
 	terminal it prints one view, measured over a second.
@@ -258,7 +263,7 @@ A set tells programs whether a key, which may be any text, has been seen.
 # EXIT STATUS
 
 0 for success and 2 for an error. *check* and *set check* give 1 when no key
-matched, and *status --check* when anything needs attention.
+matched, and *status --check* and *doctor* when anything needs attention.
 
 *push*, *ban*, *refresh* and *resume* succeed with a warning when no interface is
 being filtered, or during a pause.

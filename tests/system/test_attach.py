@@ -300,6 +300,29 @@ def test_a_link_that_left_and_came_back_unnoticed_is_attached_again(net):
     net.gate("verify")
 
 
+def test_a_link_that_moves_to_a_container_is_left_alone(net):
+    net.gate.push("abuse", ["192.0.2.7"])
+    images, gate, net.host = images_of(net.gate), net.gate, net.lab.host()
+    gate.host.ip(f"link set eth0 netns {net.host.name}")
+    net.host.ip("link set eth0 up", f"addr add {Pair.US}/24 dev eth0",
+                f"route add default via {Pair.GATEWAY}")
+    wait_for(lambda: net.receives_from("192.0.2.7") and net.reaches("192.0.2.7"))
+    gate("ban", "bad.example")
+    gate.push("abuse", ["192.0.2.9"])
+    wait_for(lambda: not images & image_ids(), "the old image to go")
+
+
+def test_a_deleted_link_leaves_no_pins(gate):
+    load_modules(gate.host, "tun")
+    gate.host.ip("tuntap add tap0 mode tap")
+    gate("attach", "tap*")
+    if not link_of(gate, "tap0")["dispatcher"]:
+        pytest.skip("this kernel has no XDP dispatcher")
+    pins, = Path("/sys/fs/bpf/xdp").glob(f"dispatch-*-{xdp_of(gate.host, 'tap0')['prog']['id']}")
+    gate.host.ip("link del tap0")
+    wait_for(lambda: not pins.exists())
+
+
 def test_links_whose_indexes_collide_are_all_attached(gate):
     # The table of links has 4,096 places, and a link is within four of its index.
     indexes = [100, 101, 102, 103, 4196, 8292]

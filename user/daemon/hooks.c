@@ -62,7 +62,7 @@ static bool xdp_is_intact(const struct bg_datapath *datapath, int ifindex,
 {
 	struct bg_xdp_state now = bg_xdp_find(instance_of(datapath), ifindex);
 
-	return now.program_id == was->program_id && now.is_shadowed == was->is_shadowed &&
+	return now.attached_id == was->attached_id && now.is_shadowed == was->is_shadowed &&
 	       (now.dispatched || !bg_xdp_entry_is_vacant(datapath));
 }
 

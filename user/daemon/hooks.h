@@ -67,6 +67,16 @@ static inline bool bg_attachment_filters_all(const struct bg_attachment *attachm
 	       !attachment->bypass[0];
 }
 
+/* Whether some hook still runs the programs of an earlier datapath. */
+static inline bool bg_attachment_is_outdated(const struct bg_attachment *attachment)
+{
+	const struct bg_hooks *hooks = &attachment->hooks;
+
+	return !attachment->covered_by &&
+	       ((!attachment->ingress && (hooks->xdp.mode || hooks->ingress.place)) ||
+		(!attachment->egress && hooks->egress.place));
+}
+
 /*
  * Fills in everything from `mode` to `is_reached`. At no moment is an attached link unfiltered, and
  * the driver hears of it only when the mode changes.

@@ -7,11 +7,16 @@
 #include "daemon/interfaces.h"
 #include "daemon/ports.h"
 
-enum { RETRY_SECONDS_MAX = 60 };
+enum {
+	RETRY_SECONDS_MAX = 60,
+	/* By then no packet is still in a program that was replaced. */
+	RETIREMENT_SECONDS = 2,
+};
 
 static bg_attachments attachments;
 static struct bg_gate_counts retired_counts[BG_FAMILIES];
 static const struct bg_datapath *attached_datapath;
+static int free_images_in = RETIREMENT_SECONDS;
 
 const bg_attachments *bg_links_attachments(void)
 {
@@ -116,6 +121,8 @@ static void release(struct bg_daemon *daemon, struct bg_attachment *attachment, 
 
 	if (exists)
 		remove_hooks(daemon, &attachment->link);
+	else if (attachment->hooks.xdp.dispatched)
+		bg_dispatcher_forget(attachment->link.index, attachment->hooks.xdp.attached_id);
 	retire_slot(daemon, attachment);
 	if (entry)
 		bg_link_table_clear(entry);
@@ -236,15 +243,13 @@ void bg_links_mend(struct bg_daemon *daemon, unsigned int kinds)
 		bg_links_sync(daemon, 0);
 }
 
-static char outdated_link[IF_NAMESIZE];
-
 int bg_links_check_current(struct bg_error *err)
 {
 	bg_array_each(attachment, &attachments)
-		if (!strcmp(attachment->link.name, outdated_link) && attachment->problem[0])
+		if (bg_attachment_is_outdated(attachment))
 			return bg_fail(err, -EIO,
 				       "the change is stored, but not yet in force on %s: %s",
-				       outdated_link, attachment->problem);
+				       attachment->link.name, attachment->problem);
 	return 0;
 }
 
@@ -253,14 +258,9 @@ static void installed(struct bg_daemon *daemon)
 	if (attached_datapath == daemon->live.datapath)
 		return;
 	attached_datapath = daemon->live.datapath;
-	outdated_link[0] = '\0';
-	bg_array_each(attachment, &attachments) {
-		bool had_ingress = attachment->ingress, had_egress = attachment->egress;
-
+	free_images_in = RETIREMENT_SECONDS;
+	bg_array_each(attachment, &attachments)
 		attach(daemon, attachment);
-		if (had_ingress > attachment->ingress || had_egress > attachment->egress)
-			bg_copy_string(outdated_link, attachment->link.name);
-	}
 	release_idle_entry(daemon);
 	bg_links_mend(daemon, 0);
 }
@@ -280,6 +280,9 @@ static int start(struct bg_daemon *daemon, struct bg_error *err)
 	if (rc)
 		return rc;
 	attached_datapath = daemon->live.datapath;
+	/* tcx programs follow a link into another namespace. As ports of no link, they pass it all.
+	 */
+	control->unknown_link_flags = BG_LINK_PORT;
 	bg_links_sync(daemon, 0);
 	bg_array_each(link, &links)
 		if (!is_in_use(link->index))
@@ -302,6 +305,9 @@ static void tick(struct bg_daemon *daemon)
 		if (attachment->retry_in && !--attachment->retry_in)
 			attach(daemon, attachment);
 	bg_links_mend(daemon, BG_CHECK_ALL & ~BG_CHECK_FILTERS);
+	if (free_images_in && !bg_links_check_current(&(struct bg_error){0}) &&
+	    bg_ports_are_current() && !--free_images_in)
+		bg_datapath_free_older_images(daemon->live.datapath);
 }
 
 const struct bg_module bg_links_module = {

@@ -14,6 +14,14 @@ const struct bg_attachment *bg_ports_find(int ifindex)
 	return bg_attachments_find(&ports, ifindex);
 }
 
+bool bg_ports_are_current(void)
+{
+	bg_array_each(port, &ports)
+		if (port->stale || bg_attachment_is_outdated(port))
+			return false;
+	return true;
+}
+
 void bg_bypass_describe(struct bg_error *out, const struct bg_link *port, const char *cause)
 {
 	bg_error_set(out, "a flowtable on %s takes packets past it, and %s", port->name, cause);

@@ -39,8 +39,8 @@ struct bg_xdp_state {
 	enum bg_xdp_mode mode;
 	/* Through libxdp's dispatcher, not directly. */
 	bool dispatched;
-	/* Of our program. */
-	uint32_t program_id;
+	/* Of our program, and of the one on the link, which may be the dispatcher. */
+	uint32_t program_id, attached_id;
 	/* A program before ours in the dispatcher keeps the packets that it passes from us. */
 	bool is_shadowed;
 };
@@ -55,6 +55,8 @@ int bg_xdp_attach(struct bg_datapath *datapath, int ifindex, enum bg_xdp_mode mo
 int bg_xdp_detach(uint64_t instance, int ifindex, struct bg_error *err);
 /* How this instance is attached. */
 struct bg_xdp_state bg_xdp_find(uint64_t instance, int ifindex);
+/* For a link that has gone: removes the pins of its dispatcher, unless another program is in it. */
+void bg_dispatcher_forget(int ifindex, uint32_t dispatcher_id);
 bool bg_kernel_has_dispatcher(void);
 
 /* Whether the entry program has found its slot empty, so that tc filters in its place. */

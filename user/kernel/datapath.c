@@ -310,6 +310,25 @@ struct bg_datapath *bg_datapath_adopt(uint64_t instance)
 	return adopted;
 }
 
+void bg_datapath_free_older_images(const struct bg_datapath *datapath)
+{
+	uint32_t newest = find_map(datapath, "bg_image_slot")->info.id;
+
+	for (uint32_t id = 0; !bpf_prog_get_next_id(id, &id);) {
+		bg_scoped(release) struct bg_datapath *older = NULL;
+		struct bg_program program = bg_program_describe(id);
+		const struct shared_map *slot;
+
+		if (program.instance != bg_datapath_control(datapath)->instance ||
+		    !(older = allocate()))
+			continue;
+		adopt_maps(older, &program);
+		slot = find_map(older, "bg_image_slot");
+		if (slot && slot->info.id < newest)
+			bpf_map_delete_elem(slot->fd, &(uint32_t){0});
+	}
+}
+
 void bg_datapath_sum(const struct bg_datapath *datapath, const char *map, uint32_t index,
 		     void *total, size_t size)
 {

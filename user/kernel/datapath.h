@@ -56,6 +56,12 @@ bool bg_datapath_is_bound_to(const struct bg_datapath *datapath, uint32_t progra
 int bg_datapath_warm(struct bg_datapath *datapath, const struct bg_datapath *previous,
 		     struct bg_error *err);
 
+/*
+ * Frees the images of this instance's earlier datapaths. A link that left the namespace, or a pin
+ * of libxdp's, can keep their programs alive. Those pass everything afterwards.
+ */
+void bg_datapath_free_older_images(const struct bg_datapath *datapath);
+
 /* Sums a per-CPU value made of 64-bit counters. Zeroes if the map does not exist. */
 void bg_datapath_sum(const struct bg_datapath *datapath, const char *map, uint32_t index,
 		     void *total, size_t size);

@@ -3,6 +3,7 @@
 
 #include <bpf/bpf.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <limits.h>
 #include <pthread.h>
 #include <sched.h>
@@ -218,7 +219,8 @@ static struct bg_path pins_directory(void)
 }
 
 struct place {
-	int ifindex, dispatcher;
+	int ifindex;
+	uint32_t dispatcher_id;
 	size_t component;
 };
 
@@ -228,7 +230,7 @@ static struct bg_path pin_path(const struct place *place, const char *what)
 	size_t length = strlen(path.text);
 
 	snprintf(path.text + length, sizeof(path.text) - length, "/dispatch-%d-%u/prog%zu-%s",
-		 place->ifindex, bg_program_id(place->dispatcher), place->component, what);
+		 place->ifindex, place->dispatcher_id, place->component, what);
 	return path;
 }
 
@@ -272,13 +274,15 @@ static int exchange(struct dispatcher_call *call)
 	size_t count = list_components(multiprog, components);
 	struct place place = {call->ifindex,
 			      .component = find_ours(components, count, call->instance)};
+	const struct xdp_program *dispatcher;
 	struct bpf_program *program;
 	char function[32] = "xdp_dispatcher";
 	int rc;
 
 	if (place.component == count)
 		return bg_fail(call->err, -ENOENT, "the XDP dispatcher has lost our program");
-	place.dispatcher = xdp_program__fd(xdp_multiprog__main_prog(multiprog));
+	dispatcher = xdp_multiprog__main_prog(multiprog);
+	place.dispatcher_id = xdp_program__id(dispatcher);
 	/* A lone component takes the place of the whole dispatcher. */
 	if (count > 1)
 		snprintf(function, sizeof(function), "prog%zu", place.component);
@@ -288,7 +292,7 @@ static int exchange(struct dispatcher_call *call)
 	if (bpf_program__set_type(program, BPF_PROG_TYPE_EXT) ||
 	    bpf_program__set_expected_attach_type(program, 0) ||
 	    bpf_program__set_flags(program, 0) ||
-	    bpf_program__set_attach_target(program, place.dispatcher, function))
+	    bpf_program__set_attach_target(program, xdp_program__fd(dispatcher), function))
 		return bg_fail_errno(call->err, "cannot prepare a program for the XDP dispatcher");
 	return bg_object_load(object, call->err)
 		       ?: repin(&place, bpf_program__fd(program), call->err);
@@ -298,4 +302,16 @@ int bg_dispatcher_exchange(struct bg_datapath *datapath, int ifindex, struct bg_
 {
 	return call_libxdp(&(struct dispatcher_call){
 		exchange, bg_datapath_control(datapath)->instance, ifindex, err, datapath});
+}
+
+void bg_dispatcher_forget(int ifindex, uint32_t dispatcher_id)
+{
+	struct place first = {ifindex, dispatcher_id, 0}, second = {ifindex, dispatcher_id, 1};
+	struct bg_path pin = pin_path(&first, "prog");
+
+	if (!access(pin_path(&second, "prog").text, F_OK))
+		return;
+	unlink(pin_path(&first, "link").text);
+	unlink(pin.text);
+	rmdir(dirname(pin.text));
 }

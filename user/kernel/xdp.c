@@ -36,11 +36,12 @@ int bg_xdp_explain(int rc, enum bg_xdp_mode mode, struct bg_error *err)
 static struct bg_xdp_state find_occupant(int ifindex)
 {
 	struct bg_xdp_programs ids = bg_host_xdp_programs(ifindex);
+	uint32_t id = ids.native ?: ids.generic;
 
-	if (ids.native)
-		return (struct bg_xdp_state){BG_XDP_NATIVE, .program_id = ids.native};
-	return (struct bg_xdp_state){ids.generic ? BG_XDP_GENERIC : BG_XDP_NONE,
-				     .program_id = ids.generic};
+	if (!id)
+		return (struct bg_xdp_state){BG_XDP_NONE};
+	return (struct bg_xdp_state){ids.native ? BG_XDP_NATIVE : BG_XDP_GENERIC, .program_id = id,
+				     .attached_id = id};
 }
 
 struct bg_xdp_state bg_xdp_find(uint64_t instance, int ifindex)
