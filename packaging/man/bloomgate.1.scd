@@ -235,6 +235,7 @@ A set tells programs whether a key, which may be any text, has been seen.
 
 *--mode* auto|native|generic|tc
 	How to filter incoming packets: XDP in the driver, generic XDP, or tc.
+	auto takes XDP where it costs the host nothing, and tc elsewhere.
 
 *--new*
 	Show each address, name or URL only the first time.

@@ -45,6 +45,9 @@ listen on. The log and *bloomgate status* say what is wrong.
 *--detach* _PATTERN_
 	Detach, and exit. *bloomgate detach* runs this when the daemon is down.
 
+*--doctor* running|stopped
+	What *bloomgate doctor* runs.
+
 *--keygen* _FILE_
 	What *bloomgate fleet keygen* runs.
 
