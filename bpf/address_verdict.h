@@ -83,40 +83,42 @@ BG_GLOBAL int bg_apply_exemptions(struct bg_address_case *it)
 
 	if (!it || !control)
 		return false;
-	it->directed = bg_config.conversations && (bg_has_direction(it->source.outcome) ||
-						   bg_has_direction(it->destination.outcome));
+	it->directed =
+		bg_has_direction(it->source.outcome) || bg_has_direction(it->destination.outcome);
 	bg_exempt_party(control, it->packet.family, &it->packet.source, &it->source);
 	bg_exempt_party(control, it->packet.family, &it->packet.destination, &it->destination);
 	return it->source.outcome || it->destination.outcome;
 }
 
-BG_INLINE bg_outcome bg_outcome_for(const struct bg_packet *packet, const struct bg_party *party)
+/* Lets through what keeps the host on its link. False if that leaves nothing to enforce. */
+BG_GLOBAL int bg_apply_protections(struct bg_address_case *it)
 {
-	return party->is_on_link && bg_is_dhcp(packet) ? 0 : party->outcome;
+	const struct bg_control *control;
+
+	if (!it || bg_is_neighbour_discovery(&it->packet))
+		return false;
+	if (bg_likely(!bg_is_dhcp(&it->packet)))
+		return true;
+	if (it->source.is_on_link)
+		it->source.outcome = 0;
+	if (it->destination.is_on_link)
+		it->destination.outcome = 0;
+	control = bg_array_at(&bg_control, 0);
+	return control && (it->source.outcome || it->destination.outcome) &&
+	       !bg_is_lease_offer(control, &it->packet);
 }
 
-/* Returns the enforced ruling, or -1 if it must be called again with the sender's role. */
 BG_GLOBAL int bg_rule_on_addresses(const struct bg_address_case *it, __u32 role)
 {
 	const struct bg_control *control = bg_array_at(&bg_control, 0);
 	const struct bg_packet *packet;
-	bg_outcome source, destination;
 	bg_ruling on_source, ruling;
 
 	if (!it || !control)
 		return 0;
 	packet = &it->packet;
-	source = bg_outcome_for(packet, &it->source);
-	destination = bg_outcome_for(packet, &it->destination);
-	if (!(source | destination) || bg_is_neighbour_discovery(packet) ||
-	    bg_is_lease_offer(control, packet))
-		return 0;
-	if (it->directed && role == BG_ROLE_HIDDEN)
-		role = bg_sender_role(packet);
-	if (role == BG_ROLE_UP_TO_SOCKET)
-		return -1;
-	on_source = bg_ruling_for_role(source, role, true);
-	ruling = bg_ruling_max(on_source, bg_ruling_for_role(destination, role, false));
+	on_source = bg_ruling_for_role(it->source.outcome, role, true);
+	ruling = bg_ruling_max(on_source, bg_ruling_for_role(it->destination.outcome, role, false));
 	if (role == BG_ROLE_STARTER && bg_ruling_action(ruling) != BG_DROP)
 		bg_remember_starter(packet);
 	if (ruling && bg_may_send_event(control))
@@ -138,15 +140,13 @@ BG_OUTLINE int bg_settle_addresses(bg_context *ctx, __u32 at, const void *ip, bg
 		.destination = {destination},
 		.ifindex = bg_ifindex(ctx),
 	};
-	int ruling;
 
 	if (!bg_apply_exemptions(&it))
 		return 0;
 	bg_parse_transport(ctx, &it.packet);
-	ruling = bg_rule_on_addresses(&it, BG_ROLE_HIDDEN);
-	if (!bg_config.conversations || ruling >= 0)
-		return ruling;
-	return bg_rule_on_addresses(&it, bg_reaches_connected_socket(ctx, &it.packet)
-						 ? BG_ROLE_FOLLOWER
-						 : BG_ROLE_STARTER);
+	if (!bg_apply_protections(&it))
+		return 0;
+	return bg_rule_on_addresses(&it, bg_config.conversations && it.directed
+						 ? bg_sender_role(ctx, &it.packet)
+						 : BG_ROLE_HIDDEN);
 }

@@ -13,8 +13,6 @@ enum bg_role {
 	BG_ROLE_FOLLOWER,
 	/* It could start one, but does not show enough to tell, so it gets the harsher. */
 	BG_ROLE_HIDDEN,
-	/* A follower if it reaches a connected socket, and otherwise a starter. */
-	BG_ROLE_UP_TO_SOCKET,
 };
 
 #define BG_CONVERSATION_IDLE_NS (180 * 1000000000ULL)
@@ -98,8 +96,8 @@ BG_OUTLINE bool bg_reaches_connected_socket(bg_context *ctx, const struct bg_pac
 	return connected;
 }
 
-/* The sender's enum bg_role. TCP needs no state: only a bare SYN starts a connection. */
-BG_GLOBAL int bg_sender_role(const struct bg_packet *packet)
+/* Returns an enum bg_role. TCP needs no state: only a bare SYN starts a connection. */
+BG_GLOBAL int bg_role_by_packets(const struct bg_packet *packet)
 {
 	struct bg_conversation answered;
 
@@ -122,8 +120,17 @@ BG_GLOBAL int bg_sender_role(const struct bg_packet *packet)
 	answered = bg_conversation_of(packet, true);
 	if (bg_refresh_conversation(&answered))
 		return BG_ROLE_RESPONDER;
-	return packet->protocol == IPPROTO_UDP && !bg_is_egress() ? BG_ROLE_UP_TO_SOCKET
-								  : BG_ROLE_STARTER;
+	return BG_ROLE_STARTER;
+}
+
+BG_INLINE enum bg_role bg_sender_role(bg_context *ctx, const struct bg_packet *packet)
+{
+	enum bg_role role = bg_role_by_packets(packet);
+
+	if (role == BG_ROLE_STARTER && packet->protocol == IPPROTO_UDP && !bg_is_egress() &&
+	    bg_reaches_connected_socket(ctx, packet))
+		return BG_ROLE_FOLLOWER;
+	return role;
 }
 
 /* Call it only for a packet that passes, so that a listed flood leaves no state. */

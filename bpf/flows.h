@@ -161,6 +161,37 @@ BG_INLINE struct bg_flow *bg_flow_at(int slot, __u64 id)
 	return flow && flow->id == id ? flow : NULL;
 }
 
+/* Its ruling, or zero if another CPU is giving its slot to another flow. */
+BG_INLINE bg_ruling bg_ruling_of_flow(const struct bg_flow *flow, __u64 id)
+{
+	bg_ruling ruling;
+	__u64 owner;
+
+	if (bg_likely(!flow->ruling))
+		return 0;
+	owner = bg_read_once(flow->id);
+	flow = bg_after(owner, flow);
+	ruling = bg_read_once(flow->ruling);
+	flow = bg_after(ruling, flow);
+	return owner == id && bg_read_once(flow->id) == id ? ruling : 0;
+}
+
+/* No CPU ever sees one flow's id with another's ruling. An exchange is a full barrier. */
+BG_INLINE void bg_write_flow(struct bg_flow *stored, const struct bg_flow *flow)
+{
+	const size_t rest = offsetof(struct bg_flow, stream);
+
+	if (bg_likely(!(stored->ruling | flow->ruling)) || stored->id == flow->id) {
+		*stored = *flow;
+		return;
+	}
+	__sync_lock_test_and_set(&stored->id, 0);
+	__builtin_memcpy(__builtin_assume_aligned((void *)stored + rest, 8),
+			 __builtin_assume_aligned((const void *)flow + rest, 8),
+			 sizeof(*flow) - rest);
+	__sync_lock_test_and_set(&stored->id, flow->id);
+}
+
 /* Lower means sooner displaced: by class, then by age. The way is in the lowest bits. */
 BG_INLINE __u64 bg_tag_worth(__u64 tag, __u32 now, __u32 way)
 {

@@ -14,6 +14,7 @@ BG_INLINE struct bg_link_entry bg_find_link(const struct bg_control *control, __
 
 		if (bg_likely((__u32)word == ifindex))
 			return (struct bg_link_entry){ifindex, word >> 32, word >> 48, word >> 56};
+		control = bg_after(word, control);
 	}
 	return (struct bg_link_entry){.flags = control->unknown_link_flags};
 }

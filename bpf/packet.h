@@ -24,6 +24,8 @@ enum {
 	BG_TCP_FLAGS_OFFSET = 13,
 	/* Headers are read in place only below this power of two. */
 	BG_OFFSET_MAX = 1 << 15,
+	/* That leaves room for the longest extension headers. */
+	BG_NETWORK_OFFSET_MAX = BG_OFFSET_MAX / 4,
 };
 
 enum bg_tcp_flag { BG_TCP_FIN = 1, BG_TCP_SYN = 2, BG_TCP_RST = 4, BG_TCP_ACK = 16 };
@@ -161,11 +163,11 @@ BG_OUTLINE int bg_locate_by_kernel(bg_context *ctx)
 	if (family == BG_IPV4 && ctx->protocol != bpf_htons(ETH_P_IP))
 		return BG_NOT_IP;
 	offset = bg_network_offset(ctx, family);
-	return offset < BG_OFFSET_MAX ? bg_located(family, offset) : BG_UNREADABLE;
+	return offset < BG_NETWORK_OFFSET_MAX ? bg_located(family, offset) : BG_UNREADABLE;
 }
 #endif
 
-BG_OUTLINE int bg_locate_slowly(bg_context *ctx, enum bg_framing framing)
+BG_INLINE int bg_locate_slowly(bg_context *ctx, enum bg_framing framing)
 {
 #ifndef BG_HOOK_XDP
 	if (framing == BG_FRAMING_OTHER)
@@ -305,24 +307,25 @@ BG_INLINE bool bg_is_icmp(const struct bg_packet *packet)
 
 BG_INLINE void bg_read_transport(bg_context *ctx, struct bg_packet *packet)
 {
-	union {
-		__u8 bytes[14];
-		__be16 words[7];
-	} header = {};
+	__be16 spare[BG_TCP_FLAGS_OFFSET / 2 + 1];
+	const __be16 *words;
 
-	if (packet->protocol == IPPROTO_TCP
-		    ? !bg_load_bytes(ctx, packet->transport_offset, &header, 14)
-		    : !bg_load_bytes(ctx, packet->transport_offset, &header, 8))
+	if (packet->protocol == IPPROTO_TCP) {
+		words = bg_bytes_at(ctx, packet->transport_offset, spare, sizeof(spare));
+		if (!words)
+			return;
+		packet->tcp_flags = ((const __u8 *)words)[BG_TCP_FLAGS_OFFSET];
+	} else if (!(words = bg_bytes_at(ctx, packet->transport_offset, spare, 8))) {
 		return;
+	}
 	packet->has_transport = true;
 	if (bg_is_icmp(packet)) {
-		packet->icmp_type = header.bytes[0];
-		packet->source_port = packet->destination_port = bpf_ntohs(header.words[2]);
+		packet->icmp_type = *(const __u8 *)words;
+		packet->source_port = packet->destination_port = bpf_ntohs(words[2]);
 	} else if (packet->protocol == IPPROTO_TCP || packet->protocol == IPPROTO_UDP ||
 		   packet->protocol == IPPROTO_SCTP || packet->protocol == IPPROTO_UDPLITE) {
-		packet->source_port = bpf_ntohs(header.words[0]);
-		packet->destination_port = bpf_ntohs(header.words[1]);
-		packet->tcp_flags = header.bytes[BG_TCP_FLAGS_OFFSET];
+		packet->source_port = bpf_ntohs(words[0]);
+		packet->destination_port = bpf_ntohs(words[1]);
 	}
 }
 

@@ -6,6 +6,7 @@
 #include "address_verdict.h"
 #include "datapath/address_lookup.h"
 #include "link.h"
+#include "link_header.h"
 #include "names.h"
 
 BG_INLINE bg_outcome bg_find_near(const struct bg_image *image, enum bg_family family,
@@ -175,6 +176,13 @@ BG_INLINE int bg_filter(bg_context *ctx, bool names)
 	link = bg_find_link(control, bg_ifindex(ctx));
 	if (bg_unlikely(link.flags & bg_flags_for_hook()) && !bg_hook_takes_packet(ctx, &link))
 		return BG_RETURN_PASS;
+#ifndef BG_HOOK_XDP
+	if (names && bg_is_egress() && bg_unlikely(link.framing == BG_FRAMING_OTHER)) {
+		code = bg_supply_link_header(ctx);
+		if (code != BG_RETURN_PASS)
+			return code;
+	}
+#endif
 	counters = bg_array_at(&bg_link_counts, link.slot * 2 + bg_is_egress());
 	if (!counters)
 		return BG_RETURN_PASS;

@@ -178,9 +178,12 @@ BG_GLOBAL int bg_quic_start(__u32 exempt)
 	return bpf_map_update_elem(&bg_n_quic_flows, &datagram->key, &flow, BPF_ANY);
 }
 
-BG_INLINE bool bg_quic_is_judged(const struct bg_quic_flow *flow)
+/* The flow, for reading its verdict, or NULL if it has none yet. */
+BG_INLINE const struct bg_quic_flow *bg_quic_if_judged(const struct bg_quic_flow *flow)
 {
-	return bg_read_once(flow->judged) == flow->handshake;
+	__u64 judged = bg_read_once(flow->judged);
+
+	return judged == flow->handshake ? bg_after(judged, flow) : NULL;
 }
 
 /* A flag was counted when the hello was judged, so only a drop is left to enforce. */
@@ -195,9 +198,10 @@ BG_INLINE int bg_quic_from_client(bg_context *ctx, const struct bg_packet *packe
 				  const struct bg_quic_datagram *datagram,
 				  struct bg_quic_flow *flow)
 {
+	const struct bg_quic_flow *judged = bg_quic_if_judged(flow);
 	bg_ruling drop;
 
-	if (!bg_quic_is_judged(flow)) {
+	if (!judged) {
 		int fate = bg_quic_ask(ctx, packet, datagram, flow,
 				       bg_quic_is_only_initials(datagram) ? 0 : BG_QUIC_HELD);
 
@@ -207,9 +211,9 @@ BG_INLINE int bg_quic_from_client(bg_context *ctx, const struct bg_packet *packe
 			return 0;
 		return fate;
 	}
-	drop = bg_quic_drop_of(flow);
+	drop = bg_quic_drop_of(judged);
 	/* A client that is still talking has missed the refusal, so the daemon repeats it. */
-	if ((flow->opaque || (drop && !bg_ruling_is_silent(drop))) &&
+	if ((judged->opaque || (drop && !bg_ruling_is_silent(drop))) &&
 	    datagram->first_type == BG_QUIC_INITIAL && bg_quic_daemon_is_up())
 		bg_quic_copy(ctx, packet, datagram, flow->handshake, 0);
 	return drop;
@@ -225,15 +229,16 @@ BG_INLINE int bg_quic_from_server(bg_context *ctx, const struct bg_packet *packe
 {
 	bool hello = datagram->types & 1 << BG_QUIC_HANDSHAKE ||
 		     datagram->end - datagram->start >= BG_QUIC_DATAGRAM_MIN;
+	const struct bg_quic_flow *judged = bg_quic_if_judged(flow);
 	bg_ruling drop;
 
 	if (datagram->first_type == BG_QUIC_RETRY)
 		return 0;
-	drop = bg_quic_is_judged(flow) ? bg_quic_drop_of(flow) : 0;
+	drop = judged ? bg_quic_drop_of(judged) : 0;
 	if (drop)
 		return hello ? drop : 0;
 	flow->server_id = datagram->source_id;
-	if (bg_quic_is_judged(flow))
+	if (judged)
 		return 0;
 	return bg_quic_ask(
 		ctx, packet, datagram, flow,

@@ -103,7 +103,7 @@ int quic_judge(struct __sk_buff *ctx)
 	if (!flow || flow->handshake != finding->handshake)
 		return ruling;
 	/* A daemon that has forgotten a handshake does not undo its verdict. */
-	if (finding->outcome == BG_QUIC_OPAQUE && bg_quic_is_judged(flow))
+	if (finding->outcome == BG_QUIC_OPAQUE && bg_quic_if_judged(flow))
 		return flow->ruling | BG_QUIC_APPLIED;
 	flow->ruling = ruling;
 	flow->opaque = finding->outcome == BG_QUIC_OPAQUE;

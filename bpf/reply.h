@@ -24,6 +24,9 @@ enum {
 	BG_REFUSAL_OPTIONS_MAX = 64,
 };
 
+/* In tc_index, on links of other framing: see link_header.h. */
+enum { BG_NEEDS_LINK_HEADER = 0xb711, BG_HAS_LINK_HEADER };
+
 struct bg_reply {
 	struct bg_envelope envelope;
 	/* Where in the frame the envelope starts. */
@@ -131,6 +134,15 @@ BG_INLINE bool bg_store_checksum(bg_context *ctx, __u32 offset, __be16 pseudo, _
 }
 #endif
 
+BG_INLINE int bg_send_reply(bg_context *ctx)
+{
+#ifndef BG_HOOK_XDP
+	if (!bg_is_egress() && bg_link_of(ctx).framing == BG_FRAMING_OTHER)
+		ctx->tc_index = BG_NEEDS_LINK_HEADER;
+#endif
+	return bg_send_back(ctx);
+}
+
 BG_GLOBAL int bg_seal_reply(struct bg_reply *reply, __u32 turn_round)
 {
 	if (!reply)
@@ -201,7 +213,7 @@ BG_OUTLINE int bg_reply_reset(bg_context *ctx, const struct bg_packet *packet)
 		reply->segment[13] = BG_TCP_RST | BG_TCP_ACK;
 	}
 	bg_seal_reply(reply, true);
-	return bg_write_reply(ctx, reply, false) ? bg_send_back(ctx) : BG_RETURN_DROP;
+	return bg_write_reply(ctx, reply, false) ? bg_send_reply(ctx) : BG_RETURN_DROP;
 }
 
 /* Where the first question of the message in `segment` ends, or 0. */
@@ -326,5 +338,5 @@ BG_OUTLINE int bg_reply_refuse(bg_context *ctx, const struct bg_packet *packet)
 	bg_seal_reply(reply, !is_answer);
 	if (!bg_write_reply(ctx, reply, offloaded))
 		return BG_RETURN_DROP;
-	return is_answer ? BG_RETURN_PASS : bg_send_back(ctx);
+	return is_answer ? BG_RETURN_PASS : bg_send_reply(ctx);
 }

@@ -60,7 +60,7 @@ BG_GLOBAL int bg_store_flow(const struct bg_payload *payload, struct bg_flow *fl
 	if (!stored || !bg_stream_is_followed(&flow->stream))
 		bg_free_flow_buffers(flow);
 	if (stored)
-		*stored = *flow;
+		bg_write_flow(stored, flow);
 	else if (class > BG_FLOW_IDLE)
 		bg_count_blind(BG_BLIND_FLOW_TABLE_FULL);
 	return false;
@@ -200,6 +200,7 @@ BG_GLOBAL int bg_place_segment(struct bg_inspection *inspection)
 {
 	struct bg_payload *payload;
 	struct bg_flow *known, *flow;
+	bg_ruling ruling;
 
 	if (!inspection)
 		return BG_SKIP_SEGMENT;
@@ -215,8 +216,9 @@ BG_GLOBAL int bg_place_segment(struct bg_inspection *inspection)
 		bg_store_flow(payload, flow);
 		return BG_SKIP_SEGMENT;
 	}
-	if (bg_is_blocking(known->ruling))
-		payload->ruling = known->ruling;
+	ruling = bg_ruling_of_flow(known, payload->flow_id);
+	if (bg_is_blocking(ruling))
+		payload->ruling = ruling;
 	if (bg_has_nothing_new(payload, known)) {
 		if (payload->ruling || known->stream.flags & BG_STREAM_HAS_BODY)
 			bg_place_flow(payload->flow_slot, payload->flow_id,
@@ -224,6 +226,8 @@ BG_GLOBAL int bg_place_segment(struct bg_inspection *inspection)
 		return BG_SKIP_SEGMENT;
 	}
 	*flow = *known;
+	flow->id = payload->flow_id;
+	flow->ruling = ruling;
 	if (!bg_stream_is_followed(&flow->stream)) {
 		if (payload->sequence != flow->message)
 			bg_restart_flow(flow, payload);

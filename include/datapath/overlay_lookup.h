@@ -63,18 +63,24 @@ BG_INLINE bool bg_overlay_says_maybe(void *lines, const struct bg_overlay_header
 	       bg_gate_word_holds(line->words[word % BG_LINE_WORDS], hash, header->gate_hashes);
 }
 
+/* Zero if the slot has this key. */
+BG_INLINE __u64 bg_overlay_key_difference(const struct bg_overlay_slot *slot,
+					  const struct bg_overlay_key *key)
+{
+	return (bg_read_once(slot->low) ^ key->low) | (bg_read_once(slot->high) ^ key->high);
+}
+
 /* The slot's mark, if it holds this key and has not expired. */
 BG_INLINE int bg_overlay_slot_mark(const struct bg_overlay_slot *slot,
 				   const struct bg_overlay_key *key)
 {
-	__u64 before, state, until;
+	__u64 difference = bg_overlay_key_difference(slot, key), state, until;
 
-	/* Read twice, in case the slot is given to another key in between. */
-	before = bg_read_once(slot->state);
-	if (bg_read_once(slot->low) != key->low || bg_read_once(slot->high) != key->high)
-		return 0;
+	/* The key is read before and after, in case the slot is given to another in between. */
+	slot = bg_after(difference, slot);
 	state = bg_read_once(slot->state);
-	if ((__u16)state != (__u16)before || (__u16)state >> BG_STATE_SHAPE_SHIFT != key->shape)
+	difference |= bg_overlay_key_difference(bg_after(state, slot), key);
+	if (difference || (__u16)state >> BG_STATE_SHAPE_SHIFT != key->shape)
 		return 0;
 	until = state >> BG_STATE_UNTIL_SHIFT;
 	return until == BG_FOREVER || until > bg_overlay_now_ms() ? state & BG_MARKS : 0;

@@ -63,6 +63,25 @@ BG_INLINE __u64 bg_shift_right(__u64 value, __u64 count)
 
 #define bg_read_once(place) (*(const volatile __typeof__(place) *)&(place))
 
+/*
+ * Zero, for adding to an address. What is read there is then read after `loaded` was, which arm64
+ * does not otherwise promise, even past a branch. BPF has no load-acquire on Linux 6.1.
+ */
+BG_INLINE __u64 bg_zero_after(__u64 loaded)
+{
+#ifdef __bpf__
+	asm volatile("%0 &= 0" : "+r"(loaded));
+	return loaded;
+#else
+	(void)loaded;
+	__atomic_thread_fence(__ATOMIC_ACQUIRE);
+	return 0;
+#endif
+}
+
+#define bg_after(loaded, pointer) \
+	((__typeof__(pointer))((const char *)(pointer) + bg_zero_after(loaded)))
+
 enum {
 	BG_NAME_MAX = 253,
 	BG_URL_MAX = 2048,
