@@ -103,6 +103,8 @@ def main():
     assert_filters(pair)
     assert "Read-only" in run("bloomgate", "status", "--check", check=False).stdout
     run.lose_power()
+    pair.host.ip("link del eth0")
+    pair.connect()
     subprocess.run(["mount", "-o", "remount,rw", ROOT], check=True)
     run = System(pair.host)
 
