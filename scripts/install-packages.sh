@@ -19,7 +19,7 @@ declare -A groups=(
 	[kernels]="qemu-system-x86 cpio kmod qemu-user gcc-s390x-linux-gnu libc6-dev-s390x-cross
 		mmdebstrap publicsuffix"
 	[machines]="qemu-system-arm musl-tools flex bison bc xz-utils libelf-dev gcc-aarch64-linux-gnu
-		libc6-dev-arm64-cross"
+		libc6-dev-arm64-cross cmake meson m4 tcl publicsuffix"
 	[package]="debootstrap git"
 	[fuzz]="libclang-rt-dev"
 	[lint]="clang-format clang-tidy shellcheck flake8"
@@ -33,7 +33,7 @@ fi
 
 # What check-dependencies.sh looks for, where that is not a command with the package's name.
 declare -A provides=(
-	[iproute2]="ip tc ss" [iputils-ping]=ping [libfaketime]=faketime [libcmocka-dev]=library:cmocka
+	[iproute2]="ip tc ss nsenter" [iputils-ping]=ping [libfaketime]=faketime [libcmocka-dev]=library:cmocka
 	[python3-pytest]=python:pytest [nftables]=nft [xdp-tools]=xdp-loader [prometheus]=promtool
 	[bind9-dnsutils]=dig [dnsmasq-base]=dnsmasq [ngtcp2-client]=gtlsclient
 	[ngtcp2-server]=gtlsserver [fail2ban]=fail2ban-server [systemd]=systemd-analyze

@@ -15,7 +15,9 @@ static int refuse(struct bg_error *err)
 int bg_fleet_complete_settings(json_t *settings, bg_unused const char *config_path,
 			       struct bg_error *err)
 {
-	return settings ? bg_fail_in(err, refuse(err), "[fleet]") : 0;
+	int rc = settings ? refuse(err) : 0;
+
+	return rc ? bg_fail_in(err, rc, "[fleet]") : 0;
 }
 
 int bg_fleet_is_requested(const struct bg_request *request, bool *requested, struct bg_error *err)
