@@ -122,7 +122,8 @@ int bg_store_catch_up(struct bg_lane *lane, const struct bg_job *job, struct bg_
 			connected_at = bg_boot_ms();
 	} while (bg_boot_ms() - connected_at < CONNECTION_PATIENCE_MS &&
 		 should_retry(member, rc, job->queued_at));
-	return rc ? bg_fail_in(err, explain_outage(member, rc, err), "nothing was published") : 0;
+	rc = explain_outage(member, rc, err);
+	return rc ? bg_fail_in(err, rc, "nothing was published") : 0;
 }
 
 static int load_key(const struct bg_member *member, struct bg_signing_key *key,
@@ -222,8 +223,8 @@ int bg_store_publish(struct bg_lane *lane, struct bg_publishing *publishing, str
 	}
 	if (rc == BG_NOTHING_TO_PUBLISH)
 		return 0;
-	if (rc)
-		return bg_fail_in(err, explain_outage(member, rc, err), "%s",
+	if (explain_outage(member, rc, err))
+		return bg_fail_in(err, rc, "%s",
 				  attempt.is_unanswered
 					  ? "the change may or may not have been published"
 					  : "nothing was published");
