@@ -14,7 +14,7 @@ declare -A groups=(
 	[run]="iproute2 iputils-ping curl python3"
 	[test]="libfaketime libcmocka-dev python3-pytest openssl ethtool nftables xdp-tools prometheus
 		bind9-dnsutils dnsmasq-base ngtcp2-client ngtcp2-server
-		squid fail2ban zsh systemd wireguard-tools ppp pppoe iperf3 strace"
+		squid fail2ban zsh systemd wireguard-tools ppp iperf3 strace"
 	[browser]="chromium"
 	[kernels]="qemu-system-x86 cpio kmod qemu-user gcc-s390x-linux-gnu libc6-dev-s390x-cross
 		mmdebstrap publicsuffix"

@@ -23,9 +23,12 @@ def add_flowtable(router):
     }""")
 
 
-def slow_path_packets(router):
-    chain = router.run("nft", "list", "chain", "inet", "fast", "forward").stdout
-    return int(chain.split("counter packets ")[1].split()[0])
+def assert_flows_were_offloaded(site):
+    """After check_web(), each of whose four clean connections has a request, an answer and an ACK."""
+    chain = site.router.run("nft", "list", "chain", "inet", "fast", "forward").stdout
+    routed = int(chain.split("counter packets ")[1].split()[0])
+    link = link_of(site.gate, "upper")
+    assert link["ingress"]["pass"]["packets"] + link["egress"]["pass"]["packets"] >= routed + 4 * 3
 
 
 def move_client(site, link):
@@ -66,17 +69,16 @@ def test_offloaded_flows_are_filtered_once(site, topology):
     add_flowtable(router)
     wait_for(lambda: tc_programs(router, "egress", "lan"), "the port's hooks")
     check_web(site)
-    assert slow_path_packets(router) <= 8 * 4, "the flowtable was not in use"
+    assert_flows_were_offloaded(site)
     metrics = gate.metrics()
     assert [metrics[f'bloomgate_names_total{{protocol="{protocol}",verdict="pass"}}']
             for protocol in ("http", "tls")] == [2, 2]
 
     # A packet that takes the slow path crosses both the port and the link above it.
-    gate.push("watched", [SERVER], "--action", "flag")
-    wait_for(lambda: "ESTAB" not in site.server.run("ss", "-tnH").stdout)
-    before = link_of(gate, "upper")
-    site.client.run("ping", "-c1", f"-W{PATIENCE}", SERVER)
-    assert [link_of(gate, "upper")[side]["flag"]["packets"] - before[side]["flag"]["packets"]
+    site.server.ip("addr add 192.0.2.81/24 dev eth0")
+    gate.push("watched", ["192.0.2.81"], "--action", "flag")
+    site.client.run("ping", "-c1", f"-W{PATIENCE:.0f}", "192.0.2.81")
+    assert [link_of(gate, "upper")[side]["flag"]["packets"]
             for side in ("ingress", "egress")] == [1, 1]
 
     gate("verify")
@@ -100,14 +102,15 @@ def test_a_ports_other_traffic_is_left_alone(site):
 
 
 def test_a_pppoe_link(site):
-    router, server, options = site.router, site.server, site.directory / "options"
-    options.write_text("noauth\nnoccp\nnoipv6\n")
-    router.ip("addr flush dev wan")
-    server.ip("addr flush dev eth0", f"addr add {SERVER}/32 dev lo")
-    server.spawn("pppoe-server", "-F", "-k", "-I", "eth0", "-L", SERVER, "-R", "192.0.2.1",
-                 "-N", "1", "-O", options)
-    router.spawn("pppd", "plugin", "pppoe.so", "nic-wan", "ifname", "upper", "nodetach", "noauth",
-                 "noipdefault", "persist", "holdoff", "1", "logfd", "-1")
+    router, server = site.router, site.server
+    router.ip("addr flush dev wan", "link set wan address 02:00:00:00:00:01")
+    server.ip("addr flush dev eth0", "link set eth0 address 02:00:00:00:00:02",
+              f"addr add {SERVER}/32 dev lo")
+    # Both ends are told the session, so neither needs to discover the other.
+    for host, port, name, peer, ends in ((router, "wan", "upper", 2, f"192.0.2.1:{SERVER}"),
+                                         (server, "eth0", "ppp0", 1, f"{SERVER}:192.0.2.1")):
+        host.spawn("pppd", "plugin", "pppoe.so", f"nic-{port}", "ifname", name, ends, "nodetach",
+                   "noauth", "rp_pppoe_sess", f"1:02:00:00:00:00:0{peer}", "lcp-max-configure", "99")
     wait_for(lambda: "upper" in router.ip("route show"), "the PPPoE session")
     wait_for(lambda: "ppp0" in server.ip("route show"), "the PPPoE session")
     server.ip("route add default dev ppp0")
@@ -115,4 +118,5 @@ def test_a_pppoe_link(site):
     site.start()
     assert tc_programs(router, "egress", "wan")
     check_web(site)
+    assert_flows_were_offloaded(site)
     site.gate("verify")
