@@ -387,3 +387,32 @@ def test_a_damaged_clock_record(net):
     edit_catalog(net.gate, "UPDATE records SET value = '{' WHERE key = 'clock'")
     net.gate.start()
     assert_filters(net)
+
+
+@pytest.mark.parametrize("statement, words", [
+    ("INSERT INTO records VALUES ('daemon', 'pause', '{')", "any pause has ended"),
+    ("INSERT INTO records VALUES ('fleet', 'servers', '{')", ""),
+    ("INSERT INTO holds VALUES (0, '192.0.2.300', '', 9223372036854775807)", "is not in force")],
+    ids=["pause", "servers", "ban"])
+def test_other_damaged_records(net, statement, words):
+    fill(net.gate)
+    lose_power(net)
+    edit_catalog(net.gate, statement)
+    assert words in net.gate.start().log()
+    assert_filters(net)
+
+
+def test_what_is_only_unreadable_is_not_called_damaged(gate):
+    gate.push("abuse", [LISTED])
+    gate("set", "new", "seen")
+    gate.stop()
+    segment, = (gate.directory / "segments").iterdir()
+    segment.unlink()
+    segment.symlink_to(segment)
+    database, = gate.directory.glob("sets/seen/contents.1/*.db")
+    with contextlib.closing(sqlite3.connect(database)) as later:
+        later.execute("PRAGMA user_version = 99")
+    gate.start()
+    wait_for(lambda: "format version 99" in attention(gate))
+    assert "cannot be read" in attention(gate) and "damaged" not in attention(gate) + gate.log()
+    assert "unreadable" in gate("set", "list").stdout

@@ -17,6 +17,7 @@ import pytest
 import feed_server
 from cluster import SERVERS, Client, Cluster, Fleet, is_healthy, state
 from lab import PATIENCE, Lab, Pair, wait_for
+from test_boot import edit_catalog, lose_power
 
 SSH = {"SSH_CONNECTION": "203.0.113.50 50000 10.0.0.20 22"}
 
@@ -463,3 +464,16 @@ def test_missing_files_do_not_stop_a_start(net):
     gate.start()
     assert not net.receives_from("192.0.2.7")
     assert str(gate.directory) in wait_for(lambda: gate.json("status")["attention"])[0]
+
+
+def test_a_damaged_record_does_not_stop_a_start(net):
+    gate = net.gate
+    gate.push("abuse", ["192.0.2.7"])
+    key = gate.json("fleet", "keygen", gate.directory / "key")["public_key"]
+    lose_power(net)
+    edit_catalog(gate, "INSERT INTO records VALUES ('fleet', 'lists', '{')")
+    gate.configure(f"[fleet]\nname = f\nserver = nats://{net.GATEWAY}:4222\ntrust = {key}\n"
+                   "insecure = yes\n")
+    gate.start()
+    assert not net.receives_from("192.0.2.7")
+    assert "record 'lists'" in gate.json("status")["attention"][0]

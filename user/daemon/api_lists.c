@@ -134,7 +134,13 @@ static void describe(struct bg_daemon *daemon, json_t *status)
 	size_t i;
 
 	json_array_foreach(all, i, entry)
-		if (bg_json_bool(entry, "damaged"))
+		if (bg_json_bool(entry, "damaged") &&
+		    daemon->live.version.lists.items[i].unreadable)
+			bg_status_attention(
+				status, "the stored rules of list '%s' cannot be read: %s",
+				bg_json_string(entry, "name"),
+				strerror(daemon->live.version.lists.items[i].unreadable));
+		else if (bg_json_bool(entry, "damaged"))
 			bg_status_attention(
 				status,
 				"the stored rules of list '%s' are damaged: push it again, or remove it",

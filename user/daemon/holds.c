@@ -10,6 +10,7 @@
 #include "daemon/clock.h"
 #include "daemon/metrics.h"
 #include "daemon/status.h"
+#include "daemon/troubles.h"
 
 enum { EXPIRED_PER_TURN = 2000 };
 
@@ -65,8 +66,10 @@ static int load_hold(const struct bg_hold *hold, void *daemon, struct bg_error *
 {
 	struct bg_overlay_key key;
 
-	return bg_hold_parse(daemon, hold, &key, err)
-		       ?: bg_hold_enforce(daemon, hold->kind, &key, hold->until, err);
+	if (!bg_hold_parse(daemon, hold, &key, err))
+		return bg_hold_enforce(daemon, hold->kind, &key, hold->until, err);
+	bg_trouble_set(BG_TROUBLE_HOLDS, "a ban or allow is not in force: %s", err->message);
+	return 0;
 }
 
 static int note_ended(const struct bg_hold *hold, void *context, struct bg_error *err)
@@ -74,9 +77,10 @@ static int note_ended(const struct bg_hold *hold, void *context, struct bg_error
 	struct ended_hold ended = {hold->kind};
 	struct sweep *sweep = context;
 
-	return bg_hold_parse(sweep->daemon, hold, &ended.key, err)
-		       ?: bg_array_push(&sweep->ended, ended) ? 0
-							      : bg_fail_memory(err);
+	/* A damaged one was never in force. */
+	if (bg_hold_parse(sweep->daemon, hold, &ended.key, err))
+		return 0;
+	return bg_array_push(&sweep->ended, ended) ? 0 : bg_fail_memory(err);
 }
 
 /* The kernel already ignores them. This frees their room, a little at a time. */
@@ -114,13 +118,25 @@ static void on_sweep_again(bg_unused int fd, bg_unused short events, void *daemo
 /* Exemptions go in first, so that no ban is ever in force without its allow. */
 static int start(struct bg_daemon *daemon, struct bg_error *err)
 {
+	int rc;
+
 	sweep_again = evtimer_new(daemon->loop, on_sweep_again, daemon);
 	if (!sweep_again)
 		return bg_fail_memory(err);
-	return bg_catalog_holds_after(daemon->catalog, NULL, -1, load_hold, daemon, err)
+	rc = bg_catalog_holds_after(daemon->catalog, NULL, -1, load_hold, daemon, err)
 		       ?: bg_overlay_publish(daemon->overlays[BG_OVERLAY_EXEMPTIONS], err)
-		       ?: bg_overlay_publish(daemon->overlays[BG_OVERLAY_BANS], err)
-		       ?: (bg_daemon_control(daemon)->hints[BG_OVERLAY_BANS].names ? bg_live_enable_names(daemon, err) : 0);
+		       ?: bg_overlay_publish(daemon->overlays[BG_OVERLAY_BANS], err);
+	if (!rc && bg_daemon_control(daemon)->hints[BG_OVERLAY_BANS].names &&
+	    bg_live_enable_names(daemon, err))
+		bg_trouble_set(BG_TROUBLE_NAME_BANS, "bans of names are not in force: %s",
+			       err->message);
+	return rc;
+}
+
+static void installed(struct bg_daemon *daemon)
+{
+	if (bg_datapath_features(daemon->live.datapath).names)
+		bg_trouble_clear(BG_TROUBLE_NAME_BANS);
 }
 
 static void describe(struct bg_daemon *daemon, json_t *status)
@@ -158,5 +174,8 @@ static void measure(bg_unused struct bg_daemon *daemon, const json_t *status,
 	bg_measure_members(metrics, members, json_object_get(status, "bans"));
 }
 
-const struct bg_module bg_holds_module = {
-	.start = start, .tick = sweep_ended, .describe = describe, .measure = measure};
+const struct bg_module bg_holds_module = {.start = start,
+					  .installed = installed,
+					  .tick = sweep_ended,
+					  .describe = describe,
+					  .measure = measure};

@@ -29,6 +29,9 @@ int bg_list_open(struct bg_list *list, struct bg_error *err)
 	if (list->segment && !strcmp(list->segment->digest.hex, list->digest.hex))
 		return 0;
 	rc = bg_shelf_open(&list->digest, &segment, err);
+	list->unreadable = rc == -EBADMSG || rc == -ENOENT ? 0 : -rc;
+	if (list->unreadable)
+		return bg_fail_in(err, -EIO, "list '%s' cannot be read", list->name);
 	if (rc)
 		return bg_fail_in(err, -EBADMSG, "list '%s' must be pushed again or removed",
 				  list->name);

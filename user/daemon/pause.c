@@ -56,11 +56,11 @@ static int resume_dropping(struct bg_request *request, struct bg_error *err)
 static int start(struct bg_daemon *daemon, struct bg_error *err)
 {
 	bg_autojson json_t *record = NULL;
-	int rc = bg_catalog_get(daemon->catalog, "daemon", "pause", &record, err);
 
-	if (!rc)
-		tell_kernel(daemon, json_integer_value(record));
-	return rc;
+	if (bg_catalog_get(daemon->catalog, "daemon", "pause", &record, err))
+		bg_log("any pause has ended: %s", err->message);
+	tell_kernel(daemon, json_integer_value(record));
+	return 0;
 }
 
 /* Spares listed packets the look at the clock. */

@@ -48,7 +48,10 @@ static int start(struct bg_daemon *daemon, struct bg_error *err)
 	if (rc)
 		return rc;
 	update(daemon);
-	return served ? 0 : bg_fail(err, -EIO, "QUIC: %s", problem.message);
+	/* The tick tries again, and addresses are filtered meanwhile. */
+	if (!served)
+		bg_log("QUIC: %s", problem.message);
+	return 0;
 }
 
 static void stop(bg_unused struct bg_daemon *daemon)

@@ -81,6 +81,7 @@ static int open_contents(struct bg_set *set, struct bg_error *err)
 
 		bg_holding(set, reporting);
 		set->info.fault = *err;
+		set->info.is_damaged = result == -EBADMSG || result == -ENOENT;
 		return result;
 	}
 	bg_set_replace_contents(set, contents);

@@ -42,7 +42,10 @@ json_t *bg_set_report(const struct bg_set_info *info)
 {
 	const struct bg_set_lookups *lookups = &info->lookups;
 	const char *warning = bg_set_warning(info);
-	const char *state = info->loaded ? "ready" : warning ? "damaged" : "loading";
+	const char *state = info->loaded       ? "ready"
+			    : !warning         ? "loading"
+			    : info->is_damaged ? "damaged"
+					       : "unreadable";
 	json_t *report = json_pack("{ss, ss, so*, so}", "name", info->name, "state", state,
 				   "warning", warning ? bg_json_text(warning) : NULL, "snapshots",
 				   report_snapshots(info));

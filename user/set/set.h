@@ -40,6 +40,8 @@ struct bg_set_info {
 	 */
 	bool loaded;
 	struct bg_error fault;
+	/* It could not be read because its files are wrong or missing. */
+	bool is_damaged;
 	struct bg_set_options options;
 	uint64_t keys, rebuilds;
 	struct bg_filter_info filter;

@@ -35,6 +35,8 @@ struct bg_list {
 	int64_t changed_at;
 	/* NULL until opened. It is an older one when the list's own is damaged. */
 	struct bg_segment *segment;
+	/* If its own could not be opened though it is neither damaged nor missing: the errno. */
+	int unreadable;
 };
 
 enum { BG_LISTS_MAX = 1000 };

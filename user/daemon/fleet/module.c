@@ -9,6 +9,7 @@
 #include "daemon/fleet/lists.h"
 #include "daemon/metrics.h"
 #include "daemon/status.h"
+#include "daemon/troubles.h"
 #include "fleet/servers.h"
 
 #define SERVERS "servers"
@@ -126,22 +127,32 @@ static int converge(struct bg_daemon *daemon, struct bg_error *err)
 		       ?: bg_member_start(&current, daemon, settings, err);
 }
 
+/* What the fleet last sent is in the catalog, and stays in force without a membership. */
+static void try_converging(struct bg_daemon *daemon)
+{
+	struct bg_error err;
+
+	if (converge(daemon, &err))
+		bg_trouble_set(BG_TROUBLE_FLEET, "fleet: %s", err.message);
+	else if (bg_fleet_member() || !settings_of(daemon))
+		bg_trouble_clear(BG_TROUBLE_FLEET);
+}
+
 static int start(struct bg_daemon *daemon, struct bg_error *err)
 {
-	int rc = bg_catalog_get(daemon->catalog, BG_FLEET_RECORDS, SERVERS, &server_addresses, err);
-
+	if (bg_catalog_get(daemon->catalog, BG_FLEET_RECORDS, SERVERS, &server_addresses, err))
+		bg_log("%s", err->message);
 	if (server_addresses)
 		bg_protection_update(daemon, 0);
-	return rc ?: converge(daemon, err);
+	try_converging(daemon);
+	return 0;
 }
 
 static void tick(struct bg_daemon *daemon)
 {
 	struct bg_lane *lane;
-	struct bg_error err;
 
-	if (converge(daemon, &err))
-		bg_log("fleet: %s", err.message);
+	try_converging(daemon);
 	if (!bg_fleet_member())
 		return;
 	/* A list that is damaged here is downloaded again. */
