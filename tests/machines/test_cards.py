@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
-"""Emulated cards with their real drivers, configured in the order of a boot: bloomgate comes first."""
+"""Emulated cards with their real drivers, set up as at boot: bloomgate comes first."""
 
 import json
 import subprocess
@@ -31,7 +31,8 @@ class CardPair(Pair):
 
     def connect(self):
         for host, card in zip((self.host, self.peer), self.cards):
-            subprocess.run(["ip", "link", "set", card, "netns", host.name, "name", "eth0"], check=True)
+            subprocess.run(["ip", "link", "set", card, "netns", host.name, "name", "eth0"],
+                           check=True)
             self.lab.cleanup.callback(self._give_back, host, card)
 
     @staticmethod

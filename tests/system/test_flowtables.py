@@ -19,12 +19,13 @@ TOPOLOGIES = {
 def add_flowtable(router):
     require(router, "flowtables", "nft", """table inet fast {
         flowtable f { hook ingress priority 0; devices = { lan, wan }; }
-        chain forward { type filter hook forward priority 0; meta l4proto tcp flow add @f; counter; }
+        chain forward { type filter hook forward priority 0
+                        ip protocol tcp flow add @f; counter; }
     }""")
 
 
 def assert_flows_were_offloaded(site):
-    """After check_web(), each of whose four clean connections has a request, an answer and an ACK."""
+    """Each of the four clean connections of check_web() has a request, an answer and an ACK."""
     chain = site.router.run("nft", "list", "chain", "inet", "fast", "forward").stdout
     routed = int(chain.split("counter packets ")[1].split()[0])
     link = link_of(site.gate, "upper")
@@ -110,7 +111,8 @@ def test_a_pppoe_link(site):
     for host, port, name, peer, ends in ((router, "wan", "upper", 2, f"192.0.2.1:{SERVER}"),
                                          (server, "eth0", "ppp0", 1, f"{SERVER}:192.0.2.1")):
         host.spawn("pppd", "plugin", "pppoe.so", f"nic-{port}", "ifname", name, ends, "nodetach",
-                   "noauth", "rp_pppoe_sess", f"1:02:00:00:00:00:0{peer}", "lcp-max-configure", "99")
+                   "noauth", "rp_pppoe_sess", f"1:02:00:00:00:00:0{peer}",
+                   "lcp-max-configure", "99")
     wait_for(lambda: "upper" in router.ip("route show"), "the PPPoE session")
     wait_for(lambda: "ppp0" in server.ip("route show"), "the PPPoE session")
     server.ip("route add default dev ppp0")

@@ -339,7 +339,9 @@ static void describe(struct bg_daemon *daemon, json_t *status)
 			bg_status_attention(status, "%s is not attached: there is no such link",
 					    name);
 	}
-	if (!json_array_size(all) && daemon->live.version.lists.count)
+	if (!json_array_size(all) &&
+	    (daemon->live.version.lists.count ||
+	     bg_overlay_count(daemon->overlays[BG_OVERLAY_BANS], BG_MARK_BAN)))
 		bg_status_attention(
 			status,
 			"no interface is attached, so nothing is filtered: see 'bloomgate attach'");
