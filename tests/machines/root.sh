@@ -39,6 +39,7 @@ bootstrap() {
 		--aptopt="$(apt-config dump Acquire::Check-Date Acquire::Check-Valid-Until \
 			Acquire::http::Proxy Acquire::https::Proxy)" \
 		"${@:2}" "$1" "$made" "deb $mirror $1 main"
+	echo "127.0.0.1 localhost" >>"$made/etc/hosts"
 }
 
 debian13() { bootstrap trixie --variant=apt; }
