@@ -275,7 +275,7 @@ def test_many_links_are_attached_and_detached(gate):
     gate("ban", "a.example")
     gate("verify")
     assert len(gate.json("detach", "a*")["detached"]) == 100
-    assert [bool(tc_programs(gate.host, "egress", name)) for name in ("a99", "b99")] == [False, True]
+    assert not tc_programs(gate.host, "egress", "a99") and tc_programs(gate.host, "egress", "b99")
 
 
 def test_a_link_stays_out_of_its_pattern_until_that_is_attached_again(pair):
