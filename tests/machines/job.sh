@@ -23,4 +23,4 @@ log=$reports/$machine.log
 echo "compiler: $(grep -aom1 'clang version [0-9]*' "$build/bpf/bpf/tc.o" | sed -n 1p)" | tee "$log"
 VM_TIMEOUT=${VM_TIMEOUT:-3600} scripts/vm-run.sh env BLOOMGATE_MACHINE="$machine" \
 	BLOOMGATE_BUILD="$build" BLOOMGATE_PATIENCE=120 PATH=/usr/sbin:/usr/bin \
-	sh -c "$job; exit \$status" | tee -a "$log"
+	PYTEST_ADDOPTS="${PYTEST_ADDOPTS:-}" sh -c "$job; exit \$status" | tee -a "$log"
