@@ -3,6 +3,7 @@
 
 import json
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -118,3 +119,21 @@ def test_native_mode_disturbs_a_card_only_once(lab, driver, dispatcher):
     if driver == "igb":
         # What status says that native mode costs.
         assert pair.host.run("ip", "link", "set", "eth0", "mtu", "9000", check=False).returncode
+
+
+def test_a_bond_that_refused_xdp_is_not_asked_again(lab):
+    pair = CardPair(lab, "igb")
+    load_modules(pair.host, "bonding max_bonds=0", "dummy numdummies=0")
+    pair.host.ip("link add bond0 type bond mode active-backup", "link set eth0 master bond0",
+                 "link add spare type dummy", "link set spare master bond0")
+    pair.boot("bond0")
+    pair.gate.configure("[interface bond0]\nmode = native\n")
+    gate = pair.gate.start("--metrics", "off")
+    assert link_of(gate, "bond0")["mode"] == "tc" and "problem" in link_of(gate, "bond0")
+    pair.await_carrier()
+    changes = pair.carrier_changes()
+    gate("ban", "bad.example")
+    time.sleep(5)
+    assert pair.carrier_changes() == changes
+    pair.host.ip("link del spare")
+    wait_for(lambda: link_of(gate, "bond0")["mode"] == "native")

@@ -18,7 +18,7 @@ from hooks import (EMULATED, image_ids, link_of, load_modules, remove_tc_program
 from lab import Pair, wait_for
 
 MODES = ["auto", "native", "generic", "tc"]
-TUNSETIFF, IFF_TUN, IFF_NO_PI = 0x400454CA, 0x1, 0x1000
+TUNSETIFF, IFF_TUN, IFF_TAP, IFF_NO_PI, IFF_VNET_HDR = 0x400454CA, 0x1, 0x2, 0x1000, 0x4000
 
 
 def enslave(host):
@@ -214,6 +214,17 @@ def test_auto_takes_native_xdp_where_the_driver_has_it(gate):
     assert "tc mode (the driver has no native XDP" in gate("attach", "br0").stdout
 
 
+def test_auto_leaves_a_tap_once_a_guest_uses_it_with_offloads(gate):
+    load_modules(gate.host, "tun")
+    gate.host.ip("tuntap add tap0 mode tap")
+    assert "native mode" in gate("attach", "tap0").stdout
+    with gate.host.inside(), open("/dev/net/tun", "r+b", buffering=0) as tap:
+        fcntl.ioctl(tap, TUNSETIFF,
+                    struct.pack("16sH22x", b"tap0", IFF_TAP | IFF_NO_PI | IFF_VNET_HDR))
+        wait_for(lambda: "copies each large frame" in link_of(gate, "tap0")["reason"])
+    assert link_of(gate, "tap0")["mode"] == "tc" and not xdp_of(gate.host, "tap0")
+
+
 def test_status_says_what_native_mode_would_cost(net):
     assert "segmentation offload" in link_of(net.gate)["native_cost"]
     text = net.gate("status").stdout
@@ -266,6 +277,8 @@ def test_joining_and_leaving_a_bond_keeps_a_members_xdp_program(gate):
         wait_for(lambda: link_of(gate, "tap0")["mode"] == mode)
         gate("ban", f"{mode}.example")
         assert xdp_of(gate.host, "tap0") == program
+    gate.host.ip("link set tap0 master bond0")
+    assert "bond0: attached in native mode" in gate("attach", "bond0", "--mode", "native").stdout
 
 
 @pytest.mark.skipif(EMULATED, reason="too slow under emulation")

@@ -3,7 +3,7 @@
 
 import pytest
 
-from hooks import link_of, load_modules, require, tc_programs
+from hooks import has_tcx, link_of, load_modules, require, tc_programs
 from lab import PATIENCE, wait_for
 from site_lab import CLEAN, CLIENTS, LISTED, SERVERS, Site
 
@@ -100,6 +100,16 @@ def test_a_ports_other_traffic_is_left_alone(site):
     assert site.curl("https", LISTED, SERVER) == {"served": 1}
     site.router.run("nft", "delete table inet fast")
     wait_for(lambda: not tc_programs(site.router, "ingress", "lan"), "the port to be released")
+
+
+def test_a_port_with_a_problem_leaves_the_daemon_idle(site):
+    site.router.ip("link add link lan name upper up type vlan id 7")
+    site.router.run("tc", "qdisc", "add", "dev", "lan", "ingress")
+    add_flowtable(site.router)
+    site.gate.start()("attach", "upper")
+    assert link_of(site.gate, "upper")["attached"] == has_tcx(site.router)
+    news = site.router.run("timeout", "3", "stdbuf", "-oL", "tc", "monitor", check=False).stdout
+    assert news.count("filter") < 5
 
 
 def test_a_pppoe_link(site):

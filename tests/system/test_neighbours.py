@@ -117,13 +117,14 @@ def test_after_a_shaper(pair, root):
     start_shaper(pair.host, root)
     gate = pair.gate.start("--metrics", "off")
     gate.push("abuse", [LISTED, "bad.example"])
-    assert not gate("attach", "eth0").stderr
+    sees_all = has_tcx(pair.host) or root != "htb"
+    assert ("shape with cake" in gate("attach", "eth0").stderr) != sees_all
     assert filters_both_ways(pair)
     client, resolver = pair.host.udp(pair.US), pair.peer.udp(CLEAN, 53)
     for name in ("bad.example", "good.example"):
         client.sendto(dns_question(name), (CLEAN, 53))
     assert client.recv(512)[3] & 15 == 3 and b"good" in resolver.recv(512)
-    gate("verify")
+    gate("verify", status=0 if sees_all else 2)
     shaped = pair.host.run("tc", "-s", "filter", "show", "dev", "eth0", "ingress").stdout
     assert "mirred" in shaped and "Sent 0 bytes" not in shaped
     # The shaper stops.
@@ -242,3 +243,12 @@ def test_tc_filters_when_a_component_before_ours_ends_the_dispatchers_chain(pair
     wait_for(lambda: "passes packets by itself" in link_of(gate)["reason"])
     assert filters_both_ways(pair) and link_of(gate)["ingress"]["drop"]["packets"] == 1
     gate("verify")
+
+
+def test_status_says_when_another_xdp_program_runs_first(net):
+    assert not link_of(net.gate)["other_xdp_first"]
+    theirs = net.lab.directory() / "theirs.o"
+    theirs.write_bytes((BUILD / "entry.bpf.o").read_bytes().replace(b"bg_entry", b"no_entry"))
+    net.host.ip(f"link set eth0 xdpgeneric obj {theirs} sec xdp")
+    wait_for(lambda: "eth0: another XDP program runs first" in net.gate("status").stdout)
+    assert "another XDP program runs first" in net.gate("doctor").stdout

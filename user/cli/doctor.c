@@ -5,14 +5,31 @@
 #include "cli/api.h"
 #include "cli/render.h"
 
+static bool is_found(const json_t *findings, const char *attention)
+{
+	json_t *each;
+	size_t i;
+
+	json_array_foreach(findings, i, each) {
+		bg_autojson json_t *whole = json_sprintf("%s: %s", bg_json_string(each, "subject"),
+							 bg_json_string(each, "text"));
+
+		if (whole && !strcmp(json_string_value(whole), attention))
+			return true;
+	}
+	return false;
+}
+
 static void add_attention(json_t *findings, const json_t *status)
 {
 	json_t *attention = json_object_get(status, "attention"), *text;
 	size_t i;
 
 	json_array_foreach(attention, i, text)
-		json_array_append_new(findings, json_pack("{sssssO}", "subject", "daemon", "level",
-							  "problem", "text", text));
+		if (!is_found(findings, json_string_value(text)))
+			json_array_append_new(findings,
+					      json_pack("{sssssO}", "subject", "daemon", "level",
+							"problem", "text", text));
 	if (attention && !i)
 		json_array_append_new(
 			findings, json_pack("{ssssss}", "subject", "daemon", "level", "ok", "text",

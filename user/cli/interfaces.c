@@ -40,6 +40,10 @@ void bg_print_interfaces(const json_t *interfaces, size_t most)
 	if (count > most)
 		printf("and %zu more: see 'bloomgate status --json'\n", count - most);
 	for (size_t i = 0; i < count && i < most; i++)
+		if (bg_json_bool(json_array_get(interfaces, i), "other_xdp_first"))
+			printf("%s: another XDP program runs first, and what it forwards itself is not filtered.\n",
+			       bg_json_string(json_array_get(interfaces, i), "name"));
+	for (size_t i = 0; i < count && i < most; i++)
 		if (json_object_get(json_array_get(interfaces, i), "native_cost")) {
 			puts("Under a flood, 'attach --mode native' drops packets for less CPU, at the cost shown.");
 			break;

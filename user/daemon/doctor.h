@@ -8,7 +8,7 @@
 
 /*
  * Adds objects with a `subject`, a `level` of "ok", "note" or "problem", a `text` and perhaps
- * `advice`. A running daemon reports the problems of its own links, so those are then left out.
+ * `advice`. A running daemon knows best what was asked of it, so that is then left out.
  */
 int bg_doctor_examine(struct bg_daemon *daemon, bool is_running, json_t *findings,
 		      struct bg_error *err);

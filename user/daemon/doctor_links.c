@@ -3,7 +3,6 @@
 #include "daemon/interfaces.h"
 #include "daemon/ports.h"
 #include "host/flowtables.h"
-#include "kernel/program.h"
 
 /* Of the links that nothing was asked of. */
 enum { CANDIDATES_SHOWN = 8 };
@@ -56,11 +55,12 @@ static bool is_filtered(const struct bg_link *link, void *context)
 
 static void note_problem(const struct examination *examination, const char *link, const char *text)
 {
-	if (!examination->is_running)
-		bg_doctor_find(
-			examination->findings, link, BG_FINDING_PROBLEM,
-			"start bloomgated, which attaches what is missing and moves to the front where it can",
-			"%s", text);
+	bg_doctor_find(
+		examination->findings, link, BG_FINDING_PROBLEM,
+		examination->is_running
+			? NULL
+			: "start bloomgated, which attaches what is missing and moves to the front where it can",
+		"%s", text);
 }
 
 static void examine_filtered(const struct examination *examination, const struct bg_link *link)
@@ -68,7 +68,6 @@ static void examine_filtered(const struct examination *examination, const struct
 	static const char *const by_xdp[] = {NULL, "native XDP", "generic XDP"};
 	static const char *const by_tc[] = {NULL, "tcx", "a tc filter", "a filter in the shaper"};
 	struct bg_hooks hooks = acting_hooks(examination, link);
-	struct bg_xdp_programs xdp = bg_host_xdp_programs(link->index);
 	struct bg_driver driver = bg_link_driver(link);
 	json_t *findings = examination->findings;
 	struct bg_error err;
@@ -89,13 +88,11 @@ static void examine_filtered(const struct examination *examination, const struct
 				? "'attach --mode auto' gives that back"
 				: "if floods matter more than that, 'attach --mode native' drops them for less CPU",
 			"%s", bg_auto_reason(&driver).text);
-	if ((xdp.native || xdp.generic) && !link->bond &&
-	    !bg_xdp_find(examination->daemon->instance, link->index).mode)
+	if (hooks.xdp.is_preceded)
 		bg_doctor_find(
 			findings, link->name, BG_FINDING_NOTE,
-			"if it uses libxdp's dispatcher, an XDP mode puts bloomgate before it",
-			"the XDP program '%s' runs first, and what it forwards itself is not filtered",
-			bg_program_describe(xdp.native ?: xdp.generic).name);
+			"if it uses libxdp's dispatcher, attaching afresh in an XDP mode puts bloomgate before it",
+			"another XDP program runs first, and what it forwards itself is not filtered");
 	if (bg_link_is(link, "bridge"))
 		bg_doctor_find(findings, link->name, BG_FINDING_NOTE,
 			       "to filter that too, attach the ports instead",

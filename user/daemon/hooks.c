@@ -27,18 +27,22 @@ int bg_hooks_check_reach(const struct bg_hooks *hooks, const struct bg_link *lin
 	if (!hooks->egress.place)
 		return bg_fail(err, -ENOENT, "outgoing packets are not filtered");
 	if (hooks->egress.ahead[0])
-		return bg_fail(
-			err, -EBUSY,
-			"%s runs first and may take outgoing packets past bloomgate: give it a priority above 1",
-			hooks->egress.ahead);
+		return bg_fail(err, -EBUSY,
+			       "%s runs first and may take outgoing packets past bloomgate: %s",
+			       hooks->egress.ahead,
+			       hooks->egress.place == BG_TC_SHAPER
+				       ? "shape with cake, or use a kernel with tcx"
+				       : "give it a priority above 1");
 	return 0;
 }
 
+/* One hook that will not come off does not keep the others on. */
 int bg_hooks_detach(uint64_t instance, int ifindex, struct bg_error *err)
 {
-	return bg_xdp_detach(instance, ifindex, err)
-		       ?: bg_tc_detach(instance, ifindex, BG_HOOK_TC_INGRESS, err)
-		       ?: bg_tc_detach(instance, ifindex, BG_HOOK_TC_EGRESS, err);
+	int rc = bg_xdp_detach(instance, ifindex, err);
+
+	rc = bg_tc_detach(instance, ifindex, BG_HOOK_TC_INGRESS, err) ?: rc;
+	return bg_tc_detach(instance, ifindex, BG_HOOK_TC_EGRESS, err) ?: rc;
 }
 
 static uint64_t instance_of(const struct bg_datapath *datapath)
@@ -60,10 +64,8 @@ static bool tc_is_intact(uint64_t instance, int ifindex, enum bg_hook hook,
 static bool xdp_is_intact(const struct bg_datapath *datapath, int ifindex,
 			  const struct bg_xdp_state *was)
 {
-	struct bg_xdp_state now = bg_xdp_find(instance_of(datapath), ifindex);
-
-	return now.attached_id == was->attached_id && now.is_shadowed == was->is_shadowed &&
-	       (now.dispatched || !bg_xdp_entry_is_vacant(datapath));
+	return bg_xdp_is_unchanged(was, ifindex) &&
+	       (was->dispatched || !bg_xdp_entry_is_vacant(datapath));
 }
 
 bool bg_hooks_are_intact(const struct bg_datapath *datapath, const struct bg_attachment *attachment,
@@ -165,25 +167,32 @@ static const char *reason_to_idle(const struct bg_datapath *datapath,
 static int use_xdp(struct bg_datapath *datapath, struct bg_attachment *attachment,
 		   struct bg_error *err)
 {
-	int ifindex = attachment->link.index;
+	enum bg_xdp_mode mode = attachment->mode == BG_MODE_NATIVE ? BG_XDP_NATIVE : BG_XDP_GENERIC;
+	int ifindex = attachment->link.index, rc;
 	struct bg_xdp_state xdp;
 	const char *reason;
-	int rc = attachment->link.framing == BG_FRAMING_OTHER
-			 ? bg_fail(err, -EOPNOTSUPP, "XDP cannot find the IP header on such a link")
-			 : put_xdp_on(datapath, ifindex,
-				      attachment->mode == BG_MODE_NATIVE ? BG_XDP_NATIVE
-									 : BG_XDP_GENERIC,
-				      err);
 
-	if (rc)
-		return rc;
+	if (attachment->link.framing == BG_FRAMING_OTHER)
+		return bg_fail(err, -EOPNOTSUPP, "XDP cannot find the IP header on such a link");
+	if (attachment->refusal[0])
+		return bg_fail(err, -EOPNOTSUPP, "%s", attachment->refusal);
+	rc = put_xdp_on(datapath, ifindex, mode, err);
 	xdp = bg_xdp_find(instance_of(datapath), ifindex);
-	reason = reason_to_idle(datapath, attachment, &xdp);
+	if (rc && xdp.mode != mode) {
+		if (rc != -EBUSY)
+			bg_copy_string(attachment->refusal, err->message);
+		return rc;
+	}
+	/* Taking a program off that could not be exchanged might reset the link. */
+	if (rc)
+		note_problem(attachment, err);
+	reason = rc ? "in place of XDP" : reason_to_idle(datapath, attachment, &xdp);
 	rc = reason ? hand_over_to_tc(datapath, ifindex, err)
 		    : hand_over_to_xdp(datapath, ifindex, xdp.dispatched, err);
-	if (rc) {
+	if (rc)
 		note_problem(attachment, err);
-	} else if (reason) {
+	if (reason) {
+		attachment->ingress = !rc;
 		attachment->mode = BG_MODE_TC;
 		bg_copy_string(attachment->reason, reason);
 	}
@@ -286,13 +295,12 @@ void bg_hooks_attach(struct bg_datapath *datapath, struct bg_attachment *attachm
 		note_problem(attachment, &err);
 }
 
-void bg_hooks_yield(struct bg_datapath *datapath, struct bg_attachment *member,
-		    const struct bg_attachment *bond)
+void bg_hooks_yield(struct bg_datapath *datapath, struct bg_attachment *member)
 {
 	uint64_t instance = instance_of(datapath);
 	int ifindex = member->link.index;
 	enum bg_xdp_mode present = bg_xdp_find(instance, ifindex).mode;
-	bool idles = present && (bond->wanted == BG_MODE_AUTO || bond->wanted == BG_MODE_TC);
+	bool idles = present && (member->wanted == BG_MODE_AUTO || member->wanted == BG_MODE_TC);
 	struct bg_error err;
 
 	member->problem[0] = '\0';

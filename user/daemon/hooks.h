@@ -27,6 +27,7 @@ int bg_hooks_check_reach(const struct bg_hooks *hooks, const struct bg_link *lin
 
 struct bg_attachment {
 	struct bg_link link;
+	/* For a bond's member, the bond's. */
 	enum bg_mode wanted;
 	/* How ingress is filtered: never auto once `ingress` is set. */
 	enum bg_mode mode;
@@ -48,6 +49,8 @@ struct bg_attachment {
 	bool is_reached;
 	/* Why a flowtable's packets still get past it, or empty. */
 	char bypass[240];
+	/* Why XDP was refused. Asking can reset a link, so that waits until the link is another. */
+	char refusal[240];
 	/* It needs to be attached again. */
 	bool stale;
 	/* The operator has just changed its mode. Otherwise auto never moves it from tc to XDP. */
@@ -83,8 +86,7 @@ static inline bool bg_attachment_is_outdated(const struct bg_attachment *attachm
  */
 void bg_hooks_attach(struct bg_datapath *datapath, struct bg_attachment *attachment);
 /* For a member of an attached bond. Its XDP program stays, idle, unless the bond needs the hook. */
-void bg_hooks_yield(struct bg_datapath *datapath, struct bg_attachment *member,
-		    const struct bg_attachment *bond);
+void bg_hooks_yield(struct bg_datapath *datapath, struct bg_attachment *member);
 int bg_hooks_detach(uint64_t instance, int ifindex, struct bg_error *err);
 
 /* The kernel announces changes of classic tc filters. The rest must be polled. */

@@ -16,6 +16,7 @@ enum {
 static bg_attachments attachments;
 static struct bg_gate_counts retired_counts[BG_FAMILIES];
 static const struct bg_datapath *attached_datapath;
+static bool is_sync_overdue;
 static int free_images_in = RETIREMENT_SECONDS;
 
 const bg_attachments *bg_links_attachments(void)
@@ -100,6 +101,15 @@ static void remove_hooks(const struct bg_daemon *daemon, const struct bg_link *l
 		bg_log("%s: %s", link->name, err.message);
 }
 
+/* For a link whose MTU, members or mode have changed. It may be NULL. */
+static void ask_driver_again(struct bg_attachment *attachment)
+{
+	if (attachment && attachment->refusal[0]) {
+		attachment->refusal[0] = '\0';
+		attachment->stale = true;
+	}
+}
+
 static void retire_slot(const struct bg_daemon *daemon, struct bg_attachment *attachment)
 {
 	struct bg_control *control = bg_daemon_control(daemon);
@@ -121,8 +131,10 @@ static void release(struct bg_daemon *daemon, struct bg_attachment *attachment, 
 
 	if (exists)
 		remove_hooks(daemon, &attachment->link);
-	else if (attachment->hooks.xdp.dispatched)
+	/* A card has only moved to another namespace, and may come back with its dispatcher. */
+	else if (attachment->hooks.xdp.dispatched && attachment->link.kind[0])
 		bg_dispatcher_forget(attachment->link.index, attachment->hooks.xdp.attached_id);
+	ask_driver_again(find(attachment->covered_by));
 	retire_slot(daemon, attachment);
 	if (entry)
 		bg_link_table_clear(entry);
@@ -147,7 +159,7 @@ static void attach(struct bg_daemon *daemon, struct bg_attachment *attachment)
 		    (struct bg_link_entry){link->index, attachment->slot, link->framing, flags}))
 		bg_copy_string(attachment->problem, "too many interfaces are attached");
 	else if (bond)
-		bg_hooks_yield(daemon->live.datapath, attachment, bond);
+		bg_hooks_yield(daemon->live.datapath, attachment);
 	else
 		bg_hooks_attach(daemon->live.datapath, attachment);
 	attachment->retry_step =
@@ -162,47 +174,57 @@ static void attach(struct bg_daemon *daemon, struct bg_attachment *attachment)
 
 /* A bond's programs see its members' packets, so the members get none of their own. */
 static int covering_bond(const struct bg_daemon *daemon, const bg_links *links,
-			 const struct bg_link *link)
+			 const struct bg_link *link, enum bg_mode *mode)
 {
 	const struct bg_link *bond = link->bond ? bg_links_find(links, link->bond) : NULL;
 
-	return bond && bg_interfaces_want(daemon, bond->name, &(enum bg_mode){0}) ? bond->index : 0;
+	return bond && bg_interfaces_want(daemon, bond->name, mode) ? bond->index : 0;
+}
+
+static bool needs_attaching(const struct bg_daemon *daemon, const struct bg_attachment *attachment,
+			    const struct bg_link *now, unsigned int kinds)
+{
+	const struct bg_link *was = &attachment->link;
+
+	return attachment->stale || was->may_carry_tags != now->may_carry_tags ||
+	       was->framing != now->framing || was->takes_gso != now->takes_gso ||
+	       attachment->hooks.xdp.attached_id != now->xdp_id ||
+	       (!attachment->covered_by &&
+		!bg_hooks_are_intact(daemon->live.datapath, attachment, kinds));
 }
 
 static void sync_link(struct bg_daemon *daemon, const bg_links *links, const struct bg_link *link,
 		      unsigned int kinds)
 {
 	struct bg_attachment *attachment = find(link->index);
-	int bond = covering_bond(daemon, links, link);
 	enum bg_mode mode = BG_MODE_AUTO;
-	bool wanted = bond || bg_interfaces_want(daemon, link->name, &mode);
+	int bond = covering_bond(daemon, links, link, &mode);
+	struct bg_attachment fresh = {*link, mode, .covered_by = bond, .stale = true};
 
-	if (attachment && !wanted)
-		release(daemon, attachment, true);
-	if (!wanted)
+	if (!bond && !bg_interfaces_want(daemon, link->name, &fresh.wanted)) {
+		if (attachment)
+			release(daemon, attachment, true);
 		return;
-	if (!attachment) {
-		if (!bg_array_push(&attachments, (struct bg_attachment){.wanted = mode,
-									.covered_by = bond,
-									.stale = true}))
-			return;
-		attachment = &attachments.items[attachments.count - 1];
 	}
+	if (!attachment && !bg_array_push(&attachments, fresh))
+		return;
+	attachment = attachment ?: &attachments.items[attachments.count - 1];
 	if (attachment->covered_by != bond) {
+		ask_driver_again(find(attachment->covered_by));
 		retire_slot(daemon, attachment);
-		*attachment =
-			(struct bg_attachment){.wanted = mode, .covered_by = bond, .stale = true};
+		*attachment = fresh;
 	}
-	attachment->is_asked_anew |= attachment->wanted != mode;
-	attachment->stale |= attachment->link.may_carry_tags != link->may_carry_tags ||
-			     attachment->link.framing != link->framing;
+	if (attachment->wanted != fresh.wanted || attachment->link.mtu != link->mtu)
+		ask_driver_again(attachment);
+	if (attachment->wanted != fresh.wanted)
+		attachment->stale = attachment->is_asked_anew = true;
+	attachment->stale = needs_attaching(daemon, attachment, link, kinds);
 	attachment->link = *link;
-	attachment->stale =
-		attachment->stale || attachment->wanted != mode ||
-		(!bond && !bg_hooks_are_intact(daemon->live.datapath, attachment, kinds));
-	attachment->wanted = mode;
-	if (attachment->stale)
-		attach(daemon, attachment);
+	attachment->wanted = fresh.wanted;
+	if (!attachment->stale)
+		return;
+	attach(daemon, attachment);
+	ask_driver_again(find(bond));
 }
 
 static void release_idle_entry(const struct bg_daemon *daemon)
@@ -213,24 +235,33 @@ static void release_idle_entry(const struct bg_daemon *daemon)
 	bg_xdp_entry_release(daemon->live.datapath);
 }
 
+static void sync_links(struct bg_daemon *daemon, const bg_links *links, unsigned int kinds)
+{
+	for (size_t i = attachments.count; i--;)
+		if (!bg_links_find(links, attachments.items[i].link.index))
+			release(daemon, &attachments.items[i], false);
+	for (int members = 0; members < 2; members++)
+		bg_array_each(link, links)
+			if (!!link->bond == members)
+				sync_link(daemon, links, link, kinds);
+	/* A bond can have XDP only once its members have given up theirs. */
+	bg_array_each(attachment, &attachments)
+		if (attachment->stale)
+			attach(daemon, attachment);
+	bg_ports_sync(daemon->live.datapath, links, &attachments);
+	release_idle_entry(daemon);
+}
+
 void bg_links_sync(struct bg_daemon *daemon, unsigned int kinds)
 {
 	bg_autoarray bg_links links = {0};
 	struct bg_error err;
 
-	if (bg_host_links(&links, &err)) {
+	is_sync_overdue = bg_host_links(&links, &err);
+	if (is_sync_overdue)
 		bg_log("%s", err.message);
-		return;
-	}
-	for (size_t i = attachments.count; i--;)
-		if (!bg_links_find(&links, attachments.items[i].link.index))
-			release(daemon, &attachments.items[i], false);
-	for (int members = 0; members < 2; members++)
-		bg_array_each(link, &links)
-			if (!!link->bond == members)
-				sync_link(daemon, &links, link, kinds);
-	bg_ports_sync(daemon->live.datapath, &links, &attachments);
-	release_idle_entry(daemon);
+	else
+		sync_links(daemon, &links, kinds);
 }
 
 void bg_links_mend(struct bg_daemon *daemon, unsigned int kinds)
@@ -280,10 +311,9 @@ static int start(struct bg_daemon *daemon, struct bg_error *err)
 	if (rc)
 		return rc;
 	attached_datapath = daemon->live.datapath;
-	/* tcx programs follow a link into another namespace. As ports of no link, they pass it all.
-	 */
+	/* tcx programs follow a link into another namespace. As a port of no link, it is spared. */
 	control->unknown_link_flags = BG_LINK_PORT;
-	bg_links_sync(daemon, 0);
+	sync_links(daemon, &links, 0);
 	bg_array_each(link, &links)
 		if (!is_in_use(link->index))
 			remove_hooks(daemon, link);
@@ -301,12 +331,15 @@ static void reload(struct bg_daemon *daemon)
 
 static void tick(struct bg_daemon *daemon)
 {
+	if (is_sync_overdue)
+		bg_links_sync(daemon, BG_CHECK_ALL);
 	bg_array_each(attachment, &attachments)
 		if (attachment->retry_in && !--attachment->retry_in)
 			attach(daemon, attachment);
+	bg_ports_tick();
 	bg_links_mend(daemon, BG_CHECK_ALL & ~BG_CHECK_FILTERS);
 	if (free_images_in && !bg_links_check_current(&(struct bg_error){0}) &&
-	    bg_ports_are_current() && !--free_images_in)
+	    bg_ports_are_current(daemon->live.datapath) && !--free_images_in)
 		bg_datapath_free_older_images(daemon->live.datapath);
 }
 

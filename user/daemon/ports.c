@@ -5,6 +5,8 @@
 #include "host/flowtables.h"
 #include "kernel/port_shares.h"
 
+enum { RETRY_SECONDS = 10 };
+
 static bg_flowtable_devices known_devices;
 static bg_attachments ports;
 static const struct bg_datapath *attached_datapath;
@@ -14,10 +16,10 @@ const struct bg_attachment *bg_ports_find(int ifindex)
 	return bg_attachments_find(&ports, ifindex);
 }
 
-bool bg_ports_are_current(void)
+bool bg_ports_are_current(const struct bg_datapath *datapath)
 {
 	bg_array_each(port, &ports)
-		if (port->stale || bg_attachment_is_outdated(port))
+		if (attached_datapath != datapath || bg_attachment_is_outdated(port))
 			return false;
 	return true;
 }
@@ -80,6 +82,7 @@ static const char *use_port(struct bg_datapath *datapath, const struct bg_link *
 			return "too many interfaces are attached";
 		bg_hooks_attach(datapath, port);
 		port->stale = false;
+		port->retry_in = port->problem[0] ? RETRY_SECONDS : 0;
 	}
 	return port->problem[0] ? port->problem : NULL;
 }
@@ -132,7 +135,7 @@ void bg_ports_sync(struct bg_datapath *datapath, const bg_links *links, bg_attac
 		return;
 	}
 	bg_array_each(port, &ports)
-		port->stale |= attached_datapath != datapath || port->problem[0];
+		port->stale |= attached_datapath != datapath;
 	attached_datapath = datapath;
 	bg_array_each(attachment, attachments)
 		attachment->bypass[0] = '\0';
@@ -154,10 +157,17 @@ bool bg_ports_are_stale(const struct bg_datapath *datapath, unsigned int kinds)
 	struct bg_error ignored;
 
 	bg_array_each(port, &ports)
-		if (attached_datapath != datapath || !bg_hooks_are_intact(datapath, port, kinds))
+		if (port->stale || attached_datapath != datapath ||
+		    !bg_hooks_are_intact(datapath, port, kinds))
 			return true;
 	return kinds & BG_CHECK_FLOWTABLES && !bg_host_flowtable_devices(&devices, &ignored) &&
 	       (devices.count != known_devices.count ||
 		(devices.count && memcmp(devices.items, known_devices.items,
 					 devices.count * sizeof(*devices.items)) != 0));
+}
+
+void bg_ports_tick(void)
+{
+	bg_array_each(port, &ports)
+		port->stale |= port->retry_in && !--port->retry_in;
 }

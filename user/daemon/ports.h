@@ -10,7 +10,9 @@ void bg_ports_sync(struct bg_datapath *datapath, const bg_links *links,
 		   bg_attachments *attachments);
 /* Whether that is due for a reason that the kernel does not announce as news of links. */
 bool bg_ports_are_stale(const struct bg_datapath *datapath, unsigned int kinds);
-bool bg_ports_are_current(void);
+bool bg_ports_are_current(const struct bg_datapath *datapath);
+/* Once a second: makes a port that has a problem due for another try. */
+void bg_ports_tick(void);
 /* NULL if it is no such port. */
 const struct bg_attachment *bg_ports_find(int ifindex);
 

@@ -126,7 +126,9 @@ struct bg_driver bg_link_driver(const struct bg_link *link)
 	if (link->framing != BG_FRAMING_ETHERNET ||
 	    (!known && !has_xdp_feature(link, XDP_FEATURE_BASIC)))
 		return driver;
-	if (!known)
+	if (link->takes_gso)
+		driver.cost = "copies each large frame of its guest, which slows TCP";
+	else if (!known)
 		driver.cost = "may refuse jumbo frames or lose offloads";
 	else if (!known->until_multi_buffer || !has_xdp_feature(link, XDP_FEATURE_MULTI_BUFFER))
 		driver.cost = known->cost;

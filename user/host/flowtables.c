@@ -119,19 +119,31 @@ static uint16_t untagged_vlan(const struct bg_link *port)
 static int descend(const struct search *search, const struct bg_link *link, struct bg_bypass way,
 		   int depth);
 
+static int descend_port(const struct search *search, const struct bg_link *port,
+			struct bg_bypass way, int depth)
+{
+	int rc = descend(search, port, way, depth);
+
+	if (rc || !way.share.vlan || way.share.vlan != untagged_vlan(port))
+		return rc;
+	way.share.vlan = 0;
+	return descend(search, port, way, depth);
+}
+
 static int descend_bridge(const struct search *search, const struct bg_link *bridge,
 			  struct bg_bypass way, int depth)
 {
-	struct bg_bypass untagged = way;
+	struct bg_bypass to_port = way;
 	int rc = 0;
 
-	untagged.share.vlan = 0;
 	bg_array_each(port, search->links) {
 		if (rc || port->bridge != bridge->index)
 			continue;
-		rc = descend(search, port, way, depth + 1);
-		if (!rc && way.share.vlan && way.share.vlan == untagged_vlan(port))
-			rc = descend(search, port, untagged, depth + 1);
+		rc = descend_port(search, port, way, depth + 1);
+		/* A bridge also takes what is sent to the port's own address. */
+		memcpy(to_port.share.mac, port->mac, sizeof(port->mac));
+		if (!rc && memcmp(port->mac, way.share.mac, sizeof(port->mac)) != 0)
+			rc = descend_port(search, port, to_port, depth + 1);
 	}
 	return rc;
 }

@@ -22,6 +22,7 @@ static bool add_link(const void *header, const struct nlattr *const *attributes,
 {
 	const struct ifinfomsg *info = header;
 	const struct nlattr *details = attributes[IFLA_LINKINFO], *mac = attributes[IFLA_ADDRESS];
+	const struct nlattr *data = bg_netlink_nested(details, IFLA_INFO_DATA);
 	const char *member_of = bg_netlink_string(bg_netlink_nested(details, IFLA_INFO_SLAVE_KIND));
 	struct bg_link link = {.index = info->ifi_index, .is_up = info->ifi_flags & IFF_UP};
 	int master = bg_netlink_number(attributes[IFLA_MASTER]);
@@ -35,10 +36,13 @@ static bool add_link(const void *header, const struct nlattr *const *attributes,
 	link.bridge = strcmp(member_of, "bridge") ? 0 : master;
 	if (bg_link_is(&link, "vlan") && !attributes[IFLA_LINK_NETNSID]) {
 		link.trunk = bg_netlink_number(attributes[IFLA_LINK]);
-		link.vlan = bg_netlink_number(bg_netlink_nested(
-			bg_netlink_nested(details, IFLA_INFO_DATA), IFLA_VLAN_ID));
+		link.vlan = bg_netlink_number(bg_netlink_nested(data, IFLA_VLAN_ID));
 	}
 	link.may_carry_tags = master;
+	link.takes_gso = bg_link_is(&link, "tun") &&
+			 bg_netlink_number(bg_netlink_nested(data, IFLA_TUN_VNET_HDR));
+	link.mtu = bg_netlink_number(attributes[IFLA_MTU]);
+	link.xdp_id = bg_netlink_number(bg_netlink_nested(attributes[IFLA_XDP], IFLA_XDP_PROG_ID));
 	return bg_array_push((bg_links *)links, link);
 }
 

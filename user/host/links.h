@@ -21,6 +21,12 @@ struct bg_link {
 	/* It has VLANs, or is a port of a bridge or bond that could. */
 	bool may_carry_tags;
 	bool is_up;
+	/* A tap whose user, such as a virtual machine, writes frames that are yet to be segmented.
+	 */
+	bool takes_gso;
+	unsigned int mtu;
+	/* Of the XDP program on it, or 0. */
+	unsigned int xdp_id;
 };
 
 typedef bg_array(struct bg_link) bg_links;

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "host/netlink.h"
 
+#include <arpa/inet.h>
+#include <linux/filter.h>
 #include <string.h>
 
 #include "base/scope.h"
@@ -89,6 +91,8 @@ const char *bg_netlink_string(const struct nlattr *attribute)
 uint32_t bg_netlink_number(const struct nlattr *attribute)
 {
 	switch (attribute ? mnl_attr_get_payload_len(attribute) : 0) {
+	case sizeof(uint8_t):
+		return mnl_attr_get_u8(attribute);
 	case sizeof(uint16_t):
 		return mnl_attr_get_u16(attribute);
 	case sizeof(uint32_t):
@@ -110,6 +114,21 @@ bool bg_host_address_of(struct bg_host_address *out, const void *bytes, size_t l
 	return true;
 }
 
+/* Older kernels announce a qdisc whenever it is asked about, so our questions would flood us. */
+static int ignore_new_qdiscs(const struct mnl_socket *socket)
+{
+	struct sock_filter code[] = {
+		BPF_STMT(BPF_LD | BPF_H | BPF_ABS, offsetof(struct nlmsghdr, nlmsg_type)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, htons(RTM_NEWQDISC), 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, 0),
+		BPF_STMT(BPF_RET | BPF_K, ~0U),
+	};
+	struct sock_fprog filter = {bg_count_of(code), code};
+
+	return setsockopt(mnl_socket_get_fd(socket), SOL_SOCKET, SO_ATTACH_FILTER, &filter,
+			  sizeof(filter));
+}
+
 int bg_host_watch(struct mnl_socket **socket, struct bg_error *err)
 {
 	unsigned int groups = RTMGRP_LINK | RTMGRP_TC | RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR |
@@ -117,7 +136,8 @@ int bg_host_watch(struct mnl_socket **socket, struct bg_error *err)
 			      1U << (RTNLGRP_MPLS_ROUTE - 1) | 1U << (RTNLGRP_NEXTHOP - 1);
 
 	*socket = mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC | SOCK_NONBLOCK);
-	if (!*socket || mnl_socket_bind(*socket, groups, MNL_SOCKET_AUTOPID))
+	if (!*socket || ignore_new_qdiscs(*socket) ||
+	    mnl_socket_bind(*socket, groups, MNL_SOCKET_AUTOPID))
 		return bg_fail_errno(err, "cannot watch the host's links");
 	return 0;
 }
@@ -141,7 +161,6 @@ static unsigned int news_of(uint16_t type)
 	case RTM_NEWNEXTHOP:
 	case RTM_DELNEXTHOP:
 		return BG_NEWS_ROUTES;
-	/* Not a new qdisc: older kernels announce one whenever it is asked about. */
 	case RTM_DELQDISC:
 	case RTM_NEWTFILTER:
 	case RTM_DELTFILTER:
@@ -159,7 +178,10 @@ unsigned int bg_host_news(struct mnl_socket *socket)
 	for (int i = 0; i < NEWS_BATCH; i++) {
 		int left = mnl_socket_recvfrom(socket, buffer, sizeof(buffer));
 
-		if (left < 0)
+		/* After an overrun, the kernel says no more until the socket has been emptied. */
+		if (left < 0 && errno == ENOBUFS)
+			news = ~0U;
+		else if (left < 0)
 			return errno == EAGAIN ? news : ~0U;
 		for (const struct nlmsghdr *message = (void *)buffer; mnl_nlmsg_ok(message, left);
 		     message = mnl_nlmsg_next(message, &left))

@@ -36,7 +36,7 @@ void bg_netlink_index(const struct nlattr *attributes[BG_ATTRIBUTES], const void
 
 /* The attribute of that type within a nest, which may be NULL. */
 const struct nlattr *bg_netlink_nested(const struct nlattr *nest, uint16_t type);
-/* An absent attribute reads as "" or 0. A number has 16, 32 or 64 bits, and is cut to 32. */
+/* An absent attribute reads as "" or 0. A number has up to 64 bits, and is cut to 32. */
 const char *bg_netlink_string(const struct nlattr *attribute);
 uint32_t bg_netlink_number(const struct nlattr *attribute);
 

@@ -39,9 +39,11 @@ struct bg_xdp_state {
 	enum bg_xdp_mode mode;
 	/* Through libxdp's dispatcher, not directly. */
 	bool dispatched;
-	/* Of our program, and of the one on the link, which may be the dispatcher. */
+	/* Of our program, and of the one on the link, which may be the dispatcher or a stranger. */
 	uint32_t program_id, attached_id;
-	/* A program before ours in the dispatcher keeps the packets that it passes from us. */
+	/* A stranger's XDP program runs before anything of ours. */
+	bool is_preceded;
+	/* In the dispatcher, it also keeps the packets that it passes from our program. */
 	bool is_shadowed;
 };
 
@@ -55,6 +57,8 @@ int bg_xdp_attach(struct bg_datapath *datapath, int ifindex, enum bg_xdp_mode mo
 int bg_xdp_detach(uint64_t instance, int ifindex, struct bg_error *err);
 /* How this instance is attached. */
 struct bg_xdp_state bg_xdp_find(uint64_t instance, int ifindex);
+/* Whether bg_xdp_find() would give the same, for far less work. */
+bool bg_xdp_is_unchanged(const struct bg_xdp_state *was, int ifindex);
 /* For a link that has gone: removes the pins of its dispatcher, unless another program is in it. */
 void bg_dispatcher_forget(int ifindex, uint32_t dispatcher_id);
 bool bg_kernel_has_dispatcher(void);

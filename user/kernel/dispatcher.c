@@ -98,6 +98,9 @@ static int find(struct dispatcher_call *call)
 	size_t count = list_components(multiprog, components);
 	size_t ours = find_ours(components, count, call->instance);
 
+	call->state.is_preceded = !count && !bg_program_instance(call->state.attached_id);
+	for (size_t i = 0; i < ours; i++)
+		call->state.is_preceded |= !bg_program_instance(xdp_program__id(components[i]));
 	if (ours == count)
 		return 0;
 	call->state.dispatched = true;
@@ -312,6 +315,12 @@ void bg_dispatcher_forget(int ifindex, uint32_t dispatcher_id)
 	if (!access(pin_path(&second, "prog").text, F_OK))
 		return;
 	unlink(pin_path(&first, "link").text);
+	unlink(pin_path(&first, "next").text);
 	unlink(pin.text);
 	rmdir(dirname(pin.text));
+}
+
+bool bg_dispatcher_is_pinned(int ifindex, uint32_t dispatcher_id)
+{
+	return !access(pin_path(&(struct place){ifindex, dispatcher_id}, "link").text, F_OK);
 }

@@ -5,8 +5,9 @@
 
 #include "kernel/attach.h"
 
-/* Sets `dispatched` and what goes with it, if this instance has a program in it. */
+/* Sets `is_preceded`, and if this instance has a program in it, `dispatched` and the rest. */
 void bg_dispatcher_find(struct bg_xdp_state *state, uint64_t instance, int ifindex);
+bool bg_dispatcher_is_pinned(int ifindex, uint32_t dispatcher_id);
 /* Joins or starts it, which replaces the link's program. */
 int bg_dispatcher_join(struct bg_datapath *datapath, int ifindex, enum bg_xdp_mode mode,
 		       struct bg_error *err);

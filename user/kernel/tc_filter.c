@@ -65,7 +65,10 @@ static int read_site(struct site *site, uint64_t instance, int ifindex, enum bg_
 	return rc;
 }
 
-/* These qdiscs drop what a filter shoots, and classify as before what it lets by. */
+/*
+ * These qdiscs drop what a filter shoots, and classify as before what it lets by. Only cake asks
+ * its filters about every packet.
+ */
 static int read_shaper(struct site *site, uint64_t instance, int ifindex, struct bg_error *err)
 {
 	struct bg_qdisc root = bg_host_qdisc(ifindex, TC_H_ROOT);
@@ -99,6 +102,10 @@ struct bg_tc_state bg_tc_filter_find(uint64_t instance, int ifindex, enum bg_hoo
 	if (site.ahead)
 		snprintf(state.ahead, sizeof(state.ahead), "a %s filter of priority %u",
 			 site.ahead->kind, site.ahead->priority);
+	else if (state.place == BG_TC_SHAPER &&
+		 strcmp(bg_host_qdisc(ifindex, TC_H_ROOT).kind, "cake") != 0)
+		bg_copy_string(state.ahead,
+			       "the shaper's own choice of a class by packet priority");
 	return state;
 }
 
@@ -191,7 +198,7 @@ int bg_tc_filter_attach(struct bg_datapath *datapath, int ifindex, enum bg_hook 
 	if (!site.place)
 		return bg_fail(
 			err, -EEXIST,
-			"its 'ingress' qdisc leaves no place for an egress filter, and this kernel has no tcx: use 'clsact' in its place, or a cake or htb root qdisc");
+			"its 'ingress' qdisc leaves no place for an egress filter, and this kernel has no tcx: use 'clsact' in its place, or a cake root qdisc");
 	options.priority = first_usable_priority(&site.filters);
 	options.handle = HANDLE_MARK | HANDLE_PARITY | (instance & HANDLE_INSTANCE);
 	if (site.ours && would_gain(&site, options.priority)) {

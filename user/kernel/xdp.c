@@ -51,7 +51,17 @@ struct bg_xdp_state bg_xdp_find(uint64_t instance, int ifindex)
 	if (!state.mode || bg_program_instance(state.program_id) == instance)
 		return state;
 	bg_dispatcher_find(&state, instance, ifindex);
-	return state.dispatched ? state : (struct bg_xdp_state){BG_XDP_NONE};
+	if (state.dispatched)
+		return state;
+	return (struct bg_xdp_state){.attached_id = state.attached_id,
+				     .is_preceded = state.is_preceded};
+}
+
+/* Any other change of a dispatcher's components makes a new dispatcher. */
+bool bg_xdp_is_unchanged(const struct bg_xdp_state *was, int ifindex)
+{
+	return find_occupant(ifindex).attached_id == was->attached_id &&
+	       (!was->dispatched || bg_dispatcher_is_pinned(ifindex, was->attached_id));
 }
 
 /* Takes the place of `old_id`, or of nothing if that is 0. A `program` of -1 detaches. */
@@ -138,8 +148,14 @@ int bg_xdp_attach(struct bg_datapath *datapath, int ifindex, enum bg_xdp_mode mo
 int bg_xdp_detach(uint64_t instance, int ifindex, struct bg_error *err)
 {
 	struct bg_xdp_state ours = bg_xdp_find(instance, ifindex);
+	int rc;
 
-	if (ours.dispatched)
-		return bg_dispatcher_leave(instance, ifindex, err);
-	return ours.mode ? set_program(ifindex, ours.mode, ours.program_id, -1, err) : 0;
+	if (!ours.dispatched)
+		return ours.mode ? set_program(ifindex, ours.mode, ours.program_id, -1, err) : 0;
+	rc = bg_dispatcher_leave(instance, ifindex, err);
+	if (find_occupant(ifindex).mode)
+		return rc;
+	/* libxdp gives up on the pins if a daemon died while it was exchanging them. */
+	bg_dispatcher_forget(ifindex, ours.attached_id);
+	return 0;
 }
