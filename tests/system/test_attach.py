@@ -221,6 +221,7 @@ def test_auto_leaves_a_tap_once_a_guest_uses_it_with_offloads(gate):
     with gate.host.inside(), open("/dev/net/tun", "r+b", buffering=0) as tap:
         fcntl.ioctl(tap, TUNSETIFF,
                     struct.pack("16sH22x", b"tap0", IFF_TAP | IFF_NO_PI | IFF_VNET_HDR))
+        gate.host.ip("link set tap0 up")
         wait_for(lambda: "copies each large frame" in link_of(gate, "tap0")["reason"])
     assert link_of(gate, "tap0")["mode"] == "tc" and not xdp_of(gate.host, "tap0")
 
