@@ -81,7 +81,8 @@ build() {
 		with_cmake -DBUILD_{TOOLS,REGRESS,OSSFUZZ,EXAMPLES,DOC}=OFF -DENABLE_{OPENSSL,GNUTLS,MBEDTLS,BZIP2}=OFF
 		;;
 	xxhash) make install_libxxhash{,.includes,.pc} PREFIX=/usr ;;
-	libcap2) make -C libcap install-shared-cap CC="$CC" prefix=/usr lib=lib USE_GPERF=no ;;
+	# Its Makefile lacks a dependency on a generated header.
+	libcap2) make -j1 -C libcap install-shared-cap CC="$CC" prefix=/usr lib=lib USE_GPERF=no ;;
 	cmocka) with_cmake -DWITH_EXAMPLES=OFF ;;
 	esac
 }
@@ -119,12 +120,13 @@ install_package() {
 	echo "Building $name for musl"
 	mkdir "$scratch/$name"
 	(
-		trap '[ $? = 0 ] || tail -n 30 "$scratch/$name.log" >&3' EXIT
 		cd "$scratch/$name"
 		private_apt source --only-source "$1"
 		cd ./*/
 		build "$name"
-	) 3>&2 >"$scratch/$name.log" 2>&1
+	) >"$scratch/$name.log" 2>&1 &
+	# On the left of ||, the subshell itself would go on after an error.
+	wait $! || { tail -n 30 "$scratch/$name.log"; exit 1; }
 	# libtool would follow the paths in these to this machine's own libraries.
 	rm -f "$made"/usr/lib/*.la
 }
