@@ -367,6 +367,25 @@ def test_an_unconfirmed_push_rolls_back_on_a_read_only_disk(pair, disk):
     assert_filters(pair)
 
 
+def test_a_push_stores_the_unstored_rollback_that_it_may_go_back_to(net):
+    gate = net.gate
+    fill(gate)
+    gate.push("abuse", [LISTED, CLEAN], "--confirm", "3s")
+    gate.kill()
+    # The rollback is tried again each second, and must not be stored before the next push is.
+    edit_catalog(gate, """CREATE TRIGGER refuse BEFORE DELETE ON records WHEN old.key = 'abuse'
+        AND NOT EXISTS (SELECT 1 FROM records WHERE key = 'other')
+        BEGIN SELECT raise(ABORT, 'not yet'); END""")
+    gate.start()
+    wait_for(lambda: net.receives_from(CLEAN), "the rollback")
+    assert_reported(gate, "cannot finish rolling back")
+    gate.push("other", ["192.0.2.30"], "--confirm", "3s")
+    assert [each["version"] for each in gate.json("versions")["versions"]][:4] == [1, 2, 3, 4]
+    wait_until_well(gate)
+    assert gate.version() == 5 and net.receives_from("192.0.2.30")
+    assert_filters(net)
+
+
 def test_sets_that_cannot_be_read(net):
     gate = net.gate
     fill(gate)

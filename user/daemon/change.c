@@ -88,13 +88,24 @@ static int prune_history(struct bg_daemon *daemon, struct bg_error *err)
 	return rc;
 }
 
+/* A rollback that could not be stored has left the version in force ahead of the catalog. */
+static int store_version_in_force(struct bg_daemon *daemon, struct bg_error *err)
+{
+	bg_autoarray bg_version_numbers numbers = {0};
+	int rc = bg_catalog_version_numbers(daemon->catalog, &numbers, err);
+
+	if (rc || !numbers.count || numbers.items[0] >= daemon->live.version.number)
+		return rc;
+	return bg_catalog_add_version(daemon->catalog, &daemon->live.version, err);
+}
+
 static int write_catalog(struct bg_change *change, struct bg_error *err)
 {
 	struct bg_daemon *daemon = change->daemon;
-	int rc = change->changed
-			 ? bg_catalog_add_version(daemon->catalog, &change->next.version, err)
-			 : 0;
+	int rc = store_version_in_force(daemon, err);
 
+	if (!rc && change->changed)
+		rc = bg_catalog_add_version(daemon->catalog, &change->next.version, err);
 	bg_array_each(update, &change->updates)
 		if (!rc && !update->rc)
 			rc = bg_confirm_record(change, update, err)

@@ -25,27 +25,14 @@ static json_t *load_pending(struct bg_daemon *daemon)
 	return pending;
 }
 
-/* A rollback that could not be stored has left the version in force ahead of the catalog. */
-static int store_version_in_force(struct bg_daemon *daemon, struct bg_error *err)
-{
-	bg_autoarray bg_version_numbers numbers = {0};
-	int rc = bg_catalog_version_numbers(daemon->catalog, &numbers, err);
-
-	if (rc || !numbers.count || numbers.items[0] >= daemon->live.version.number)
-		return rc;
-	return bg_catalog_add_version(daemon->catalog, &daemon->live.version, err);
-}
-
 /* A second unconfirmed push moves the deadline, and still goes back to the last confirmed state. */
 int bg_confirm_record(const struct bg_change *change, const struct bg_update *update,
 		      struct bg_error *err)
 {
 	struct bg_catalog *catalog = change->daemon->catalog;
 	bg_autojson json_t *record = NULL, *source = NULL;
-	int rc = store_version_in_force(change->daemon, err);
+	int rc;
 
-	if (rc)
-		return rc;
 	/* A list that the configuration has taken over is no longer the push's to undo. */
 	if (!change->confirm_ms)
 		return update->automatic && update->origin != BG_ORIGIN_CONFIG
@@ -108,7 +95,7 @@ static int record_revert(struct bg_change *change, struct bg_error *err)
 	struct bg_catalog *catalog = change->daemon->catalog;
 	const char *name;
 	json_t *record;
-	int rc = store_version_in_force(change->daemon, err);
+	int rc = 0;
 
 	json_object_foreach(change->context, name, record)
 		rc = rc ?: bg_catalog_put(catalog, BG_SOURCES, name, json_object_get(record, "source"), err)
