@@ -2,6 +2,7 @@
 """After a reboot the last good state is enforced, whatever else is wrong."""
 
 import contextlib
+import fcntl
 import os
 import shutil
 import signal
@@ -222,6 +223,16 @@ def test_a_first_start_fails_on_a_bad_configuration(pair):
     pair.gate.configure("[oops]\n")
     for _ in range(2):
         assert "bloomgate.conf:1" in failed_start(pair.gate)
+
+
+def test_the_lock_of_a_release_and_ours_exclude_each_other(gate):
+    with open(gate.directory / "lock", "r+") as lock:
+        with pytest.raises(BlockingIOError):
+            fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        gate.stop()
+        fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        assert "another bloomgated" in failed_start(gate)
+    gate.start()
 
 
 class Disk:

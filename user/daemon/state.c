@@ -22,6 +22,16 @@ bool bg_state_exists(void)
 	return !access(catalog_path().text, F_OK);
 }
 
+/*
+ * A read-only disk denies the descriptor that an exclusive record lock needs, so flock() keeps
+ * daemons apart. The shared record lock conflicts with the exclusive one that 0.1.0 takes.
+ */
+static bool try_lock(int fd)
+{
+	return !flock(fd, LOCK_EX | LOCK_NB) &&
+	       !fcntl(fd, F_SETLK, &(struct flock){.l_type = F_RDLCK});
+}
+
 int bg_state_lock(struct bg_daemon *daemon, struct bg_error *err)
 {
 	struct bg_path directory = bg_path(BG_PLACE_STATE, "%s", ""),
@@ -33,8 +43,6 @@ int bg_state_lock(struct bg_daemon *daemon, struct bg_error *err)
 	daemon->instance = bg_instance_id(directory.text);
 	if (rc)
 		return rc;
-	/* Unlike fcntl(), flock() needs no descriptor for writing, which a read-only disk denies.
-	 */
 	fd = open(path.text, O_RDONLY | O_CREAT | O_CLOEXEC, 0600);
 	/* A backup may lack the file. Where it cannot be made, no daemon can have locked it. */
 	if (fd < 0 && (errno == EROFS || errno == ENOSPC || errno == EDQUOT))
@@ -42,7 +50,7 @@ int bg_state_lock(struct bg_daemon *daemon, struct bg_error *err)
 	if (fd < 0)
 		return bg_fail_errno(err, "cannot open %s", path.text);
 	/* A daemon that was just killed may still be on its way out. */
-	for (int tries = 0; flock(fd, LOCK_EX | LOCK_NB); tries++) {
+	for (int tries = 0; !try_lock(fd); tries++) {
 		if (errno != EWOULDBLOCK)
 			return bg_fail_errno(err, "cannot lock %s", path.text);
 		if (tries == 100)
