@@ -183,6 +183,17 @@ def test_a_failed_reload_needs_attention_and_a_good_one_is_stored(declared):
     assert holders and {path.stat().st_mode & 0o777 for path in holders} == {0o600}
 
 
+@pytest.mark.parametrize("line", [
+    "header Authorization Bearer s3cret==", "s3cret=", "every = https://me:s3cret@feeds.example",
+    "[list https://me:s3cret@feeds.example]"])
+def test_the_status_quotes_nothing_of_a_bad_configuration(gate, line):
+    gate.configure(f"[list mine]\n{line}\n")
+    for read_it in (gate.reload, lambda: (gate.kill(), gate.start())):
+        read_it()
+        assert_reported(gate, "bloomgate.conf:2")
+        assert "s3cret" not in gate("status", "--json").stdout + gate("metrics").stdout
+
+
 @pytest.mark.parametrize("statement", [
     "DELETE FROM records WHERE key = 'configuration'",
     "UPDATE records SET value = '{' WHERE key = 'configuration'",
@@ -202,6 +213,8 @@ def test_a_bad_configuration_without_a_stored_one(declared, statement):
         gate.start()
         assert_declarations_hold(declared)
         assert_reported(gate, "gate.conf:3")
+        gate.reload()
+        assert_reported(gate, "without its fleet, and with declared lists as they were")
         assert "protected by the configuration" in gate("why", "192.0.2.99").stdout
         assert "mend that" in gate("refresh", "mine", status=2).stderr
         gate.kill()
@@ -215,7 +228,8 @@ def test_a_bad_configuration_with_the_state_of_a_release(pair):
     with tarfile.open(ROOT / "tests/fixtures/state/0.1.0.tar.gz") as archive:
         archive.extractall(pair.gate.directory)
     pair.gate.configure("[oops]\n")
-    assert_reported(pair.gate.start("--metrics", "off"), "there is no section [oops]")
+    assert_reported(pair.gate.start("--metrics", "off"), "bloomgate.conf:1")
+    assert "there is no section [oops]" in pair.gate.log()
     assert not pair.receives_from(LISTED) and not pair.receives_from("192.0.2.20")
 
 

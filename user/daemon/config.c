@@ -359,7 +359,8 @@ static int complete(json_t *config, struct bg_error *err)
 	return 0;
 }
 
-int bg_config_read(json_t **config, const char *path, struct bg_error *err)
+int bg_config_read_and_locate(json_t **config, const char *path, struct bg_error *public,
+			      struct bg_error *err)
 {
 	struct bg_path usual = bg_path(BG_PLACE_CONFIG, "bloomgate.conf");
 	bg_autobuffer struct bg_buffer text = {0};
@@ -370,16 +371,26 @@ int bg_config_read(json_t **config, const char *path, struct bg_error *err)
 	struct reader reader = {.config = read, .err = err};
 
 	if (rc && (path || rc != -ENOENT))
-		return rc;
+		return bg_fail(public, rc, "%s", err->message);
+	path = path ?: usual.text;
 	bg_span_take(&rest, "\xef\xbb\xbf");
 	for (int line = 1; !bg_span_is_empty(rest); line++)
-		if ((rc = read_line(&reader, bg_span_trim(bg_span_cut(&rest, '\n')))))
-			return bg_fail_in(err, rc, "%s:%d", path ?: usual.text, line);
+		if ((rc = read_line(&reader, bg_span_trim(bg_span_cut(&rest, '\n'))))) {
+			bg_error_set(public, "%s:%d has a mistake, which the log names", path,
+				     line);
+			return bg_fail_in(err, rc, "%s:%d", path, line);
+		}
 	rc = complete(read, err)
-		     ?: bg_fleet_complete_settings(bg_config_section(read, "fleet"),
-						   path ?: usual.text, err);
-	if (rc)
-		return bg_fail_in(err, rc, "%s", path ?: usual.text);
+		     ?: bg_fleet_complete_settings(bg_config_section(read, "fleet"), path, err);
+	if (rc) {
+		bg_error_set(public, "%s has a mistake, which the log names", path);
+		return bg_fail_in(err, rc, "%s", path);
+	}
 	*config = bg_move(&read);
 	return 0;
+}
+
+int bg_config_read(json_t **config, const char *path, struct bg_error *err)
+{
+	return bg_config_read_and_locate(config, path, &(struct bg_error){0}, err);
 }

@@ -11,6 +11,9 @@
 
 /* With a NULL path it reads the default file, which need not exist. */
 int bg_config_read(json_t **config, const char *path, struct bg_error *err);
+/* The same. `err` may quote a mistyped secret, and `public` says where it is and quotes nothing. */
+int bg_config_read_and_locate(json_t **config, const char *path, struct bg_error *public,
+			      struct bg_error *err);
 
 static inline json_t *bg_config_section(const json_t *config, const char *section)
 {

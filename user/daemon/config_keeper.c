@@ -15,13 +15,16 @@
 
 enum { RECORD_FORMAT = 1 };
 
+static const char salvaged[] =
+	"running on the readable part of the configuration, without its fleet, and with declared lists as they were";
+
 static const char *asked_path;
-static struct bg_error mistake;
+static struct bg_error mistake, public_mistake;
 static bool is_stored;
 
 int bg_config_load(struct bg_daemon *daemon, const char *path, struct bg_error *err)
 {
-	int rc = bg_config_read(&daemon->config, path, &mistake);
+	int rc = bg_config_read_and_locate(&daemon->config, path, &public_mistake, &mistake);
 
 	daemon->config_path = asked_path = path;
 	*err = mistake;
@@ -59,6 +62,13 @@ static bool is_filtering(uint64_t instance)
 	return false;
 }
 
+/* More people can read the status than the file. */
+static void report_mistake(const char *consequence)
+{
+	bg_log("%s", mistake.message);
+	bg_trouble_set(BG_TROUBLE_CONFIG, "%s: %s", consequence, public_mistake.message);
+}
+
 static int restore(struct bg_daemon *daemon, const json_t *record, struct bg_error *err)
 {
 	const char *path = json_string_value(json_object_get(record, "path"));
@@ -73,18 +83,14 @@ static int restore(struct bg_daemon *daemon, const json_t *record, struct bg_err
 	if ((path && !daemon->config_path) ||
 	    json_object_update_recursive(daemon->config, json_object_get(record, "settings")))
 		return bg_fail_memory(err);
-	bg_trouble_set(BG_TROUBLE_CONFIG, "running on the last good configuration: %s",
-		       mistake.message);
+	report_mistake("running on the last good configuration");
 	return 0;
 }
 
 static int salvage(struct bg_daemon *daemon, struct bg_error *err)
 {
 	daemon->config_is_partial = true;
-	bg_trouble_set(
-		BG_TROUBLE_CONFIG,
-		"running on the readable part of the configuration, without its fleet, and with declared lists as they were: %s",
-		mistake.message);
+	report_mistake(salvaged);
 	return bg_config_salvage(&daemon->config,
 				 asked_path ?: bg_path(BG_PLACE_CONFIG, "bloomgate.conf").text,
 				 err);
@@ -115,9 +121,9 @@ void bg_config_reload(struct bg_daemon *daemon)
 	json_t *config;
 
 	bg_trouble_clear(BG_TROUBLE_CONFIG);
-	if (bg_config_read(&config, asked_path, &mistake)) {
-		bg_trouble_set(BG_TROUBLE_CONFIG, "keeping the old configuration: %s",
-			       mistake.message);
+	if (bg_config_read_and_locate(&config, asked_path, &public_mistake, &mistake)) {
+		report_mistake(daemon->config_is_partial ? salvaged
+							 : "keeping the old configuration");
 		return;
 	}
 	json_decref(daemon->config);
