@@ -17,7 +17,7 @@ import pytest
 import feed_server
 from cluster import SERVERS, Client, Cluster, Fleet, is_healthy, state
 from lab import PATIENCE, Lab, Pair, wait_for
-from test_boot import edit_catalog, lose_power
+from test_boot import attention, edit_catalog, lose_power
 
 SSH = {"SSH_CONNECTION": "203.0.113.50 50000 10.0.0.20 22"}
 
@@ -425,6 +425,21 @@ def test_no_rule_hides_the_name_of_a_server(lab, fleet):
     gate.configure("")
     gate.reload()
     assert gate.verdicts("nats.corp.example") == ["drop"]
+
+
+def test_a_partial_configuration_is_no_departure(fleet):
+    gate = fleet.publisher("one")
+    gate.push("feed", ["192.0.2.7", *SERVERS], "--fleet")
+    gate.stop()
+    edit_catalog(gate, "DELETE FROM records WHERE key = 'configuration'")
+    gate.configure(fleet.settings() + "oops\n")
+    for _ in range(2):
+        gate.start()
+        assert gate.verdicts("192.0.2.7", SERVERS[0]) == ["drop", "pass"]
+        assert "a server of the fleet" in gate("why", SERVERS[0], status=None).stdout
+        assert "without its fleet" in attention(gate) and "fleet leave" not in attention(gate)
+        assert "reload, first" in gate("fleet", "leave", status=2).stderr
+        gate.kill()
 
 
 def test_mistakes_in_the_section_are_named_and_no_secret_is(lab, fleet):

@@ -23,6 +23,12 @@ static const json_t *settings_of(const struct bg_daemon *daemon)
 	return bg_config_section(daemon->config, "fleet");
 }
 
+/* A partial configuration lacks [fleet] whatever the file says. */
+static bool is_in_no_fleet(const struct bg_daemon *daemon)
+{
+	return !settings_of(daemon) && !daemon->config_is_partial;
+}
+
 struct bg_member *bg_fleet_member(void)
 {
 	return current && !current->is_stopping && current->settings ? current : NULL;
@@ -54,7 +60,7 @@ int bg_fleet_start_leaving(struct bg_daemon *daemon, struct bg_member **member,
 {
 	int rc;
 
-	if (settings_of(daemon))
+	if (!is_in_no_fleet(daemon))
 		return bg_fail(
 			err, -EPERM,
 			"remove the [fleet] section from the configuration, and reload, first");
@@ -119,7 +125,7 @@ static int converge(struct bg_daemon *daemon, struct bg_error *err)
 	}
 	if (current && current->is_stopping && bg_member_reap(current))
 		current = NULL;
-	if (!current && !settings)
+	if (!current && is_in_no_fleet(daemon))
 		bg_fleet_protect_servers(daemon, NULL);
 	if (current || !settings)
 		return 0;
@@ -193,7 +199,7 @@ static void describe(struct bg_daemon *daemon, json_t *status)
 		json_object_set_new(status, "fleet", fleet);
 	if (bg_json_bool(fleet, "failing"))
 		bg_status_attention(status, "fleet: %s", bg_json_string(fleet, "last_error"));
-	if (!settings_of(daemon) && bg_fleet_has_leftovers(daemon))
+	if (is_in_no_fleet(daemon) && bg_fleet_has_leftovers(daemon))
 		bg_status_attention(
 			status,
 			"there is no [fleet] section, and the fleet's last lists and bans stay in force until you run 'bloomgate fleet leave'");
