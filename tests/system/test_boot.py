@@ -446,6 +446,18 @@ def test_other_damaged_records(net, statement, words):
     assert_filters(net)
 
 
+def test_a_damaged_ban_needs_attention_only_while_it_is_stored(gate):
+    gate("ban", BANNED, "--ttl", "4s")
+    gate.kill()
+    edit_catalog(gate, "UPDATE holds SET key = '192.0.2.301'")
+    edit_catalog(gate, "INSERT INTO holds VALUES (0, '192.0.2.300', '', 9223372036854775807)")
+    gate.start()
+    assert "'192.0.2.301' is damaged" in gate.log()
+    wait_for(lambda: "'192.0.2.300' is damaged" in attention(gate), "the other one to expire")
+    edit_catalog(gate, "DELETE FROM holds")
+    wait_for(lambda: "is damaged" not in attention(gate))
+
+
 def test_what_is_only_unreadable_is_not_called_damaged(gate):
     gate.push("abuse", [LISTED])
     gate("set", "new", "seen")

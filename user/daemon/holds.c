@@ -25,6 +25,8 @@ struct sweep {
 };
 
 static struct event *sweep_again;
+/* Those in the catalog that could not be read at start. The keys are owned. */
+static bg_array(struct bg_hold) damaged;
 
 struct bg_overlay_key bg_hold_key(const struct bg_daemon *daemon, const struct bg_rule *rule)
 {
@@ -62,14 +64,45 @@ int bg_hold_parse(const struct bg_daemon *daemon, const struct bg_hold *hold,
 	return 0;
 }
 
+static int report_damaged(const struct bg_hold *hold, void *daemon, struct bg_error *err)
+{
+	struct bg_overlay_key key;
+	int rc = bg_hold_parse(daemon, hold, &key, err);
+
+	if (rc)
+		bg_trouble_set(BG_TROUBLE_HOLDS, "a ban or allow is not in force: %s",
+			       err->message);
+	return rc;
+}
+
+/* Reports one that is still there. They go by expiring, or by an edit of the catalog. */
+static void review_damaged(struct bg_daemon *daemon)
+{
+	struct bg_error ignored;
+
+	for (; damaged.count; damaged.count--) {
+		const struct bg_hold *last = &damaged.items[damaged.count - 1];
+
+		if (bg_catalog_holds_on(daemon->catalog, last, report_damaged, daemon, &ignored))
+			return;
+		free((char *)last->key);
+	}
+	bg_trouble_clear(BG_TROUBLE_HOLDS);
+}
+
 static int load_hold(const struct bg_hold *hold, void *daemon, struct bg_error *err)
 {
 	struct bg_overlay_key key;
+	char *text;
 
 	if (!bg_hold_parse(daemon, hold, &key, err))
 		return bg_hold_enforce(daemon, hold->kind, &key, hold->until, err);
-	bg_trouble_set(BG_TROUBLE_HOLDS, "a ban or allow is not in force: %s", err->message);
-	return 0;
+	report_damaged(hold, daemon, err);
+	text = strdup(hold->key);
+	if (text && bg_array_push(&damaged, (struct bg_hold){hold->kind, text}))
+		return 0;
+	free(text);
+	return bg_fail_memory(err);
 }
 
 static int note_ended(const struct bg_hold *hold, void *context, struct bg_error *err)
@@ -133,6 +166,12 @@ static int start(struct bg_daemon *daemon, struct bg_error *err)
 	return rc;
 }
 
+static void tick(struct bg_daemon *daemon)
+{
+	sweep_ended(daemon);
+	review_damaged(daemon);
+}
+
 static void installed(struct bg_daemon *daemon)
 {
 	if (bg_datapath_features(daemon->live.datapath).names)
@@ -176,6 +215,6 @@ static void measure(bg_unused struct bg_daemon *daemon, const json_t *status,
 
 const struct bg_module bg_holds_module = {.start = start,
 					  .installed = installed,
-					  .tick = sweep_ended,
+					  .tick = tick,
 					  .describe = describe,
 					  .measure = measure};
