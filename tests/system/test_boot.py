@@ -15,6 +15,7 @@ from pathlib import Path
 import pytest
 
 from lab import BUILD, ROOT, wait_for
+from refused_names import CAUSE, mend_names, start_with_refused_names
 
 LISTED, BANNED, CLEAN = "192.0.2.7", "192.0.2.9", "198.51.100.200"
 DECLARATIONS = """[interface eth0]
@@ -411,6 +412,60 @@ def test_a_push_stores_the_unstored_rollback_that_it_may_go_back_to(net):
     assert_filters(net)
 
 
+@pytest.mark.parametrize("end", [lose_power, lambda net: net.gate.kill()],
+                         ids=["reboot", "upgrade"])
+@pytest.mark.parametrize("in_a_list", [True, False], ids=["list", "ban"])
+def test_addresses_are_filtered_when_the_name_programs_do_not_load(net, end, in_a_list):
+    gate, names = net.gate, ["bad.example"] * in_a_list
+    fill(gate)
+    gate.push("mixed", ["192.0.2.30", *names])
+    if not in_a_list:
+        gate("ban", "bad.example")
+    end(net)
+    start_with_refused_names(gate)
+    assert_filters(net)
+    assert_reported(gate, "names are not filtered")
+    assert CAUSE in attention(gate)
+
+    gate.push("mixed", ["192.0.2.31", *names])
+    gate("ban", "192.0.2.32")
+    assert not net.receives_from("192.0.2.31") and not net.receives_from("192.0.2.32")
+    gate("rollback")
+    assert net.receives_from("192.0.2.31") and not net.receives_from("192.0.2.30")
+    assert CAUSE in gate.push("mixed", ["worse.example", *names], status=2).stderr
+    assert CAUSE in gate("ban", "worse.example", status=2).stderr
+    assert gate.verdicts("worse.example") == ["pass"] and CAUSE in attention(gate)
+
+    gate(*(("remove", "mixed") if in_a_list else ("unban", "bad.example")))
+    wait_until_well(gate)
+    gate("rollback")
+    assert ("names are not filtered" in attention(gate)) == in_a_list
+    assert_filters(net)
+
+
+@pytest.mark.parametrize("attached", [True, False], ids=["attached", "no link yet"])
+def test_first_names_that_do_not_load_are_refused(pair, attached):
+    gate = start_with_refused_names(pair.gate, "--metrics", "off", *("-i", "eth0") * attached)
+    fill(gate)
+    assert CAUSE in gate.push("ads", ["bad.example"], status=2).stderr
+    assert CAUSE in gate("ban", "bad.example", status=2).stderr
+    if not attached:
+        gate("attach", "eth0")
+    assert_filters(pair)
+    assert gate.version() == 1 and not attention(gate)
+
+
+def test_declared_names_that_do_not_load_hold_up_no_addresses(pair):
+    pair.gate.configure("[list mine]\nsource = mine.txt\n")
+    (pair.gate.directory / "mine.txt").write_text(f"{LISTED}\n{BANNED}\nbad.example\n")
+    assert_reported(start_with_refused_names(pair.gate), "names are not filtered")
+    assert_filters(pair)
+    mend_names(pair.gate)
+    pair.gate.reload()
+    wait_until_well(pair.gate)
+    pair.gate("ban", "worse.example")
+
+
 def test_sets_that_cannot_be_read(net):
     gate = net.gate
     fill(gate)
@@ -448,14 +503,13 @@ def test_other_damaged_records(net, statement, words):
 
 def test_a_damaged_ban_needs_attention_only_while_it_is_stored(gate):
     gate("ban", BANNED, "--ttl", "4s")
+    gate("ban", LISTED, "--ttl", "8s")
     gate.kill()
-    edit_catalog(gate, "UPDATE holds SET key = '192.0.2.301'")
-    edit_catalog(gate, "INSERT INTO holds VALUES (0, '192.0.2.300', '', 9223372036854775807)")
+    edit_catalog(gate, "UPDATE holds SET key = key || '00'")
     gate.start()
-    assert "'192.0.2.301' is damaged" in gate.log()
-    wait_for(lambda: "'192.0.2.300' is damaged" in attention(gate), "the other one to expire")
-    edit_catalog(gate, "DELETE FROM holds")
-    wait_for(lambda: "is damaged" not in attention(gate))
+    assert f"'{BANNED}00' is damaged" in gate.log()
+    wait_for(lambda: f"'{LISTED}00' is damaged" in attention(gate), "the first to expire")
+    wait_for(lambda: "is damaged" not in attention(gate), "the second to expire")
 
 
 def test_what_is_only_unreadable_is_not_called_damaged(gate):

@@ -17,6 +17,7 @@ import pytest
 import feed_server
 from cluster import SERVERS, Client, Cluster, Fleet, is_healthy, state
 from lab import PATIENCE, Lab, Pair, wait_for
+from refused_names import start_with_refused_names
 from test_boot import attention, edit_catalog, lose_power
 
 SSH = {"SSH_CONNECTION": "203.0.113.50 50000 10.0.0.20 22"}
@@ -440,6 +441,18 @@ def test_a_partial_configuration_is_no_departure(fleet):
         assert "without its fleet" in attention(gate) and "fleet leave" not in attention(gate)
         assert "reload, first" in gate("fleet", "leave", status=2).stderr
         gate.kill()
+
+
+def test_a_host_that_cannot_filter_names_still_follows(fleet):
+    one, two = fleet.publisher("one"), fleet.follower("two")
+    two.kill()
+    start_with_refused_names(two)
+    one("ban", "192.0.2.1", "bad.example", "--fleet")
+    fleet.converge()
+    wait_for(lambda: "names are not filtered" in attention(two))
+    one.push("feed", ["192.0.2.2", "worse.example"], "--fleet")
+    fleet.converge()
+    assert two.verdicts("192.0.2.1", "192.0.2.2") == ["drop", "drop"]
 
 
 def test_mistakes_in_the_section_are_named_and_no_secret_is(lab, fleet):

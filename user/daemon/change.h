@@ -64,6 +64,8 @@ struct bg_change {
 	bool rebuild;
 	/* Turns the name parsers on, for a ban that is to follow. */
 	bool needs_names;
+	/* Fails if they do not load, where another change would go on with addresses only. */
+	bool insists_on_names;
 	struct bg_lockout lockout;
 	/* Undoes the updates after this long, unless they are confirmed. */
 	int64_t confirm_ms;

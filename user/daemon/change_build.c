@@ -110,11 +110,29 @@ static struct bg_list updated_list(const struct bg_change *change, const struct 
 	return list;
 }
 
+static bool adds_names(const struct bg_list *list, const struct bg_segment *known)
+{
+	struct bg_segment_diff diff = {known, list->segment};
+	struct bg_rule rule;
+
+	for (int sign; bg_list_filters_names(list) && (sign = bg_segment_diff_next(&diff, &rule));)
+		if (sign > 0 && !bg_rule_is_address(&rule))
+			return true;
+	return false;
+}
+
+/* Rollbacks, refreshes and the fleet's lists go ahead without names, for their addresses' sake. */
+static bool is_push(const struct bg_update *update)
+{
+	return update->origin == BG_ORIGIN_LOCAL && !update->automatic && !update->restores;
+}
+
 static int put_list(struct bg_change *change, struct bg_update *update, struct bg_list *old,
 		    struct bg_error *err)
 {
 	bg_scoped(close_segment) struct bg_segment *segment = NULL;
 	struct bg_version *version = &change->next.version;
+	const struct bg_segment *before;
 	struct bg_list list, *place;
 	struct bg_error ignored;
 	int rc = open_rules(update, old, &segment, err);
@@ -125,11 +143,14 @@ static int put_list(struct bg_change *change, struct bg_update *update, struct b
 		return bg_fail(err, -E2BIG, "there are %d lists already, which is the limit",
 			       BG_LISTS_MAX);
 	list = updated_list(change, update, old, segment);
-	update->report = bg_review_list(
-		&list, old && !bg_list_open(old, &ignored) ? old->segment : NULL, &change->next);
+	before = old && !bg_list_open(old, &ignored) ? old->segment : NULL;
+	update->report = bg_review_list(&list, before, &change->next);
 	rc = check_size(update, old, list.rules, err);
 	if (rc)
 		return rc;
+	if (!change->insists_on_names && is_push(update))
+		change->insists_on_names =
+			adds_names(&list, old && bg_list_filters_names(old) ? before : NULL);
 	update->changed = !bg_list_equals(old, &list);
 	place = old ?: bg_version_add(version, list.name);
 	if (!place)
@@ -211,9 +232,11 @@ int bg_change_build(struct bg_change *change, struct bg_error *err)
 {
 	const struct bg_live *current = &change->daemon->live;
 	struct bg_live *next = &change->next;
-	bool repairs = false;
+	bool has_parsers = bg_datapath_features(current->datapath).names, repairs = false;
 	int rc;
 
+	/* No change may trade working parsers for none. */
+	change->insists_on_names |= has_parsers;
 	bg_array_each(update, &change->updates) {
 		update->rc = apply_update(change, update, &repairs, &update->err);
 		if (update->rc && !change->tolerant) {
@@ -230,11 +253,13 @@ int bg_change_build(struct bg_change *change, struct bg_error *err)
 	if (change->changed || change->rebuild || repairs)
 		rc = open_all(&next->version, repairs, err) ?: bg_live_build(next, current, err)
 			     ?: bg_lockout_check_image(&change->lockout, bg_live_image(next), &next->version, err);
-	else if (change->needs_names && !bg_datapath_features(current->datapath).names)
+	else if (!has_parsers && (change->needs_names || current->names_failure.message[0]))
 		rc = reuse_image(next, current, err);
 	else
 		return 0;
 	if (rc || change->dry_run)
 		return rc;
-	return keep_segments(change, err) ?: bg_live_fit(next, current, change->needs_names, err);
+	return keep_segments(change, err)
+		       ?: bg_live_fit(next, current, change->needs_names, change->insists_on_names,
+				      err);
 }

@@ -110,7 +110,7 @@ static bool is_only_unstored(struct bg_change *change)
 	struct bg_error ignored;
 
 	return next->image.data && next->version.number > live->version.number &&
-	       (next->datapath || !bg_live_fit(next, live, change->needs_names, &ignored));
+	       (next->datapath || !bg_live_fit(next, live, change->needs_names, false, &ignored));
 }
 
 /* It is the way out of a lock-out, so it is enforced even if only storing it failed. */

@@ -75,7 +75,7 @@ static int report_damaged(const struct bg_hold *hold, void *daemon, struct bg_er
 	return rc;
 }
 
-/* Reports one that is still there. They go by expiring, or by an edit of the catalog. */
+/* Reports one that is still stored, until the last has gone. */
 static void review_damaged(struct bg_daemon *daemon)
 {
 	struct bg_error ignored;
@@ -159,23 +159,24 @@ static int start(struct bg_daemon *daemon, struct bg_error *err)
 	rc = bg_catalog_holds_after(daemon->catalog, NULL, -1, load_hold, daemon, err)
 		       ?: bg_overlay_publish(daemon->overlays[BG_OVERLAY_EXEMPTIONS], err)
 		       ?: bg_overlay_publish(daemon->overlays[BG_OVERLAY_BANS], err);
-	if (!rc && bg_daemon_control(daemon)->hints[BG_OVERLAY_BANS].names &&
-	    bg_live_enable_names(daemon, err))
-		bg_trouble_set(BG_TROUBLE_NAME_BANS, "bans of names are not in force: %s",
-			       err->message);
-	return rc;
+	if (rc)
+		return rc;
+	if (bg_daemon_control(daemon)->hints[BG_OVERLAY_BANS].names)
+		bg_live_enable_names(daemon);
+	bg_live_review_names(daemon);
+	return 0;
 }
 
 static void tick(struct bg_daemon *daemon)
 {
 	sweep_ended(daemon);
 	review_damaged(daemon);
+	bg_live_review_names(daemon);
 }
 
 static void installed(struct bg_daemon *daemon)
 {
-	if (bg_datapath_features(daemon->live.datapath).names)
-		bg_trouble_clear(BG_TROUBLE_NAME_BANS);
+	bg_live_review_names(daemon);
 }
 
 static void describe(struct bg_daemon *daemon, json_t *status)

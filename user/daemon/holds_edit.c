@@ -276,10 +276,18 @@ static void note_still_blocked(struct batch *batch)
 	}
 }
 
-/* A change that is being built may turn the parsers off, unless it knows of a name ban. */
-static bool names_stay_on(const struct bg_daemon *daemon)
+/* The fleet's bans of names are kept even if they cannot be enforced, and hold up no others. */
+static bool insists_on_names(const struct bg_hold_edit *edit)
 {
-	return bg_datapath_features(daemon->live.datapath).names && !bg_changes_may_drop_names();
+	return edit->scope != BG_HOLDS_FROM_FLEET;
+}
+
+/* A change that is being built may turn the parsers off, unless it knows of a name ban. */
+static bool names_are_settled(const struct bg_daemon *daemon, const struct bg_hold_edit *edit)
+{
+	return !bg_changes_may_drop_names() &&
+	       (bg_datapath_features(daemon->live.datapath).names ||
+		(!insists_on_names(edit) && daemon->live.names_failure.message[0]));
 }
 
 static int apply(struct batch *batch, struct bg_span lines, struct bg_error *err)
@@ -291,7 +299,7 @@ static int apply(struct batch *batch, struct bg_span lines, struct bg_error *err
 	if (rc || !batch->items.count)
 		return rc;
 	if (batch->has_names && edit->kind == BG_HOLD_BAN && !edit->remove &&
-	    !names_stay_on(batch->daemon))
+	    !names_are_settled(batch->daemon, edit))
 		return NEEDS_NAMES;
 	rc = (edit->remove ? 0 : bg_overlay_reserve(bg_hold_overlay(batch->daemon, edit->kind), batch->items.count, err))
 		     ?: bg_catalog_end(catalog, bg_catalog_begin(catalog, err) ?: write_catalog(batch, err), err)
@@ -372,6 +380,7 @@ void bg_holds_submit(struct bg_daemon *daemon, const struct bg_hold_edit *edit, 
 	*deferred = (struct deferred){*edit, copy, done, context};
 	copy = (struct bg_buffer){0};
 	change->needs_names = true;
+	change->insists_on_names = insists_on_names(edit);
 	change->done = resume_edit;
 	change->context = bg_move(&deferred);
 	deferred_count++;

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "daemon/config.h"
 #include "daemon/daemon.h"
+#include "daemon/troubles.h"
 #include "kernel/conversations.h"
 #include "store/shelf.h"
 
@@ -162,26 +163,50 @@ int bg_live_build(struct bg_live *next, const struct bg_live *current, struct bg
 static int make_datapath(struct bg_live *next, const struct bg_datapath *running,
 			 struct bg_features features, struct bg_error *err)
 {
+	int rc;
+
 	if (bg_datapath_fits(running, &next->image, features))
 		return 0;
-	return bg_datapath_new(&next->datapath, &next->image, features, running, err)
-		       ?: bg_datapath_warm(next->datapath, running, err);
+	rc = bg_datapath_new(&next->datapath, &next->image, features, running, err)
+		     ?: bg_datapath_warm(next->datapath, running, err);
+	/* The first attach is too late to learn of the verifier's refusal. Every link needs this.
+	 */
+	if (!rc && features.names)
+		rc = bg_datapath_program(next->datapath, BG_HOOK_TC_EGRESS, err);
+	if (rc >= 0)
+		return 0;
+	bg_datapath_free(bg_move(&next->datapath));
+	return rc;
+}
+
+bool bg_list_filters_names(const struct bg_list *list)
+{
+	return list->segment && list->action != BG_ALLOW &&
+	       list->segment->rules.domains.count + list->segment->rules.urls.count;
+}
+
+static struct bg_features features_for(const struct bg_version *version, bool has_name_bans)
+{
+	struct bg_features features = {.names = has_name_bans};
+
+	bg_array_each(list, &version->lists) {
+		features.conversations |= list->direction != BG_DIRECTION_BOTH;
+		features.names |= bg_list_filters_names(list);
+	}
+	return features;
 }
 
 int bg_live_fit(struct bg_live *next, const struct bg_live *current, bool has_name_bans,
-		struct bg_error *err)
+		bool insists_on_names, struct bg_error *err)
 {
-	struct bg_features features = {.names = has_name_bans};
-	int rc;
+	struct bg_features features = features_for(&next->version, has_name_bans);
+	int rc = make_datapath(next, current->datapath, features, err);
 
-	bg_array_each(list, &next->version.lists) {
-		const struct bg_rule_set *rules = list->segment ? &list->segment->rules : NULL;
-
-		features.conversations |= list->direction != BG_DIRECTION_BOTH;
-		features.names |= rules && list->action != BG_ALLOW &&
-				  rules->domains.count + rules->urls.count;
+	if (rc && features.names && !insists_on_names) {
+		next->names_failure = *err;
+		features.names = false;
+		rc = make_datapath(next, current->datapath, features, err);
 	}
-	rc = make_datapath(next, current->datapath, features, err);
 	if (!rc && features.conversations &&
 	    bg_conversations_seed(next->datapath ?: current->datapath, bg_live_image(next), err))
 		bg_log("%s", err->message);
@@ -209,19 +234,32 @@ int bg_live_install(struct bg_daemon *daemon, struct bg_live *next, struct bg_er
 	return rc;
 }
 
-int bg_live_enable_names(struct bg_daemon *daemon, struct bg_error *err)
+void bg_live_enable_names(struct bg_daemon *daemon)
 {
-	struct bg_features features = bg_datapath_features(daemon->live.datapath);
-	struct bg_live next = {.image = daemon->live.image};
-	int rc;
+	struct bg_live *live = &daemon->live, next = {.image = live->image};
+	struct bg_features features = bg_datapath_features(live->datapath);
+	struct bg_error err;
 
 	features.names = true;
-	rc = make_datapath(&next, daemon->live.datapath, features, err);
+	if (!live->names_failure.message[0] && make_datapath(&next, live->datapath, features, &err))
+		live->names_failure = err;
 	if (next.datapath) {
-		bg_datapath_free(daemon->live.datapath);
-		daemon->live.datapath = next.datapath;
+		bg_datapath_free(live->datapath);
+		live->datapath = next.datapath;
 	}
-	return rc;
+}
+
+void bg_live_review_names(const struct bg_daemon *daemon)
+{
+	const struct bg_live *live = &daemon->live;
+
+	if (live->names_failure.message[0] &&
+	    features_for(&live->version, bg_daemon_control(daemon)->hints[BG_OVERLAY_BANS].names)
+		    .names)
+		bg_trouble_set(BG_TROUBLE_NAMES, "names are not filtered, only addresses: %s",
+			       live->names_failure.message);
+	else
+		bg_trouble_clear(BG_TROUBLE_NAMES);
 }
 
 /* The newest rules of the list that can still be read are better than none. */
@@ -302,7 +340,7 @@ int bg_live_restore(struct bg_daemon *daemon, struct bg_error *err)
 		rc = bg_live_build(&next, &daemon->live, err);
 	if (!rc)
 		rc = bg_live_fit(&next, &daemon->live,
-				 adopted && bg_datapath_features(adopted).names, err);
+				 adopted && bg_datapath_features(adopted).names, false, err);
 	if (!rc)
 		exchange(daemon, &next);
 	for (int id = 0; !rc && id < BG_OVERLAYS; id++)

@@ -22,6 +22,8 @@ struct bg_live {
 	/* While it is being built: NULL if the running datapath will do. */
 	struct bg_datapath *datapath;
 	double build_seconds;
+	/* Why it runs without the name parsers that it wanted, or empty. */
+	struct bg_error names_failure;
 };
 
 void bg_live_free(struct bg_live *live);
@@ -40,20 +42,26 @@ int bg_live_plan(struct bg_live *next, const struct bg_daemon *daemon,
 int bg_live_compile(const struct bg_live *live, struct bg_builder *builder, struct bg_error *err);
 /* Compiles `next` and loads its image. */
 int bg_live_build(struct bg_live *next, const struct bg_live *current, struct bg_error *err);
-/* Makes a datapath for `next` if the running one does not fit. */
+/*
+ * Makes a datapath for `next` if the running one does not fit. If the name parsers do not load, it
+ * fails with `insists_on_names`, and otherwise filters addresses only and sets `names_failure`.
+ */
 int bg_live_fit(struct bg_live *next, const struct bg_live *current, bool has_name_bans,
-		struct bg_error *err);
+		bool insists_on_names, struct bg_error *err);
 
 /* On the loop: puts `next` in force, and leaves what it replaced in `next`. */
 int bg_live_install(struct bg_daemon *daemon, struct bg_live *next, struct bg_error *err);
 /* At start: adopts what is attached, and installs the catalog's newest version. */
 int bg_live_restore(struct bg_daemon *daemon, struct bg_error *err);
 /* At start, once the bans are loaded: turns the name parsers on if only bans need them. */
-int bg_live_enable_names(struct bg_daemon *daemon, struct bg_error *err);
+void bg_live_enable_names(struct bg_daemon *daemon);
+/* Asks for attention while there are rules or bans of names, and no parsers for them. */
+void bg_live_review_names(const struct bg_daemon *daemon);
 
 /* Whether a change of the host or the configuration calls for a new image. */
 bool bg_live_is_outdated(struct bg_daemon *daemon);
 
+bool bg_list_filters_names(const struct bg_list *list);
 /* Makes `list->segment` the list's own and safe to read, opening it again if need be. */
 int bg_list_open(struct bg_list *list, struct bg_error *err);
 /* The segment, or NULL if it is damaged. For reading within one turn of the loop. */
