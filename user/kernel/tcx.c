@@ -106,8 +106,9 @@ int bg_tcx_attach(struct bg_datapath *datapath, int ifindex, enum bg_hook hook,
 	if (program < 0)
 		return program;
 	if (present && !ahead) {
+		old = bpf_prog_get_fd_by_id(present);
 		options.flags = BPF_F_REPLACE;
-		options.replace_prog_fd = old = bpf_prog_get_fd_by_id(present);
+		options.replace_prog_fd = old;
 	}
 	if (present != bg_program_id(program) &&
 	    bpf_prog_attach_opts(program, ifindex, type_of(hook), &options) && errno != EEXIST)
