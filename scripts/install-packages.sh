@@ -14,12 +14,12 @@ declare -A groups=(
 	[run]="iproute2 iputils-ping curl python3"
 	[test]="libfaketime libcmocka-dev python3-pytest openssl ethtool nftables xdp-tools prometheus
 		bind9-dnsutils dnsmasq-base ngtcp2-client ngtcp2-server
-		squid fail2ban zsh systemd wireguard-tools ppp iperf3 strace"
+		squid fail2ban zsh systemd wireguard-tools ppp iperf3 strace publicsuffix"
 	[browser]="chromium"
 	[kernels]="qemu-system-x86 cpio kmod qemu-user gcc-s390x-linux-gnu libc6-dev-s390x-cross
-		mmdebstrap publicsuffix"
+		mmdebstrap"
 	[machines]="qemu-system-arm musl-tools flex bison bc xz-utils libelf-dev gcc-aarch64-linux-gnu
-		libc6-dev-arm64-cross cmake meson m4 tcl publicsuffix"
+		libc6-dev-arm64-cross cmake meson m4 tcl"
 	[package]="debootstrap git"
 	[fuzz]="libclang-rt-dev"
 	[lint]="clang-format clang-tidy shellcheck flake8"
@@ -38,7 +38,7 @@ declare -A provides=(
 	[bind9-dnsutils]=dig [dnsmasq-base]=dnsmasq [ngtcp2-client]=gtlsclient
 	[ngtcp2-server]=gtlsserver [fail2ban]=fail2ban-server [systemd]=systemd-analyze
 	[wireguard-tools]=wg [ppp]=pppd [libbloom-dev]=header:bloom.h
-	[golang-github-dcso-bloom-cli]=bloom [libclang-rt-dev]=""
+	[golang-github-dcso-bloom-cli]=bloom [libclang-rt-dev]="" [publicsuffix]=""
 )
 
 name_missing() {
