@@ -38,7 +38,7 @@ $(BUILD)/tests/fuzz/replay_%: $(call objects,asan,tests/fuzz/fuzz_%.c tests/fuzz
 test-programs: $(FUZZ_REPLAYS)
 
 test-fuzz: $(FUZZ_REPLAYS)
-	@set -e; for replay in $^; do $$replay; done
+	@$(CMOCKA) $^
 
 fuzz:
 	@scripts/install-packages.sh build test fuzz

@@ -11,6 +11,7 @@
 #include <sys/mount.h>
 #include <sys/un.h>
 
+#include "base/file.h"
 #include "fuzz/fuzz.h"
 
 int run_daemon(int argc, char **argv);

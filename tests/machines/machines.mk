@@ -7,7 +7,7 @@ ARM64_BUILD := $(BUILD)/arm64
 # The tiny kernels lack the devices that the others need.
 TINY_KERNEL_TESTS := tests/system/test_attach.py tests/machines/test_names.py
 KERNEL_TESTS := $(TINY_KERNEL_TESTS) \
-	$(wildcard $(patsubst %,tests/system/test_%.py,doctor gateways neighbours tunnels))
+	$(patsubst %,tests/system/test_%.py,doctor flowtables gateways neighbours tunnels)
 
 root_of = "$$(tests/machines/root.sh $(1))"
 packet_tests_in = $(patsubst %.c,$(1)/%,$(wildcard tests/packet/test_$(or $(2),*).c))
@@ -75,4 +75,4 @@ test-machine/virtio: machine-programs
 test-machine/debian13-full:
 	@scripts/install-packages.sh kernels
 	tests/machines/in-root.sh $(call root_of,debian13-full) $(BUILD)/debian13-full \
-		sh -ec 'make run; make test'
+		env BLOOMGATE_MACHINE=debian13-full sh -ec 'make run; make test'

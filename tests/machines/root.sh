@@ -28,7 +28,9 @@ guest_tools() {
 
 # bootstrap SUITE OPTION...
 bootstrap() {
-	local mirror
+	local mirror options
+	options=$(apt-config dump Acquire::Check-Date Acquire::Check-Valid-Until \
+		Acquire::http::Proxy Acquire::https::Proxy)
 	# shellcheck disable=SC2016 # apt expands it
 	mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
 	[ -n "$mirror" ] || { echo "root.sh: apt knows no Debian mirror; run apt-get update"; exit 1; }
@@ -36,8 +38,7 @@ bootstrap() {
 	# The mounts of mmdebstrap end with it, even if it is killed.
 	unshare --mount mmdebstrap --quiet --mode=root --include="${packages//$'\n'/,}" \
 		--skip=cleanup/apt/lists --dpkgopt=force-unsafe-io \
-		--aptopt="$(apt-config dump Acquire::Check-Date Acquire::Check-Valid-Until \
-			Acquire::http::Proxy Acquire::https::Proxy)" \
+		${options:+--aptopt="$options"} \
 		"${@:2}" "$1" "$made" "deb $mirror $1 main"
 	echo "127.0.0.1 localhost" >>"$made/etc/hosts"
 }

@@ -265,7 +265,7 @@ class Disk:
             exec sleep infinity""", stdout=subprocess.PIPE)
         with holder.stdout:
             assert holder.stdout.readline()
-        host.argv = lambda *command: ["nsenter", "-t", str(holder.pid), "-m", "-n",
+        host.argv = lambda *command: ["nsenter", "-t", str(holder.pid), "-m", "-n", "-r",
                                       *map(str, command)]
         pair.lab.cleanup.callback(delattr, host, "argv")
         pair.lab.cleanup.callback(pair.gate._detach)
