@@ -5,6 +5,7 @@ from contextlib import closing
 
 from address_lists import TARGETED
 from harness import BUILD, Row, Skipped, need, need_root, program
+from hooks import TCX_DROP, TCX_NEXT, add_tcx_program, has_tcx
 from lab import Lab, Pair
 
 EMPTY_PROGRAMS = BUILD / "bpf/tests/bench/empty.bpf.o"
@@ -46,6 +47,8 @@ def attach_empty(host, hook, verdict):
     """The hook of one contender, with a fixed verdict."""
     if hook == "native":
         host.ip(f"link set eth0 xdpdrv obj {EMPTY_PROGRAMS} sec xdp_{verdict}")
+    elif hook == "tc" and has_tcx(host):
+        add_tcx_program(host, "ingress", TCX_DROP if verdict == "drop" else TCX_NEXT)
     elif hook == "tc":
         host.run("tc", "-batch", "-", input="qdisc add dev eth0 clsact\n"
                  f"filter add dev eth0 ingress bpf da obj {EMPTY_PROGRAMS} sec tc_{verdict}\n")

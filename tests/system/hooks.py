@@ -17,6 +17,7 @@ PROG_LOAD, PROG_DETACH, PROG_GET_FD, OBJ_GET_INFO, PROG_QUERY, LINK_CREATE = 5, 
 MAP_GET_NEXT_ID, MAP_GET_FD = 12, 14
 TCX = {"ingress": 46, "egress": 47}
 SCHED_CLS, BEFORE = 3, 8
+TCX_NEXT, TCX_ACCEPT, TCX_DROP = -1, 0, 2
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -94,13 +95,13 @@ def remove_tc_programs(host, name="eth0"):
             os.close(program)
 
 
-def accept_all_by_tcx(host, side, name="eth0", passes_on=False):
-    """Takes the head of the chain and, unless it passes on, ends it as Cilium's programs do."""
+def add_tcx_program(host, side, verdict, name="eth0"):
+    """At the head of the chain. With TCX_ACCEPT it ends the chain, as Cilium's programs do."""
     code = ctypes.create_string_buffer(
-        struct.pack("<BBhiBBhi", 0xb7, 0, 0, -passes_on, 0x95, 0, 0, 0))
+        struct.pack("<BBhiBBhi", 0xb7, 0, 0, verdict, 0x95, 0, 0, 0))
     licence, index = ctypes.create_string_buffer(b"GPL"), _link(host, name)["ifindex"]
     program, _ = _bpf(PROG_LOAD, "IIQQIIQII16s", SCHED_CLS, 2, ctypes.addressof(code),
-                      ctypes.addressof(licence), 0, 0, 0, 0, 0, b"accept_all")
+                      ctypes.addressof(licence), 0, 0, 0, 0, 0, b"stranger")
     with host.inside():
         link, _ = _bpf(LINK_CREATE, "IIII", program, index, TCX[side], BEFORE)
     assert link >= 0, os.strerror(ctypes.get_errno())

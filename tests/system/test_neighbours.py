@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 
 from flood import Flood, dns_question
-from hooks import (EMULATED, accept_all_by_tcx, classic_filters, has_tcx, link_of, load_modules,
-                   qdiscs, require, require_device, tc_programs, tcx_chain, xdp_of)
+from hooks import (EMULATED, TCX_ACCEPT, TCX_NEXT, add_tcx_program, classic_filters, has_tcx,
+                   link_of, load_modules, qdiscs, require, require_device, tc_programs, tcx_chain,
+                   xdp_of)
 from lab import BUILD, wait_for
 
 LISTED, CLEAN = "192.0.2.7", "192.0.2.8"
@@ -37,7 +38,7 @@ def test_we_run_before_a_tcx_program_that_accepts(pair, theirs_first):
     if not theirs_first:
         pair.gate.start()
     for side in ("ingress", "egress"):
-        accept_all_by_tcx(pair.host, side)
+        add_tcx_program(pair.host, side, TCX_ACCEPT)
     if theirs_first:
         pair.gate.start()
     wait_for(lambda: all(tcx_chain(pair.host, side)[0][0] == "bg_addresses"
@@ -48,12 +49,12 @@ def test_we_run_before_a_tcx_program_that_accepts(pair, theirs_first):
     pair.gate.kill()
     assert filters_both_ways(pair)
     # With the daemon down nobody takes the head back, and doctor says so.
-    accept_all_by_tcx(pair.host, "egress")
-    assert "'accept_all' runs first" in pair.gate("doctor", status=1).stdout
+    add_tcx_program(pair.host, "egress", TCX_ACCEPT)
+    assert "'stranger' runs first" in pair.gate("doctor", status=1).stdout
     pair.gate.start()
     assert filters_both_ways(pair)
     pair.gate("detach", "eth0")
-    assert [name for name, _ in tcx_chain(pair.host, "egress")] == ["accept_all"] * 2
+    assert [name for name, _ in tcx_chain(pair.host, "egress")] == ["stranger"] * 2
 
 
 def test_moving_to_the_head_leaves_no_gap(net):
@@ -61,7 +62,7 @@ def test_moving_to_the_head_leaves_no_gap(net):
     with Flood(net, [LISTED]):
         for _ in range(3):
             if has_tcx(net.host):
-                accept_all_by_tcx(net.host, "ingress", passes_on=True)
+                add_tcx_program(net.host, "ingress", TCX_NEXT)
             else:
                 tc(net.host, 'filter add dev eth0 ingress prio 1 bpf bytecode "1,6 0 0 0,"')
             wait_for(lambda: link_of(net.gate)["attached"] and runs_first(net.host, "ingress"))
