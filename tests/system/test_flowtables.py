@@ -48,9 +48,10 @@ def site(lab):
 
 
 def check_web(site):
-    for scheme in ("http", "https"):
-        assert site.curl(scheme, LISTED, SERVER, 2) == {"reset": 2}
-        assert site.curl(scheme, CLEAN, SERVER, 2) == {"served": 2}
+    # One at a time, or curl may send a request again that it had sent on a closing connection.
+    for scheme in ("http", "https") * 2:
+        assert site.curl(scheme, LISTED, SERVER) == {"reset": 1}
+        assert site.curl(scheme, CLEAN, SERVER) == {"served": 1}
     assert LISTED not in site.web_log.read_text()
 
 
