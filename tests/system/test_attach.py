@@ -234,6 +234,17 @@ def test_status_says_what_native_mode_would_cost(net):
     assert "--mode native" not in net.gate("status").stdout
 
 
+def test_attach_asks_again_for_a_mode_that_was_refused(lab):
+    host = lab.host()
+    host.ip("link add eth0 numrxqueues 2 type veth peer name eth1 numtxqueues 2")
+    # Under XDP a veth needs as many queues to receive as its peer has to send.
+    host.run("ethtool", "-L", "eth0", "rx", "1")
+    gate = lab.gate(host, "-i", "eth0", "--mode", "native").start()
+    assert link_of(gate)["mode"] == "tc" and "refused" in link_of(gate)["problem"]
+    host.run("ethtool", "-L", "eth0", "rx", "2")
+    assert "in native mode" in gate("attach", "eth0", "--mode", "native").stdout
+
+
 def test_auto_does_not_take_xdp_later_by_itself(lab):
     host = lab.host()
     load_modules(host, "tun")

@@ -284,6 +284,7 @@ static int attach(struct bg_request *request, struct bg_error *err)
 	rc = remember(daemon, remembered_with(request->name, mode), err);
 	if (rc)
 		return rc;
+	bg_links_forget_refusals(request->name);
 	bg_links_sync(daemon, BG_CHECK_ALL);
 	bg_array_each(attachment, bg_links_attachments())
 		if (!strcmp(attachment->link.name, request->name) && was_refused(attachment))

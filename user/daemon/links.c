@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "daemon/links.h"
 
+#include <fnmatch.h>
 #include <sys/param.h>
 
 #include "base/log.h"
@@ -108,6 +109,13 @@ static void ask_driver_again(struct bg_attachment *attachment)
 		attachment->refusal[0] = '\0';
 		attachment->stale = true;
 	}
+}
+
+void bg_links_forget_refusals(const char *pattern)
+{
+	bg_array_each(attachment, &attachments)
+		if (!fnmatch(pattern, attachment->link.name, 0))
+			ask_driver_again(attachment);
 }
 
 static void retire_slot(const struct bg_daemon *daemon, struct bg_attachment *attachment)
@@ -326,6 +334,7 @@ static int start(struct bg_daemon *daemon, struct bg_error *err)
 
 static void reload(struct bg_daemon *daemon)
 {
+	bg_links_forget_refusals("*");
 	bg_links_sync(daemon, BG_CHECK_ALL);
 }
 

@@ -14,6 +14,8 @@ struct bg_attachment *bg_attachments_find(const bg_attachments *attachments, int
 
 /* Follows the host's links and what is asked for, and mends hooks of those enum bg_hook_kinds. */
 void bg_links_sync(struct bg_daemon *daemon, unsigned int kinds);
+/* The operator asks for these links, so the next sync tries XDP even where it was refused. */
+void bg_links_forget_refusals(const char *pattern);
 /* Only the mending, which is much cheaper. */
 void bg_links_mend(struct bg_daemon *daemon, unsigned int kinds);
 /* Fails if some link still runs the programs of an earlier version. */
