@@ -239,6 +239,7 @@ def test_attach_asks_again_for_a_mode_that_was_refused(lab):
     host.ip("link add eth0 numrxqueues 2 type veth peer name eth1 numtxqueues 2")
     # Under XDP a veth needs as many queues to receive as its peer has to send.
     host.run("ethtool", "-L", "eth0", "rx", "1")
+    host.run("ethtool", "-L", "eth1", "tx", "2")
     gate = lab.gate(host, "-i", "eth0", "--mode", "native").start()
     assert link_of(gate)["mode"] == "tc" and "refused" in link_of(gate)["problem"]
     host.run("ethtool", "-L", "eth0", "rx", "2")
