@@ -4,7 +4,7 @@
 /* Which of the hooks on a packet's way filters it, and how a refusal gets back. */
 
 #include "entry.h"
-#include "packet.h"
+#include "mac_header.h"
 
 BG_INLINE struct bg_link_entry bg_find_link(const struct bg_control *control, __u32 ifindex)
 {
@@ -106,6 +106,11 @@ BG_INLINE bool bg_hook_takes_packet(bg_context *ctx, struct bg_link_entry *link)
 		return false;
 	}
 	if (is_port) {
+		/* A link that has left the namespace is not in the table, and may be of any kind.
+		 */
+		if (!link->ifindex)
+			return false;
+		bg_restore_mac_header(ctx);
 		slot = bg_find_upper_slot(ctx);
 		if (slot < 0)
 			return false;

@@ -183,6 +183,8 @@ BG_INLINE int bg_filter(bg_context *ctx, bool names)
 			return code;
 	}
 #endif
+	if (bg_likely(link.framing == BG_FRAMING_ETHERNET))
+		bg_restore_mac_header(ctx);
 	counters = bg_array_at(&bg_link_counts, link.slot * 2 + bg_is_egress());
 	if (!counters)
 		return BG_RETURN_PASS;

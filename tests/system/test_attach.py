@@ -106,7 +106,7 @@ def test_a_restart_adopts_what_is_attached(pair, mode):
 
 @pytest.mark.parametrize("mode, dispatcher, link", [
     ("native", True, "eth0"), ("native", False, "eth0"), ("generic", False, "eth0"),
-    ("native", True, "bond0"), ("native", False, "bond0")])
+    ("generic", True, "eth0"), ("native", True, "bond0"), ("native", False, "bond0")])
 def test_no_change_or_restart_reaches_the_driver_or_leaks_an_image(pair, mode, dispatcher, link):
     gate = pair.gate
     if link == "bond0":

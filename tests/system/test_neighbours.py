@@ -246,10 +246,19 @@ def test_tc_filters_when_a_component_before_ours_ends_the_dispatchers_chain(pair
     gate("verify")
 
 
-def test_status_says_when_another_xdp_program_runs_first(net):
+def test_behind_a_generic_xdp_program_we_filter_and_say_that_it_runs_first(net):
     assert not link_of(net.gate)["other_xdp_first"]
     theirs = net.lab.directory() / "theirs.o"
     theirs.write_bytes((BUILD / "entry.bpf.o").read_bytes().replace(b"bg_entry", b"no_entry"))
-    net.host.ip(f"link set eth0 xdpgeneric obj {theirs} sec xdp")
+    net.host.ip(f"link set eth0 xdpgeneric obj {theirs} sec xdp.frags")
+    # Without its Ethernet header, a packet from here has IPv6's type where that header would.
+    lookalike = "2001:db8:86dd::7"
+    net.peer.ip("route add local 2001:db8:86dd::/48 dev lo")
+    net.gate.push("abuse", [LISTED, lookalike, "bad.example"])
+    assert filters_both_ways(net)
+    assert not net.receives_from(lookalike) and net.receives_from("2001:db8:86dd::8")
+    client = net.peer.udp(CLEAN)
+    client.sendto(dns_question("bad.example"), (net.US, 53))
+    assert client.recv(512)[3] & 15 == 3
     wait_for(lambda: "eth0: another XDP program runs first" in net.gate("status").stdout)
     assert "another XDP program runs first" in net.gate("doctor").stdout
