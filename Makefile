@@ -25,7 +25,7 @@ FLEET_LIBRARIES := libnats>=3.4 hogweed libzstd
 LEFT_OUT := user/daemon/fleet/absent.c
 else ifeq ($(WITH_FLEET),0)
 LEFT_OUT := $(filter-out %/absent.c %/records.c,$(wildcard user/daemon/fleet/*.c)) \
-	$(wildcard user/fleet/*.c) tests/unit/test_fleet.c tests/fuzz/fuzz_fleet.c
+	$(wildcard user/fleet/*.c) user/config/fleet.c tests/unit/test_fleet.c tests/fuzz/fuzz_fleet.c
 override UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(filter-out $(LEFT_OUT),$(wildcard tests/unit/test_*.c)))
 export PYTEST_ADDOPTS += --ignore=tests/system/test_fleet.py
 else
@@ -62,7 +62,7 @@ HARDEN := -fPIC -fvisibility=hidden -fstack-protector-strong -D_FORTIFY_SOURCE=2
 # The BPF programs read the kernel's and libbpf's headers from wherever the target's compiler does.
 TARGET_INCLUDES := $(shell LC_ALL=C $(CC) $(CPPFLAGS) $(call pkg_config,--cflags,libbpf) -E -v -x c \
 	/dev/null 2>&1 | sed -n '/<...> search starts/,/End of search/s/^ //p')
-BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -std=gnu11 -fno-strict-aliasing -Iinclude \
+BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -std=gnu11 -fno-strict-aliasing -Iinclude -Ibpf \
 	-nostdlibinc $(addprefix -idirafter ,$(TARGET_INCLUDES)) -Wall $(if $(WERROR),-Werror)
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 
@@ -70,7 +70,7 @@ sources = $(filter-out $(LEFT_OUT),$(sort $(shell find $(1) -name '*.c' 2>/dev/n
 objects = $(patsubst %.c,$(BUILD)/$(1)/%.o,$(2))
 
 MAINS := $(wildcard user/*/main.c)
-DAEMON_SOURCES := $(call sources,user/daemon)
+DAEMON_SOURCES := $(call sources,user/daemon user/http user/config)
 CLI_SOURCES := $(call sources,user/cli)
 CORE_SOURCES := $(filter-out $(MAINS) $(DAEMON_SOURCES) $(CLI_SOURCES),$(call sources,user))
 SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/%.skel.h,$(wildcard bpf/*.bpf.c))

@@ -7,7 +7,7 @@
 
 #include <bpf/bpf_helpers.h>
 
-#include "datapath/link.h"
+#include "datapath/tables/link.h"
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);

@@ -7,7 +7,7 @@
  * remote keeps the far end's address there. The egress hook has it made.
  */
 
-#include "quic.h"
+#include "quic/quic.h"
 
 #ifndef BG_HOOK_XDP
 enum { BG_LINK_HEADER_MAX = 128 };

@@ -7,8 +7,8 @@
 
 #include <bpf/bpf_helpers.h>
 
-#include "datapath/control.h"
-#include "datapath/overlay_lookup.h"
+#include "datapath/tables/control.h"
+#include "datapath/tables/overlay_lookup.h"
 
 const volatile struct bg_load_config bg_config SEC(".rodata.config");
 

@@ -3,16 +3,16 @@
 
 /* The path that every packet takes, on every hook. */
 
-#include "address_verdict.h"
-#include "datapath/address_lookup.h"
+#include "address/address_verdict.h"
+#include "datapath/tables/address_lookup.h"
 #include "link.h"
 #include "link_header.h"
-#include "names.h"
+#include "name/names.h"
 
-BG_INLINE bg_outcome bg_find_near(const struct bg_image *image, enum bg_family family,
-				  struct bg_address address, struct bg_unlisted *last)
+BG_INLINE bg_verdict_pair bg_find_near(const struct bg_image *image, enum bg_family family,
+				       struct bg_address address, struct bg_unlisted *last)
 {
-	bg_outcome outcome;
+	bg_verdict_pair outcome;
 
 	if (bg_likely(last->address_digest == image->address_digest &&
 		      last->address.low == address.low &&
@@ -24,11 +24,12 @@ BG_INLINE bg_outcome bg_find_near(const struct bg_image *image, enum bg_family f
 	return outcome;
 }
 
-BG_INLINE bg_outcome bg_with_bans(const struct bg_control *control, enum bg_family family,
-				  struct bg_address address, bg_outcome listed, bool is_far)
+BG_INLINE bg_verdict_pair bg_with_bans(const struct bg_control *control, enum bg_family family,
+				       struct bg_address address, bg_verdict_pair listed,
+				       bool is_far)
 {
 	__u32 hint = bg_overlay_hint(&control->hints[BG_OVERLAY_BANS], family, address);
-	bg_ruling ban = bg_marks_ruling(BG_MARK_BAN);
+	bg_verdict ban = bg_flags_verdict(BG_IS_BANNED);
 	struct bg_address copy;
 	struct bg_stats *stats;
 
@@ -40,7 +41,7 @@ BG_INLINE bg_outcome bg_with_bans(const struct bg_control *control, enum bg_fami
 	if (!bg_overlay_follow_hint(BG_OVERLAY_BANS, family, &copy, hint,
 				    stats ? &stats->ban_gate : NULL))
 		return listed;
-	return bg_outcome_max(listed, bg_outcome_of(ban, ban));
+	return bg_verdict_pair_max(listed, bg_verdict_pair_of(ban, ban));
 }
 
 /* Whether it is a TCP segment within a connection, as far as plain headers show. */
@@ -79,23 +80,25 @@ BG_INLINE bool bg_is_plain(const struct bg_control *control, enum bg_family fami
 	return !control->paused_until &&
 	       !bg_overlay_hint(&control->hints[BG_OVERLAY_EXEMPTIONS], family,
 				bg_ip_address(family, headers.ip, bg_is_egress())) &&
-	       !bg_event_ration(control);
+	       !bg_event_rate_limit(control);
 }
 
 /* Settles nearly all listed traffic without a call. Returns the ruling, or -1. */
-BG_INLINE int bg_settle_quickly(const struct bg_control *control, enum bg_family family,
-				struct bg_headers headers, bg_outcome far, bg_outcome near)
+BG_INLINE int bg_decide_quickly(const struct bg_control *control, enum bg_family family,
+				struct bg_headers headers, bg_verdict_pair far,
+				bg_verdict_pair near)
 {
-	bg_ruling ruling = bg_outcome_to(far);
+	bg_verdict ruling = bg_verdict_pair_to(far);
 
-	if (bg_unlikely(near) && bg_outcome_enforced(near, 0))
+	if (bg_unlikely(near) && bg_verdict_pair_enforced(near, 0))
 		return -1;
 	if (bg_unlikely(bg_has_direction(far))) {
 		if (!bg_is_tcp_follower(family, headers))
 			return -1;
-		ruling = bg_ruling_for_role(bg_outcome_enforced(far, 0), BG_ROLE_FOLLOWER, false);
+		ruling = bg_verdict_for_role(bg_verdict_pair_enforced(far, 0), BG_ROLE_FOLLOWER,
+					     false);
 	}
-	if (!bg_ruling_enforced(ruling))
+	if (!bg_verdict_enforced(ruling))
 		return 0;
 	return bg_is_plain(control, family, headers) ? ruling : -1;
 }
@@ -113,7 +116,7 @@ BG_INLINE int bg_pass_unreadable(bg_context *ctx, struct bg_link_counters *count
 struct bg_handover {
 	const struct bg_image *image;
 	__u32 length;
-	bg_ruling ruling;
+	bg_verdict ruling;
 };
 
 /* `to_names` is NULL in the program that has no name path. */
@@ -134,7 +137,7 @@ BG_INLINE int bg_filter_ip(bg_context *ctx, const struct bg_control *control,
 	__u32 header = bg_ip_header_size(family), length;
 	bool egress = bg_is_egress();
 	struct bg_headers headers;
-	bg_outcome far, near;
+	bg_verdict_pair far, near;
 	const void *ip;
 	int ruling;
 
@@ -156,9 +159,9 @@ BG_INLINE int bg_filter_ip(bg_context *ctx, const struct bg_control *control,
 			return bg_finish(counters, 0, length);
 		return bg_leave_addresses(counters, to_names, (struct bg_handover){image, length});
 	}
-	ruling = bg_settle_quickly(control, family, headers, far, near);
+	ruling = bg_decide_quickly(control, family, headers, far, near);
 	if (bg_unlikely(ruling < 0))
-		ruling = bg_settle_addresses(ctx, bg_located(family, offset), ip,
+		ruling = bg_decide_addresses(ctx, bg_located(family, offset), ip,
 					     egress ? near : far, egress ? far : near);
 	return bg_leave_addresses(counters, to_names, (struct bg_handover){image, length, ruling});
 }

@@ -9,7 +9,7 @@
  * pass them.
  */
 
-#include "datapath/envelope.h"
+#include "datapath/parse/envelope.h"
 #include "link.h"
 #include "packet.h"
 

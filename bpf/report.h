@@ -12,16 +12,16 @@ BG_INLINE void bg_count(struct bg_traffic *traffic, __u32 length)
 }
 
 /* Every packet leaves through here, with an enforced ruling. */
-BG_INLINE int bg_finish(struct bg_link_counters *link, bg_ruling ruling, __u32 length)
+BG_INLINE int bg_finish(struct bg_link_counters *link, bg_verdict ruling, __u32 length)
 {
-	bool drop = bg_ruling_action(ruling) == BG_DROP;
+	bool drop = bg_verdict_action(ruling) == BG_DROP;
 	struct bg_list_counters *list;
 
 	if (!ruling) {
 		bg_count(&link->verdicts[BG_PASS], length);
 		return BG_RETURN_PASS;
 	}
-	list = bg_array_at(&bg_list_counts, bg_ruling_list(ruling));
+	list = bg_array_at(&bg_list_counts, bg_verdict_list(ruling));
 	bg_count(&link->verdicts[drop ? BG_DROP : BG_FLAG], length);
 	if (list)
 		bg_count(drop ? &list->dropped : &list->flagged, length);
@@ -29,19 +29,19 @@ BG_INLINE int bg_finish(struct bg_link_counters *link, bg_ruling ruling, __u32 l
 }
 
 /* While paused, a drop is only flagged. */
-BG_INLINE bg_ruling bg_unless_paused(const struct bg_control *control, bg_ruling ruling)
+BG_INLINE bg_verdict bg_unless_paused(const struct bg_control *control, bg_verdict ruling)
 {
-	if (bg_ruling_action(ruling) != BG_DROP || bg_likely(!control->paused_until) ||
+	if (bg_verdict_action(ruling) != BG_DROP || bg_likely(!control->paused_until) ||
 	    control->paused_until <= bg_overlay_now_ms())
 		return ruling;
-	return bg_ruling_of(BG_FLAG, bg_ruling_list(ruling), false);
+	return bg_verdict_of(BG_FLAG, bg_verdict_list(ruling), false);
 }
 
 /*
  * Where to count an event, or NULL if there is to be none. The daemon advances the epoch, so
  * rationing needs no clock, and stops if the daemon does.
  */
-BG_INLINE __u64 *bg_event_ration(const struct bg_control *control)
+BG_INLINE __u64 *bg_event_rate_limit(const struct bg_control *control)
 {
 	struct bg_stats *stats;
 
@@ -63,7 +63,7 @@ BG_INLINE __u64 *bg_event_ration(const struct bg_control *control)
 
 BG_INLINE bool bg_may_send_event(const struct bg_control *control)
 {
-	__u64 *sent = bg_event_ration(control);
+	__u64 *sent = bg_event_rate_limit(control);
 
 	if (sent)
 		++*sent;
@@ -71,7 +71,7 @@ BG_INLINE bool bg_may_send_event(const struct bg_control *control)
 }
 
 BG_INLINE struct bg_event bg_event_of(__u32 ifindex, const struct bg_packet *packet,
-				      bg_ruling ruling)
+				      bg_verdict ruling)
 {
 	return (struct bg_event){
 		.time = bpf_ktime_get_boot_ns(),

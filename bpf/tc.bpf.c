@@ -37,7 +37,7 @@ BG_INLINE bool bg_load_bytes(bg_context *ctx, __u32 offset, void *to, __u32 leng
 }
 
 #include "path.h"
-#include "quic_judge.h"
+#include "quic/quic_lookup.h"
 
 SEC("tc")
 int bg_addresses(struct __sk_buff *ctx)

@@ -5,7 +5,7 @@ TEST_SUPPORT := $(call sources,tests/support)
 C_FILES = $(shell find bpf include user tests docs -name '*.[ch]')
 SHELL_FILES = $(shell find .ci scripts packaging tests -type f -exec grep -lE '^\#!.*sh$$' {} +)
 
-$(BUILD)/obj/tests/%.o $(BUILD)/asan/tests/%.o: HOST_FLAGS += -Itests
+$(BUILD)/obj/tests/%.o $(BUILD)/asan/tests/%.o: HOST_FLAGS += -Itests -Ibpf
 
 $(BUILD)/asan/support.a: $(call objects,asan,$(TEST_SUPPORT))
 $(BUILD)/obj/support.a: $(call objects,obj,$(TEST_SUPPORT))
@@ -34,7 +34,7 @@ format:
 tidy/%.bpf.c: %.bpf.c
 	@clang-tidy --quiet $< -- $(BPF_FLAGS)
 tidy/%.c: %.c $(SKELETONS)
-	@clang-tidy --quiet $< -- $(HOST_FLAGS) -Itests
+	@clang-tidy --quiet $< -- $(HOST_FLAGS) -Itests -Ibpf
 
 PYTEST = BLOOMGATE_BUILD=$(BUILD) $(PYTHON) -B -m pytest -p no:cacheprovider -rs
 TIDY_FILES = $(filter %.c,$(C_FILES))

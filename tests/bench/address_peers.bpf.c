@@ -12,7 +12,7 @@
 #include <bpf/bpf_endian.h>
 #include <bpf/bpf_helpers.h>
 
-#include "datapath/types.h"
+#include "datapath/base/types.h"
 #include "support/address_peers_config.h"
 
 const volatile struct address_peer_config config SEC(".rodata.config");

@@ -11,7 +11,7 @@
 #include "base/scope.h"
 #include "bench/support/address_peers.h"
 #include "bench/support/address_traffic.h"
-#include "datapath/overlay_lookup.h"
+#include "datapath/tables/overlay_lookup.h"
 
 enum { POOL_KEYS = 1 << 20, TCP_ACK = 16, TCP_SYN = 2 };
 
@@ -37,7 +37,7 @@ static void ban_all(struct rig *rig, const struct address_list *list)
 			bg_family_of(list->family), bg_address_of(rule->first),
 			bg_range_prefix_length(list->family, *rule));
 
-		if (bg_overlay_set(rig->overlays[BG_OVERLAY_BANS], &key, BG_MARK_BAN, until,
+		if (bg_overlay_set(rig->overlays[BG_OVERLAY_BANS], &key, BG_IS_BANNED, until,
 				   &error))
 			errx(1, "%s", error.message);
 	}

@@ -6,7 +6,7 @@
 
 #include <bpf/bpf_helpers.h>
 
-#include "datapath/types.h"
+#include "datapath/base/types.h"
 #include "support/driver.h"
 
 const volatile struct driver_config config SEC(".rodata.config");

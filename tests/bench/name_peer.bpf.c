@@ -12,7 +12,7 @@
 
 #include <bpf/bpf_helpers.h>
 
-#include "datapath/stream.h"
+#include "datapath/parse/stream.h"
 #include "support/name_peer.h"
 
 struct work {

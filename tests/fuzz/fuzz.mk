@@ -8,7 +8,7 @@ SECONDS ?= 300
 
 $(BUILD)/fuzz/%.o: %.c
 	@mkdir -p $(@D)
-	$(CLANG) $(HOST_FLAGS) -Itests $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link -MMD -MP -c -o $@ $<
+	$(CLANG) $(HOST_FLAGS) -Itests -Ibpf $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link -MMD -MP -c -o $@ $<
 
 # BPF reads headers in place, wherever they are.
 $(BUILD)/fuzz/tests/fuzz/fuzz_packets.o $(BUILD)/asan/tests/fuzz/fuzz_packets.o: \

@@ -2,7 +2,7 @@
 
 /* The configuration file, and with it durations, switches, labels and listening addresses. */
 
-#include "daemon/config.h"
+#include "config/config.h"
 #include "fuzz/fuzz.h"
 
 bool fuzz_start(void)

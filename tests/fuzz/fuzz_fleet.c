@@ -28,20 +28,20 @@ static void seed_buffer(enum message_kind kind, struct bg_buffer *buffer)
 
 static void seed_head(struct bg_blob blob)
 {
-	struct bg_head head = {"edge",
-			       "one",
-			       "0123456789abcdef",
-			       7,
-			       NOW,
-			       {3, blob},
-			       {3, blob, 100, {blob}, 1, JOURNAL_TEXT, blob.digest}};
-	bg_autojson json_t *value = bg_head_json(&head);
+	struct bg_manifest head = {"edge",
+				   "one",
+				   "0123456789abcdef",
+				   7,
+				   NOW,
+				   {3, blob},
+				   {3, blob, 100, {blob}, 1, JOURNAL_TEXT, blob.digest}};
+	bg_autojson json_t *value = bg_manifest_json(&head);
 	struct bg_buffer out = {0};
 	struct bg_error err;
 
 	bg_json_append(&out, value);
 	seed_buffer(HEAD, &out);
-	expect(!bg_head_seal(&out, &head, &key, &err));
+	expect(!bg_manifest_seal(&out, &head, &key, &err));
 	seed_buffer(ENVELOPE, &out);
 }
 
@@ -74,23 +74,23 @@ static void try_head(struct bg_span text)
 {
 	bg_autojson json_t *value = json_loadb(text.at, bg_span_length(text), 0, NULL);
 	bg_autojson json_t *written = NULL;
-	struct bg_head head, again;
+	struct bg_manifest head, again;
 	struct bg_error err;
 
-	if (bg_head_from_json(&head, value, &err))
+	if (bg_manifest_from_json(&head, value, &err))
 		return;
 	expect(bg_journal_end(&head.holds) >= head.holds.folded);
-	written = bg_head_json(&head);
-	expect(!bg_head_from_json(&again, written, &err) && bg_head_equals(&head, &again));
+	written = bg_manifest_json(&head);
+	expect(!bg_manifest_from_json(&again, written, &err) && bg_manifest_equals(&head, &again));
 }
 
 static void try_envelope(struct bg_span text)
 {
-	struct bg_head head;
+	struct bg_manifest head;
 	struct bg_error err;
 
 	/* Only one head was ever signed. */
-	if (!bg_head_open(&head, text, "edge", &trusted, &err))
+	if (!bg_manifest_open(&head, text, "edge", &trusted, &err))
 		expect(head.revision == 7 && !strcmp(head.holds.tail, JOURNAL_TEXT));
 }
 
@@ -131,7 +131,7 @@ static void try_journal(struct bg_span text)
 
 static void try_report(struct bg_span text)
 {
-	static const struct bg_head newest = {.revision = 9, .time = NOW};
+	static const struct bg_manifest newest = {.revision = 9, .time = NOW};
 	bg_autojson json_t *row = NULL;
 	struct bg_host_report report;
 

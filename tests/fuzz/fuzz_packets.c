@@ -5,7 +5,7 @@
 #include "fuzz/frames.h"
 #include "fuzz/hook.h"
 
-#include "../../bpf/reply.h"
+#include "reply.h"
 
 bool fuzz_start(void)
 {

@@ -100,8 +100,9 @@ static uint32_t judge(void *context, const struct bg_quic_finding *finding)
 	expect(finding->name_length <= BG_NAME_MAX);
 	expect((finding->outcome == BG_QUIC_NAMED) == !!finding->name_length);
 	return BG_QUIC_APPLIED |
-	       (finding->name_length ? bg_ruling_of(run->ruling & 3, BG_LIST_FIRST, run->ruling & 4)
-				     : finding->ruling);
+	       (finding->name_length
+			? bg_verdict_of(run->ruling & 3, BG_LIST_FIRST, run->ruling & 4)
+			: finding->ruling);
 }
 
 static void check_frame(void *context, const struct bg_quic_frame *frame)

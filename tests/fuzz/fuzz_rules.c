@@ -2,7 +2,7 @@
 
 /* Rules and keys as people type them, and the canonical form of a path. */
 
-#include "datapath/url.h"
+#include "datapath/parse/url.h"
 #include "fuzz/rule_claims.h"
 #include "rule/candidates.h"
 

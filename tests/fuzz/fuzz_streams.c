@@ -3,7 +3,7 @@
 /* DNS, TLS and HTTP. The names in a stream depend neither on its cuts nor on earlier packets. */
 
 #include "base/text.h"
-#include "datapath/glance.h"
+#include "datapath/parse/fast_path.h"
 #include "fuzz/stream_names.h"
 
 bool fuzz_start(void)

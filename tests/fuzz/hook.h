@@ -8,7 +8,7 @@
 
 #include <bpf/bpf_helpers.h>
 
-#include "datapath/overlay_lookup.h"
+#include "datapath/tables/overlay_lookup.h"
 #include "fuzz/fuzz.h"
 
 /* As when compiling for BPF. */
@@ -20,7 +20,7 @@
 /* The host has its own. */
 #define bg_overlay_ref __u32
 #define bg_overlay_open open_overlay_in_kernel
-#include "../../bpf/maps.h"
+#include "maps.h"
 
 #define BG_HOOK_XDP
 #define bpf_xdp_store_bytes store_bytes

@@ -3,7 +3,7 @@
 
 /* Runs the DNS, TLS and HTTP parsers on the host, and lists what they find. */
 
-#include "datapath/stream.h"
+#include "datapath/parse/stream.h"
 #include "fuzz/fuzz.h"
 #include "support/messages.h"
 

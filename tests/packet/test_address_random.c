@@ -6,8 +6,8 @@
 #include <sys/param.h>
 
 #include "base/scope.h"
-#include "datapath/address_lookup.h"
-#include "datapath/overlay_lookup.h"
+#include "datapath/tables/address_lookup.h"
+#include "datapath/tables/overlay_lookup.h"
 #include "support/rig.h"
 
 enum { RULES_MAX = 3000, BANS = 1500, CLUSTERS = 6, TCP_SYN = 2, TCP_ACK = 16 };
@@ -101,10 +101,10 @@ static bool covers(const struct entry *entry, enum bg_rule_kind family, bg_u128 
 }
 
 /* The strongest of the lists that hold for conversations which the address starts, or receives. */
-static bg_ruling naive_ruling(const struct rig *rig, enum bg_rule_kind family, bg_u128 address,
-			      bool starts)
+static bg_verdict naive_ruling(const struct rig *rig, enum bg_rule_kind family, bg_u128 address,
+			       bool starts)
 {
-	bg_ruling best = 0;
+	bg_verdict best = 0;
 
 	for (size_t i = 0, id = 0; id < rig->input.list_count; id++) {
 		const struct bg_compile_list *list = &rig->lists[id];
@@ -115,7 +115,7 @@ static bg_ruling naive_ruling(const struct rig *rig, enum bg_rule_kind family, b
 				*(rules[i].exception ? &excepted : &listed) = true;
 		if (listed && !excepted &&
 		    list->direction != (starts ? BG_DIRECTION_TO : BG_DIRECTION_FROM) &&
-		    bg_ruling_action(list->ruling) > bg_ruling_action(best))
+		    bg_verdict_action(list->ruling) > bg_verdict_action(best))
 			best = list->ruling;
 	}
 	return best;
@@ -124,7 +124,7 @@ static bg_ruling naive_ruling(const struct rig *rig, enum bg_rule_kind family, b
 static enum bg_action naive_action(const struct rig *rig, enum bg_rule_kind family, bg_u128 address,
 				   bool starts)
 {
-	enum bg_action action = bg_ruling_action(naive_ruling(rig, family, address, starts));
+	enum bg_action action = bg_verdict_action(naive_ruling(rig, family, address, starts));
 
 	if (action == BG_ALLOW)
 		return BG_PASS;
@@ -150,10 +150,11 @@ static void check_host(const struct rig *rig, size_t count)
 		const struct entry *entry = &rules[below(rule_count)];
 		bg_u128 address = address_near(entry);
 
-		assert_int_equal(bg_find_address(rig->image.data, bg_family_of(entry->family),
-						 bg_address_of(address), NULL),
-				 bg_outcome_of(naive_ruling(rig, entry->family, address, true),
-					       naive_ruling(rig, entry->family, address, false)));
+		assert_int_equal(
+			bg_find_address(rig->image.data, bg_family_of(entry->family),
+					bg_address_of(address), NULL),
+			bg_verdict_pair_of(naive_ruling(rig, entry->family, address, true),
+					   naive_ruling(rig, entry->family, address, false)));
 	}
 }
 
@@ -237,9 +238,9 @@ static void add_random_ban(struct rig *rig)
 		    bans[i].range.last == ban.range.last)
 			return;
 	bans[ban_count++] = ban;
-	assert_int_equal(
-		bg_overlay_set(rig->overlays[BG_OVERLAY_BANS], &key, BG_MARK_BAN, BG_FOREVER, &err),
-		0);
+	assert_int_equal(bg_overlay_set(rig->overlays[BG_OVERLAY_BANS], &key, BG_IS_BANNED,
+					BG_FOREVER, &err),
+			 0);
 }
 
 static void bans_hold_while_their_table_grows_and_shrinks(void **state)
@@ -264,7 +265,7 @@ static void bans_hold_while_their_table_grows_and_shrinks(void **state)
 	while (ban_count) {
 		struct bg_overlay_key key = key_of(&bans[--ban_count]);
 
-		bg_overlay_unset(table, &key, BG_MARK_BAN);
+		bg_overlay_unset(table, &key, BG_IS_BANNED);
 		assert_int_equal(bg_overlay_shrink(table, &err), 0);
 		check_kernel(rig, bans, BANS, 1);
 	}

@@ -96,10 +96,10 @@ static void order_is_protection_allow_ban_drop_flag(void **state)
 	rig_add_list(rig, BG_DROP, "192.0.2.0/25 @@192.0.2.5");
 	rig_add_list(rig, BG_ALLOW, "192.0.2.1 " US);
 	rig_load(rig);
-	rig_mark(rig, BG_MARK_PROTECTED, "192.0.2.2", BG_FOREVER);
-	rig_mark(rig, BG_MARK_ALLOW, "192.0.2.3", BG_FOREVER);
-	rig_mark(rig, BG_MARK_BAN, "192.0.2.0/30", BG_FOREVER);
-	rig_mark(rig, BG_MARK_BAN, "192.0.2.201", BG_FOREVER);
+	rig_mark(rig, BG_IS_PROTECTED, "192.0.2.2", BG_FOREVER);
+	rig_mark(rig, BG_IS_ALLOWED, "192.0.2.3", BG_FOREVER);
+	rig_mark(rig, BG_IS_BANNED, "192.0.2.0/30", BG_FOREVER);
+	rig_mark(rig, BG_IS_BANNED, "192.0.2.201", BG_FOREVER);
 	assert_int_equal(from(rig, "192.0.2.1"), BG_PASS);
 	assert_int_equal(from(rig, "192.0.2.2"), BG_PASS);
 	assert_int_equal(from(rig, "192.0.2.3"), BG_PASS);
@@ -114,12 +114,12 @@ static void an_expired_ban_hides_nothing(void **state)
 	struct rig *rig = *state;
 
 	rig_load(rig);
-	rig_mark(rig, BG_MARK_BAN, "2001:db8::1", bg_boot_ms() - 1);
+	rig_mark(rig, BG_IS_BANNED, "2001:db8::1", bg_boot_ms() - 1);
 	assert_int_equal(from(rig, "2001:db8::1"), BG_PASS);
-	rig_mark(rig, BG_MARK_BAN, "2001:db8::/61", bg_boot_ms() + 600000);
+	rig_mark(rig, BG_IS_BANNED, "2001:db8::/61", bg_boot_ms() + 600000);
 	assert_int_equal(from(rig, "2001:db8::1"), BG_DROP);
 	assert_int_equal(from(rig, "2001:db8:0:8::1"), BG_PASS);
-	rig_mark(rig, BG_MARK_BAN, "192.0.0.0/7", BG_FOREVER);
+	rig_mark(rig, BG_IS_BANNED, "192.0.0.0/7", BG_FOREVER);
 	assert_int_equal(from(rig, "193.255.2.1"), BG_DROP);
 	bg_datapath_control(rig->datapath)->paused_until = bg_boot_ms() + 600000;
 	assert_int_equal(from(rig, "193.255.2.1"), BG_FLAG);
@@ -141,8 +141,8 @@ static void dhcp_and_neighbour_discovery_pass_only_on_link(void **state)
 			 BG_PASS);
 	assert_int_equal(rig_run(rig, BG_HOOK_XDP, frame_of("192.0.3.9", "192.0.3.10", 0, 53, 68)),
 			 BG_DROP);
-	rig_mark(rig, BG_MARK_OWN, US, BG_FOREVER);
-	rig_mark(rig, BG_MARK_ON_LINK, "192.0.2.0/24", BG_FOREVER);
+	rig_mark(rig, BG_IS_OWN, US, BG_FOREVER);
+	rig_mark(rig, BG_IS_ON_LINK, "192.0.2.0/24", BG_FOREVER);
 	assert_int_equal(rig_run_everywhere(rig, frame_of("192.0.2.9", US, 0, 67, 68)), BG_PASS);
 	assert_int_equal(rig_run_everywhere(rig, frame_of("192.0.2.9", US, 0, 67, 53)), BG_DROP);
 	assert_int_equal(rig_run_everywhere(rig, frame_of("192.0.3.9", US, 0, 67, 68)), BG_DROP);

@@ -91,7 +91,7 @@ static void names_of_every_length_and_depth_match(void **state)
 		assert_int_equal(get(rig, end - length + 2, "/"), BG_PASS);
 	}
 	assert_int_equal(greet(rig, deep), BG_PASS);
-	assert_int_equal(wire_stats(rig).uninspected[BG_BLIND_TOO_LONG], 1);
+	assert_int_equal(wire_stats(rig).uninspected[BG_UNINSPECTED_TOO_LONG], 1);
 }
 
 static void a_url_is_an_exact_host_and_a_prefix_of_the_path(void **state)
@@ -190,7 +190,7 @@ static void addresses_and_names_are_judged_alone(void **state)
 	rig_load(rig);
 	assert_int_equal(ask(rig, "ads.example"), BG_DROP);
 	assert_int_equal(ask(rig, "fine.example"), BG_FLAG);
-	wire_mark(rig, BG_MARK_BAN, WIRE_CLIENT);
+	wire_mark(rig, BG_IS_BANNED, WIRE_CLIENT);
 	assert_int_equal(ask(rig, "fine.example"), BG_DROP);
 }
 
@@ -198,11 +198,11 @@ static void visitors_are_spared_but_not_their_questions(void **state)
 {
 	struct rig *rig = wire_drop(state, "ads.example");
 
-	wire_mark(rig, BG_MARK_PROTECTED, WIRE_SERVER);
-	wire_mark(rig, BG_MARK_PROTECTED, WIRE_SERVER6);
+	wire_mark(rig, BG_IS_PROTECTED, WIRE_SERVER);
+	wire_mark(rig, BG_IS_PROTECTED, WIRE_SERVER6);
 	assert_int_equal(greet(rig, "ads.example"), BG_DROP);
-	wire_mark(rig, BG_MARK_OWN, WIRE_SERVER);
-	wire_mark(rig, BG_MARK_OWN, WIRE_SERVER6);
+	wire_mark(rig, BG_IS_OWN, WIRE_SERVER);
+	wire_mark(rig, BG_IS_OWN, WIRE_SERVER6);
 	for (int i = 0; i < 2; i++) {
 		assert_int_equal(greet(rig, "ads.example"), BG_PASS);
 		assert_int_equal(get(rig, "ads.example", "/"), BG_PASS);
@@ -214,11 +214,11 @@ static void exempt_clients_are_spared_everything(void **state)
 {
 	struct rig *rig = wire_drop(state, "ads.example");
 
-	wire_mark(rig, BG_MARK_NAME_EXEMPT, WIRE_SERVER);
+	wire_mark(rig, BG_IS_NAME_EXEMPT, WIRE_SERVER);
 	assert_int_equal(ask(rig, "ads.example"), BG_DROP);
 	assert_int_equal(wire_answer(rig, answer("a.example", 1, "ads.example", NULL)), BG_DROP);
-	wire_mark(rig, BG_MARK_NAME_EXEMPT, "198.18.0.0/24");
-	wire_mark(rig, BG_MARK_NAME_EXEMPT, WIRE_CLIENT6);
+	wire_mark(rig, BG_IS_NAME_EXEMPT, "198.18.0.0/24");
+	wire_mark(rig, BG_IS_NAME_EXEMPT, WIRE_CLIENT6);
 	assert_int_equal(ask(rig, "ads.example"), BG_PASS);
 	assert_int_equal(wire_answer(rig, answer("a.example", 1, "ads.example", NULL)), BG_PASS);
 	assert_int_equal(greet(rig, "ads.example"), BG_PASS);
@@ -232,7 +232,7 @@ static void a_cloaked_name_is_refused_unless_the_question_is_allowed(void **stat
 
 	rig_add_list(rig, BG_ALLOW, "listed.example");
 	rig_load(rig);
-	wire_mark(rig, BG_MARK_ALLOW, "single.example");
+	wire_mark(rig, BG_IS_ALLOWED, "single.example");
 	assert_int_equal(wire_answer(rig, answer("a.example", 1, "cdn.test", "x.ADS.example")),
 			 BG_DROP);
 	assert_string_equal(wire_events(), "drop dns x.ads.example\n");
@@ -303,12 +303,12 @@ static void broken_questions_pass_and_are_counted(void **state)
 
 	for (query->length = 1; query->length < whole; query->length++)
 		assert_int_equal(wire_ask(rig, query), BG_PASS);
-	assert_int_equal(wire_stats(rig).uninspected[BG_BLIND_TRUNCATED], 2 * (whole - 1));
+	assert_int_equal(wire_stats(rig).uninspected[BG_UNINSPECTED_TRUNCATED], 2 * (whole - 1));
 	/* A pointer to itself. */
 	query->bytes[12] = 0xc0;
 	query->bytes[13] = 12;
 	assert_int_equal(wire_ask(rig, query), BG_PASS);
-	assert_int_equal(wire_stats(rig).uninspected[BG_BLIND_MALFORMED], 2);
+	assert_int_equal(wire_stats(rig).uninspected[BG_UNINSPECTED_MALFORMED], 2);
 }
 
 /* Few letters, so that rules nest and collide. */
@@ -363,7 +363,7 @@ static const char *random_rules(int count, bool exceptions)
 	return rules;
 }
 
-static struct bg_segment *mark_random_keys(struct rig *rig, enum bg_mark mark)
+static struct bg_segment *mark_random_keys(struct rig *rig, enum bg_overlay_flag mark)
 {
 	struct bg_segment *keys = segment_of(random_rules(random_below(2) * 4, false));
 	struct bg_rule rule;
@@ -381,14 +381,14 @@ static bool keep_narrowest(const struct bg_rule *rule, void *narrowest)
 	return false;
 }
 
-static void check_rule_behind(const struct rig *rig, const struct bg_rule *key, bg_ruling ruling)
+static void check_rule_behind(const struct rig *rig, const struct bg_rule *key, bg_verdict ruling)
 {
 	struct bg_rule found, narrowest;
 
 	if (!bg_find_name_rule(rig->image.data, bg_datapath_control(rig->datapath), key, ruling,
 			       &found))
 		return;
-	bg_segment_match(rig->lists[bg_ruling_list(ruling) - BG_LIST_FIRST].segment, key,
+	bg_segment_match(rig->lists[bg_verdict_list(ruling) - BG_LIST_FIRST].segment, key,
 			 keep_narrowest, &narrowest, NULL);
 	assert_string_equal(found.text, narrowest.text);
 	assert_int_equal(found.kind, narrowest.kind);
@@ -398,7 +398,7 @@ static void check_rule_behind(const struct rig *rig, const struct bg_rule *key, 
 static void check_random_key(struct rig *rig, const struct bg_segment *bans,
 			     const struct bg_segment *allows)
 {
-	bg_ruling expected = 0;
+	bg_verdict expected = 0;
 	struct bg_error err;
 	struct bg_rule key;
 	char text[200];
@@ -407,22 +407,22 @@ static void check_random_key(struct rig *rig, const struct bg_segment *bans,
 			 0);
 	for (size_t i = 0; i < rig->input.list_count; i++)
 		if (naive_list_match(rig->lists[i].segment, &key))
-			expected = bg_ruling_max(expected, rig->lists[i].ruling);
+			expected = bg_verdict_max(expected, rig->lists[i].ruling);
 	if (naive_list_match(bans, &key))
-		expected = bg_ruling_max(expected, bg_marks_ruling(BG_MARK_BAN));
+		expected = bg_verdict_max(expected, bg_flags_verdict(BG_IS_BANNED));
 	if (expected && naive_list_match(allows, &key))
-		expected = bg_marks_ruling(BG_MARK_ALLOW);
-	assert_int_equal(bg_judge_name(rig->image.data, bg_datapath_control(rig->datapath),
-				       bg_overlay_lines(rig->overlays[BG_OVERLAY_BANS]),
-				       bg_overlay_lines(rig->overlays[BG_OVERLAY_EXEMPTIONS]),
-				       &key),
+		expected = bg_flags_verdict(BG_IS_ALLOWED);
+	assert_int_equal(bg_lookup_name(rig->image.data, bg_datapath_control(rig->datapath),
+					bg_overlay_lines(rig->overlays[BG_OVERLAY_BANS]),
+					bg_overlay_lines(rig->overlays[BG_OVERLAY_EXEMPTIONS]),
+					&key),
 			 expected);
 	check_rule_behind(rig, &key, expected);
 	key.text[key.host_length] = '\0';
 	assert_int_equal(key.kind == BG_RULE_URL ? get(rig, key.text, text + key.host_length)
 			 : random_below(2)       ? ask(rig, text)
 						 : greet(rig, text),
-			 bg_ruling_action(bg_ruling_enforced(expected)));
+			 bg_verdict_action(bg_verdict_enforced(expected)));
 }
 
 static void kernel_host_and_a_naive_matcher_agree(void **state)
@@ -431,8 +431,8 @@ static void kernel_host_and_a_naive_matcher_agree(void **state)
 
 	for (int round = 0; round < 30; round++) {
 		struct rig *rig = wire_reset(state);
-		struct bg_segment *bans = mark_random_keys(rig, BG_MARK_BAN);
-		struct bg_segment *allows = mark_random_keys(rig, BG_MARK_ALLOW);
+		struct bg_segment *bans = mark_random_keys(rig, BG_IS_BANNED);
+		struct bg_segment *allows = mark_random_keys(rig, BG_IS_ALLOWED);
 
 		for (int lists = random_below(5); lists--;)
 			rig_add_list(rig, actions[random_below(4)],

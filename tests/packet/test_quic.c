@@ -6,7 +6,7 @@
 #include <linux/pkt_cls.h>
 
 #include "base/scope.h"
-#include "datapath/name_stats.h"
+#include "datapath/tables/name_stats.h"
 #include "kernel/quic_port.h"
 #include "quic/tracker.h"
 #include "support/quic.h"
@@ -404,8 +404,8 @@ static void test_flags_pause_and_exemptions(bg_unused void **state)
 	connection = connection_to(NULL, BG_HOOK_XDP);
 	assert_true(completes(&connection));
 
-	rig_mark(rig, BG_MARK_NAME_EXEMPT, "192.0.2.7", BG_FOREVER);
-	rig_mark(rig, BG_MARK_OWN, "192.0.2.8", BG_FOREVER);
+	rig_mark(rig, BG_IS_NAME_EXEMPT, "192.0.2.7", BG_FOREVER);
+	rig_mark(rig, BG_IS_OWN, "192.0.2.8", BG_FOREVER);
 	for (int i = 0; i < 3; i++) {
 		connection = connection_to("listed.example", BG_HOOK_XDP);
 		*(i == 1 ? &connection.addresses.destination : &connection.addresses.source) =
@@ -429,7 +429,7 @@ static void test_without_the_daemon(bg_unused void **state)
 	struct connection visitor = connection_to("a.example", BG_HOOK_XDP);
 
 	load(true);
-	rig_mark(rig, BG_MARK_OWN, "192.0.2.8", BG_FOREVER);
+	rig_mark(rig, BG_IS_OWN, "192.0.2.8", BG_FOREVER);
 	assert_true(completes(&before));
 	bg_quic_port_service(port)->alive_until = 1;
 	assert_true(passes(&before, only(&before, BG_QUIC_HANDSHAKE)));

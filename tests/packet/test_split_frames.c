@@ -47,8 +47,8 @@ static struct rig *loaded(void **state, bool names)
 	rig_load(rig);
 	/* With events on, no listed packet takes the quick way. */
 	bg_datapath_control(rig->datapath)->event_budget = 0;
-	wire_mark(rig, BG_MARK_BAN, addresses[BANNED][0]);
-	wire_mark(rig, BG_MARK_BAN, addresses[BANNED][1]);
+	wire_mark(rig, BG_IS_BANNED, addresses[BANNED][0]);
+	wire_mark(rig, BG_IS_BANNED, addresses[BANNED][1]);
 	skip_unless_kernel_splits(rig);
 	return rig;
 }

@@ -13,7 +13,7 @@ enum { SEGMENT = 1448, PIECES_MAX = 12 };
 
 #define QUOTED "GET /quoted HTTP/1.1\r\nHost: ads.example\r\n\r\n"
 
-static uint64_t uninspected(const struct rig *rig, enum bg_blind_spot spot)
+static uint64_t uninspected(const struct rig *rig, enum bg_uninspected_reason spot)
 {
 	return wire_stats(rig).uninspected[spot];
 }
@@ -31,7 +31,7 @@ static void the_name_may_be_in_any_segment(void **state)
 	assert_int_equal(wire_connect(rig, 443, tls_hello("ads.example", 30000, 0)), BG_DROP);
 	assert_int_equal(wire_connect(rig, 53, tls_hello("ads.example", 0, 0)), BG_DROP);
 	assert_int_equal(wire_connect(rig, 443, tls_hello(NULL, 2000, 0)), BG_PASS);
-	assert_int_equal(uninspected(rig, BG_BLIND_NO_NAME), 1);
+	assert_int_equal(uninspected(rig, BG_UNINSPECTED_NO_NAME), 1);
 }
 
 static void an_uncut_packet_of_several_segments_is_read(void **state)
@@ -302,7 +302,7 @@ static void every_message_is_reported_once_in_any_cut_and_order(void **state)
 		send_in_random_pieces(&flow, &stream);
 		assert_string_equal(wire_events(), bg_buffer_string(&expected));
 	}
-	for (int spot = 0; spot < BG_BLIND_SPOTS; spot++)
+	for (int spot = 0; spot < BG_UNINSPECTED_REASONS; spot++)
 		assert_int_equal(uninspected(rig, spot), 0);
 }
 
@@ -341,7 +341,7 @@ static void reading_resumes_after_bytes_that_could_not_be_kept(void **state)
 
 	flow.written = 100;
 	assert_int_equal(flow_write(&flow, tls_hello(NULL, 12000, 0)), BG_PASS);
-	assert_int_equal(uninspected(rig, BG_BLIND_REASSEMBLY_OVERFLOW), 1);
+	assert_int_equal(uninspected(rig, BG_UNINSPECTED_REASSEMBLY_OVERFLOW), 1);
 	assert_int_equal(flow_write(&flow, http_get("ads.example", "/")), BG_DROP);
 }
 

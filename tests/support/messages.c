@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "datapath/gate.h"
+#include "datapath/base/gate.h"
 
 enum { DNS_POINTER = 0xc000, DNS_HEADER = 12, TYPE_A = 1, TYPE_CNAME = 5, EXTENSION_SIZE = 120 };
 

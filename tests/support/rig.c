@@ -88,7 +88,7 @@ struct bg_compile_list *rig_add_segment(struct rig *rig, enum bg_action action,
 
 	assert_true(index < RIG_LISTS);
 	rig->lists[index] = (struct bg_compile_list){
-		segment, bg_ruling_of(action, BG_LIST_FIRST + index, false)};
+		segment, bg_verdict_of(action, BG_LIST_FIRST + index, false)};
 	return &rig->lists[index];
 }
 
@@ -122,7 +122,7 @@ void rig_load(struct rig *rig)
 	bg_datapath_free(previous);
 }
 
-void rig_mark(struct rig *rig, enum bg_mark mark, const char *key, uint64_t until)
+void rig_mark(struct rig *rig, enum bg_overlay_flag mark, const char *key, uint64_t until)
 {
 	struct bg_overlay_key entry;
 	struct bg_rule rule;
@@ -131,7 +131,7 @@ void rig_mark(struct rig *rig, enum bg_mark mark, const char *key, uint64_t unti
 	entry = bg_overlay_address_key(bg_family_of(rule.kind), bg_address_of(rule.range.first),
 				       bg_range_prefix_length(rule.kind, rule.range));
 	must(bg_overlay_set(
-		rig->overlays[mark == BG_MARK_BAN ? BG_OVERLAY_BANS : BG_OVERLAY_EXEMPTIONS],
+		rig->overlays[mark == BG_IS_BANNED ? BG_OVERLAY_BANS : BG_OVERLAY_EXEMPTIONS],
 		&entry, mark, until, &err));
 }
 

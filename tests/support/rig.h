@@ -48,7 +48,7 @@ void rig_clear_lists(struct rig *rig);
 /* Compiles the lists and puts them in force. Skips the test without the right to load BPF. */
 void rig_load(struct rig *rig);
 /* Marks an address or prefix. `until` is as for bg_overlay_set(). */
-void rig_mark(struct rig *rig, enum bg_mark mark, const char *key, uint64_t until);
+void rig_mark(struct rig *rig, enum bg_overlay_flag mark, const char *key, uint64_t until);
 
 /* BG_PASS, BG_FLAG or BG_DROP by the counters, after checking that the return value agrees. */
 enum bg_action rig_run(struct rig *rig, enum bg_hook hook, const struct frame *frame);

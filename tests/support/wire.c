@@ -12,7 +12,7 @@ enum { SEGMENT_SIZE = 1448 };
 
 struct mark {
 	struct bg_overlay_key key;
-	enum bg_mark mark;
+	enum bg_overlay_flag mark;
 };
 
 static struct ring_buffer *ring;
@@ -41,7 +41,7 @@ static int note_event(void *context, void *data, size_t size)
 
 	assert_int_equal(size, sizeof(*event) + event->key_length);
 	bg_buffer_printf(context, "%s %s %.*s\n",
-			 bg_ruling_action(event->ruling) == BG_DROP ? "drop" : "flag",
+			 bg_verdict_action(event->ruling) == BG_DROP ? "drop" : "flag",
 			 kinds[event->kind], event->key_length, (const char *)(event + 1));
 	return 0;
 }
@@ -53,9 +53,9 @@ const char *wire_events(void)
 	return bg_buffer_string(&events);
 }
 
-static struct bg_overlay *table_of(const struct rig *rig, enum bg_mark mark)
+static struct bg_overlay *table_of(const struct rig *rig, enum bg_overlay_flag mark)
 {
-	return rig->overlays[mark == BG_MARK_BAN ? BG_OVERLAY_BANS : BG_OVERLAY_EXEMPTIONS];
+	return rig->overlays[mark == BG_IS_BANNED ? BG_OVERLAY_BANS : BG_OVERLAY_EXEMPTIONS];
 }
 
 struct rig *wire_reset(void **state)
@@ -88,7 +88,7 @@ struct rig *wire_drop(void **state, const char *rules)
 	return rig;
 }
 
-void wire_mark(struct rig *rig, enum bg_mark mark, const char *key)
+void wire_mark(struct rig *rig, enum bg_overlay_flag mark, const char *key)
 {
 	struct mark made = {.mark = mark};
 	struct bg_error err;

@@ -4,7 +4,7 @@
 /* Sends names through the real program. The tests of a group share one rig, which is slow to load.
  */
 
-#include "datapath/name_stats.h"
+#include "datapath/tables/name_stats.h"
 #include "support/messages.h"
 #include "support/rig.h"
 
@@ -22,7 +22,7 @@ struct rig *wire_drop(void **state, const char *rules);
 /* The same without any list. Add some, then call rig_load(). */
 struct rig *wire_reset(void **state);
 /* Marks an address, a prefix, a domain or a URL until the next reset. */
-void wire_mark(struct rig *rig, enum bg_mark mark, const char *key);
+void wire_mark(struct rig *rig, enum bg_overlay_flag mark, const char *key);
 
 /* A line such as "drop tls a.example" for each event since the last call. */
 const char *wire_events(void);

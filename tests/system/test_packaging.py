@@ -41,7 +41,7 @@ def options(program, *command):
 
 
 def settings():
-    table = (ROOT / "user/daemon/config.c").read_text().split("settings[] = {")[1].split("\n};")[0]
+    table = (ROOT / "user/config/config.c").read_text().split("settings[] = {")[1].split("\n};")[0]
     return set(re.findall(r'^\t\{"(\w+)", "(\w+)"', table, re.M))
 
 

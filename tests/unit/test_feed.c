@@ -9,10 +9,10 @@
 #include <netinet/in.h>
 
 #include "base/file.h"
+#include "base/span.h"
 #include "base/text.h"
 #include "fetch/pipeline.h"
 #include "rule/feed.h"
-#include "rule/span.h"
 #include "support/segments.h"
 
 /* The outcome as the fixtures' .rules files spell it, or the reason for refusing. */

@@ -19,12 +19,12 @@ enum { KEYS = 12, OWNERS = 2, NOW = 50 };
 
 static struct bg_error err;
 
-static struct bg_head sample_head(void)
+static struct bg_manifest sample_head(void)
 {
 	struct bg_blob blob = {3, "0123456789abcdef", bg_digest_of(NULL, bg_span_of("x")), 5000,
 			       1024};
 
-	return (struct bg_head){
+	return (struct bg_manifest){
 		"edge",
 		"hub",
 		"fedcba9876543210",
@@ -36,38 +36,41 @@ static struct bg_head sample_head(void)
 
 static void test_only_an_untouched_head_of_this_fleet_opens(bg_unused void **state)
 {
-	struct bg_head head = sample_head(), opened;
+	struct bg_manifest head = sample_head(), opened;
 	bg_autobuffer struct bg_buffer sealed = {0};
 	struct bg_signing_key key, other;
 	bg_trusted_keys trusted = {&key.public, 1}, strangers = {&other.public, 1};
 
 	bg_signing_key_generate(&key);
 	bg_signing_key_generate(&other);
-	assert_int_equal(bg_head_seal(&sealed, &head, &key, &err), 0);
-	assert_int_equal(bg_head_open(&opened, bg_buffer_span(&sealed), "edge", &trusted, &err), 0);
-	assert_true(bg_head_equals(&head, &opened));
+	assert_int_equal(bg_manifest_seal(&sealed, &head, &key, &err), 0);
+	assert_int_equal(bg_manifest_open(&opened, bg_buffer_span(&sealed), "edge", &trusted, &err),
+			 0);
+	assert_true(bg_manifest_equals(&head, &opened));
 	assert_int_equal(bg_journal_end(&opened.holds), 99 + 2 * 5000 + 23);
-	assert_int_equal(bg_head_open(&opened, bg_buffer_span(&sealed), "core", &trusted, &err),
+	assert_int_equal(bg_manifest_open(&opened, bg_buffer_span(&sealed), "core", &trusted, &err),
 			 -EKEYREJECTED);
-	assert_int_equal(bg_head_open(&opened, bg_buffer_span(&sealed), "edge", &strangers, &err),
-			 -EKEYREJECTED);
+	assert_int_equal(
+		bg_manifest_open(&opened, bg_buffer_span(&sealed), "edge", &strangers, &err),
+		-EKEYREJECTED);
 	for (size_t i = 0; i < sealed.length; i++) {
-		assert_true(bg_head_open(&opened, (struct bg_span){sealed.data, sealed.data + i},
-					 "edge", &trusted, &err) < 0);
+		assert_true(bg_manifest_open(&opened,
+					     (struct bg_span){sealed.data, sealed.data + i}, "edge",
+					     &trusted, &err) < 0);
 		sealed.data[i] ^= 1;
-		assert_true(bg_head_open(&opened, bg_buffer_span(&sealed), "edge", &trusted, &err) <
-			    0);
+		assert_true(bg_manifest_open(&opened, bg_buffer_span(&sealed), "edge", &trusted,
+					     &err) < 0);
 		sealed.data[i] ^= 1;
 	}
 }
 
 static void test_a_later_format_is_named(bg_unused void **state)
 {
-	struct bg_head head = sample_head();
-	bg_autojson json_t *value = bg_head_json(&head);
+	struct bg_manifest head = sample_head();
+	bg_autojson json_t *value = bg_manifest_json(&head);
 
 	json_object_set_new(value, "format", json_integer(BG_FLEET_FORMAT + 1));
-	assert_int_equal(bg_head_from_json(&head, value, &err), -EPROTO);
+	assert_int_equal(bg_manifest_from_json(&head, value, &err), -EPROTO);
 	assert_non_null(strstr(err.message, "later bloomgate"));
 }
 
@@ -107,11 +110,11 @@ static void add_random_edits(struct bg_journal_writer *writer, struct model *mod
 			     unsigned int *seed)
 {
 	for (int count = rand_r(seed) % 60; count--;) {
-		static const int64_t ends[] = {0, 0, NOW - 1, NOW + 10, NOW + 20, BG_HOLD_FOREVER};
+		static const int64_t ends[] = {0, 0, NOW - 1, NOW + 10, NOW + 20, BG_ENTRY_FOREVER};
 		int owner = rand_r(seed) % OWNERS, key = rand_r(seed) % KEYS;
 		char text[] = {'a' + key, '\0'};
-		struct bg_hold hold = {rand_r(seed) % 2, text, owners[owner],
-				       ends[rand_r(seed) % bg_count_of(ends)]};
+		struct bg_entry hold = {rand_r(seed) % 2, text, owners[owner],
+					ends[rand_r(seed) % bg_count_of(ends)]};
 		int64_t *until = &model->until[hold.kind][owner][key];
 
 		bg_journal_add(writer, &hold);
@@ -200,7 +203,7 @@ static void test_a_journal_cannot_touch_local_holds(bg_unused void **state)
 
 static void test_a_report_stays_text(bg_unused void **state)
 {
-	struct bg_head head = sample_head();
+	struct bg_manifest head = sample_head();
 	struct bg_host_report report;
 	bg_autojson json_t *row = NULL;
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-#include "datapath/gate.h"
+#include "datapath/base/gate.h"
 #include "filter/gate.h"
 #include "filter/hash.h"
 #include "support/filters.h"

@@ -4,7 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/scope.h"
-#include "datapath/glance.h"
+#include "datapath/parse/fast_path.h"
 #include "support/messages.h"
 #include "support/rig.h"
 

@@ -7,7 +7,7 @@
 
 #include "base/scope.h"
 #include "compile/names.h"
-#include "datapath/name_hash.h"
+#include "datapath/tables/name_hash.h"
 #include "support/rig.h"
 
 enum { MANY = 100000 };
@@ -34,14 +34,14 @@ static const struct bg_image *compile(struct rig *rig, struct bg_builder *builde
 	return bg_builder_image(builder);
 }
 
-static bg_ruling judge_number(const struct rig *rig, const struct bg_image *image, int number)
+static bg_verdict judge_number(const struct rig *rig, const struct bg_image *image, int number)
 {
 	static struct bg_control control;
 	struct bg_rule key;
 
 	key.length = key.host_length = sprintf(key.text, "www.n%d.example", number);
 	memcpy(control.secret, rig->input.secret, sizeof(control.secret));
-	return bg_judge_name(image, &control, NULL, NULL, &key);
+	return bg_lookup_name(image, &control, NULL, NULL, &key);
 }
 
 static void every_name_is_found_and_no_other(void **state)
@@ -51,7 +51,7 @@ static void every_name_is_found_and_no_other(void **state)
 
 	for (int count = 1; count <= MANY; count *= 10) {
 		const struct bg_image *image;
-		bg_ruling ruling;
+		bg_verdict ruling;
 
 		rig_clear_lists(rig);
 		ruling = rig_add_segment(rig, BG_DROP, numbered_names(count))->ruling;

@@ -149,7 +149,7 @@ static void test_hellos_without_a_name(void **state bg_unused)
 static uint32_t count_finding(void *context, const struct bg_quic_finding *finding)
 {
 	*(size_t *)context += finding->outcome == BG_QUIC_NAMED;
-	return BG_QUIC_APPLIED | (finding->handshake % 2 ? bg_ruling_of(BG_DROP, 3, false) : 0);
+	return BG_QUIC_APPLIED | (finding->handshake % 2 ? bg_verdict_of(BG_DROP, 3, false) : 0);
 }
 
 static void check_frame(void *context bg_unused, const struct bg_quic_frame *frame)

@@ -9,7 +9,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
-#include "datapath/url.h"
+#include "datapath/parse/url.h"
 #include "rule/rule.h"
 
 static const char *canonical(const char *text, bool is_key)

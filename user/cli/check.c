@@ -43,7 +43,7 @@ static int check(struct bg_call *call, struct bg_error *err)
 static void print_why(const json_t *result)
 {
 	const json_t *matches = json_object_get(result, "matches");
-	struct bg_table table = {0};
+	struct bg_text_table table = {0};
 	json_t *match;
 	size_t i;
 
@@ -52,7 +52,7 @@ static void print_why(const json_t *result)
 	       bg_json_bool(result, "paused") ? ", while dropping is paused" : "",
 	       json_array_size(matches) ? "" : "; nothing matches");
 	if (json_array_size(matches))
-		bg_table_row(&table, "LIST\tACTION\tRULE\tNOTES");
+		bg_text_table_row(&table, "LIST\tACTION\tRULE\tNOTES");
 	json_array_foreach(matches, i, match) {
 		bg_autobuffer struct bg_buffer notes = {0};
 
@@ -70,11 +70,11 @@ static void print_why(const json_t *result)
 				&notes, "; ends in %s",
 				bg_format_duration(1000 * bg_json_integer(match, "seconds_left"))
 					.text);
-		bg_table_row(&table, "%s\t%s\t%s\t%s", bg_json_string(match, "list"),
-			     bg_json_string(match, "action"), bg_json_string(match, "rule"),
-			     notes.length ? bg_buffer_string(&notes) + 2 : "-");
+		bg_text_table_row(&table, "%s\t%s\t%s\t%s", bg_json_string(match, "list"),
+				  bg_json_string(match, "action"), bg_json_string(match, "rule"),
+				  notes.length ? bg_buffer_string(&notes) + 2 : "-");
 	}
-	bg_table_print(&table);
+	bg_text_table_print(&table);
 }
 
 static int why(struct bg_call *call, struct bg_error *err)

@@ -34,34 +34,34 @@ static int compare_hosts(const void *a, const void *b)
 			  bg_json_string(*(json_t *const *)b, "host"));
 }
 
-static void add_host(struct bg_table *table, const json_t *host)
+static void add_host(struct bg_text_table *table, const json_t *host)
 {
 	const char *error = bg_json_string(host, "last_error");
 
-	bg_table_row(table, "%s\t%s\t%lld\t%lld\t%s\t%s\t%s%s%s", bg_json_string(host, "host"),
-		     bg_json_string(host, "state"), bg_json_integer(host, "revision"),
-		     bg_json_integer(host, "behind"),
-		     bg_format_duration(1000 * bg_json_number(host, "lag_seconds")).text,
-		     bg_format_age(bg_json_integer(host, "reported_at")).text,
-		     *error ? bg_format_age(bg_json_integer(host, "last_error_at")).text : "-",
-		     *error ? ": " : "", error);
+	bg_text_table_row(table, "%s\t%s\t%lld\t%lld\t%s\t%s\t%s%s%s", bg_json_string(host, "host"),
+			  bg_json_string(host, "state"), bg_json_integer(host, "revision"),
+			  bg_json_integer(host, "behind"),
+			  bg_format_duration(1000 * bg_json_number(host, "lag_seconds")).text,
+			  bg_format_age(bg_json_integer(host, "reported_at")).text,
+			  *error ? bg_format_age(bg_json_integer(host, "last_error_at")).text : "-",
+			  *error ? ": " : "", error);
 }
 
 static int print_hosts(const json_t *hosts, struct bg_error *err)
 {
 	size_t count = json_array_size(hosts);
 	bg_autofree const void **sorted = calloc(count + 1, sizeof(*sorted));
-	struct bg_table table = {0};
+	struct bg_text_table table = {0};
 
 	if (!sorted)
 		return bg_fail_memory(err);
 	for (size_t i = 0; i < count; i++)
 		sorted[i] = json_array_get(hosts, i);
 	qsort(sorted, count, sizeof(*sorted), compare_hosts);
-	bg_table_row(&table, "HOST\tSTATE\tREVISION\tBEHIND\tLAG\tREPORTED\tLAST ERROR");
+	bg_text_table_row(&table, "HOST\tSTATE\tREVISION\tBEHIND\tLAG\tREPORTED\tLAST ERROR");
 	for (size_t i = 0; i < count; i++)
 		add_host(&table, sorted[i]);
-	bg_table_print(&table);
+	bg_text_table_print(&table);
 	return 0;
 }
 

@@ -24,19 +24,20 @@ static struct bg_quoted packets(const json_t *interface, const char *verdict)
 void bg_print_interfaces(const json_t *interfaces, size_t most)
 {
 	size_t count = json_array_size(interfaces);
-	struct bg_table table = {0};
+	struct bg_text_table table = {0};
 
-	bg_table_row(&table, "INTERFACE\tMODE\tPASSED\tDROPPED\tFLAGGED\tWHY THIS MODE");
+	bg_text_table_row(&table, "INTERFACE\tMODE\tPASSED\tDROPPED\tFLAGGED\tWHY THIS MODE");
 	for (size_t i = 0; i < count && i < most; i++) {
 		const json_t *each = json_array_get(interfaces, i);
 
-		bg_table_row(&table, "%s\t%s\t%s\t%s\t%s\t%s%s", bg_json_string(each, "name"),
-			     bg_json_string(each, "mode"), packets(each, "pass").text,
-			     packets(each, "drop").text, packets(each, "flag").text,
-			     bg_json_string(each, "reason"),
-			     bg_json_bool(each, "dispatcher") ? "; through the dispatcher" : "");
+		bg_text_table_row(&table, "%s\t%s\t%s\t%s\t%s\t%s%s", bg_json_string(each, "name"),
+				  bg_json_string(each, "mode"), packets(each, "pass").text,
+				  packets(each, "drop").text, packets(each, "flag").text,
+				  bg_json_string(each, "reason"),
+				  bg_json_bool(each, "dispatcher") ? "; through the dispatcher"
+								   : "");
 	}
-	bg_table_print(&table);
+	bg_text_table_print(&table);
 	if (count > most)
 		printf("and %zu more: see 'bloomgate status --json'\n", count - most);
 	for (size_t i = 0; i < count && i < most; i++)

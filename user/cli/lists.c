@@ -21,9 +21,10 @@ static struct bg_quoted describe_freshness(const json_t *list)
 void bg_print_lists(const json_t *lists, size_t most)
 {
 	size_t count = json_array_size(lists);
-	struct bg_table table = {0};
+	struct bg_text_table table = {0};
 
-	bg_table_row(&table, "LIST\tACTION\tRULES\tPACKETS\tCHANGED\tCHECKED\tDIGEST\tOPTIONS");
+	bg_text_table_row(&table,
+			  "LIST\tACTION\tRULES\tPACKETS\tCHANGED\tCHECKED\tDIGEST\tOPTIONS");
 	for (size_t i = 0; i < count && i < most; i++) {
 		const json_t *list = json_array_get(lists, i);
 		const char *direction = bg_json_string(list, "direction"),
@@ -41,7 +42,7 @@ void bg_print_lists(const json_t *lists, size_t most)
 					.text);
 		if (strcmp(origin, "local") != 0)
 			bg_buffer_printf(&options, " %s", origin);
-		bg_table_row(
+		bg_text_table_row(
 			&table, "%s\t%s\t%s\t%s\t%s\t%s\t%.8s\t%s", bg_json_string(list, "name"),
 			bg_json_string(list, "action"),
 			bg_format_count(bg_json_integer(list, "rules")).text,
@@ -52,7 +53,7 @@ void bg_print_lists(const json_t *lists, size_t most)
 			describe_freshness(list).text, bg_json_string(list, "digest"),
 			options.length ? bg_buffer_string(&options) + 1 : "-");
 	}
-	bg_table_print(&table);
+	bg_text_table_print(&table);
 	if (count > most)
 		printf("and %zu more: see 'bloomgate lists'\n", count - most);
 }

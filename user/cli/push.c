@@ -8,12 +8,12 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/span.h"
 #include "cli/api.h"
 #include "cli/render.h"
 #include "cli/warnings.h"
 #include "fetch/reader.h"
-#include "rule/span.h"
-#include "store/shelf.h"
+#include "store/segment_store.h"
 
 static const char *option(const struct bg_call *call, const char *key)
 {
@@ -111,7 +111,7 @@ static int read_source(struct bg_call *call, int segment_fd, json_t **report, st
 }
 
 /* Options go in the body, where a secret header is not part of any URL. */
-static int enforce(struct bg_call *call, const struct bg_incoming *incoming, json_t *result,
+static int enforce(struct bg_call *call, const struct bg_staged *incoming, json_t *result,
 		   struct bg_error *err)
 {
 	bg_api_scoped struct bg_api_call request = {"POST", "/v1/lists/*", call->operands[0]};
@@ -131,14 +131,14 @@ static int enforce(struct bg_call *call, const struct bg_incoming *incoming, jso
 
 static int push(struct bg_call *call, struct bg_error *err)
 {
-	bg_scoped(bg_incoming_discard) struct bg_incoming incoming = {0};
+	bg_scoped(bg_staged_discard) struct bg_staged incoming = {0};
 	bg_autojson json_t *result = NULL;
 	bg_autoclose int segment_fd = -1;
 	int rc = rehearse(call, err);
 
 	if (rc)
 		return rc;
-	segment_fd = bg_incoming_create(&incoming, err);
+	segment_fd = bg_staged_create(&incoming, err);
 	if (segment_fd < 0)
 		return segment_fd;
 	rc = read_source(call, segment_fd, &result, err) ?: enforce(call, &incoming, result, err);

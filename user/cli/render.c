@@ -4,7 +4,7 @@
 #include <stdarg.h>
 #include <time.h>
 
-#include "rule/span.h"
+#include "base/span.h"
 
 enum { COLUMNS_MAX = 16 };
 
@@ -19,7 +19,7 @@ void bg_print_json(const json_t *value)
 	bg_result_is_printed = true;
 }
 
-void bg_table_row(struct bg_table *table, const char *format, ...)
+void bg_text_table_row(struct bg_text_table *table, const char *format, ...)
 {
 	bg_autofree char *row = NULL;
 	va_list args;
@@ -30,7 +30,7 @@ void bg_table_row(struct bg_table *table, const char *format, ...)
 	va_end(args);
 }
 
-void bg_table_write(struct bg_table *table, FILE *out)
+void bg_text_table_write(struct bg_text_table *table, FILE *out)
 {
 	int widths[COLUMNS_MAX] = {0};
 

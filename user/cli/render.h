@@ -12,17 +12,17 @@ extern bool bg_result_is_printed;
 void bg_print_json(const json_t *value);
 
 /* Rows of tab-separated cells, printed in aligned columns. Zero is empty. */
-struct bg_table {
+struct bg_text_table {
 	struct bg_buffer cells;
 };
 
-void bg_table_row(struct bg_table *table, const char *format, ...) bg_printf(2, 3);
+void bg_text_table_row(struct bg_text_table *table, const char *format, ...) bg_printf(2, 3);
 /* Prints it and empties it. */
-void bg_table_write(struct bg_table *table, FILE *out);
+void bg_text_table_write(struct bg_text_table *table, FILE *out);
 
-static inline void bg_table_print(struct bg_table *table)
+static inline void bg_text_table_print(struct bg_text_table *table)
 {
-	bg_table_write(table, stdout);
+	bg_text_table_write(table, stdout);
 }
 
 /* "1,234,567" */
@@ -38,7 +38,7 @@ struct bg_quoted bg_format_age(long long time);
 void bg_print_lists(const json_t *lists, size_t most);
 void bg_print_interfaces(const json_t *interfaces, size_t most);
 extern const char bg_filter_heading[];
-void bg_add_filter_row(struct bg_table *table, const json_t *filter);
+void bg_add_filter_row(struct bg_text_table *table, const json_t *filter);
 void bg_print_membership(const json_t *fleet);
 /* What the result says of the fleet, if anything. */
 void bg_print_publishing(const json_t *result);

@@ -8,8 +8,8 @@
 #include <termios.h>
 
 #include "base/scope.h"
+#include "base/span.h"
 #include "base/text.h"
-#include "rule/span.h"
 
 /* The alternate screen, without a cursor or line wrapping. */
 static const char enter_codes[] = "\033[?1049h\033[?25l\033[?7l";

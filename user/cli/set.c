@@ -41,50 +41,50 @@ static void print_summary(const json_t *set)
 static void print_info(const json_t *set)
 {
 	const json_t *filter = json_object_get(set, "filter");
-	struct bg_table table = {0};
+	struct bg_text_table table = {0};
 	json_t *snapshot;
 	size_t i;
 
 	print_summary(set);
 	if (json_object_get(set, "warning"))
-		bg_table_row(&table, "attention\t%s", bg_json_string(set, "warning"));
+		bg_text_table_row(&table, "attention\t%s", bg_json_string(set, "warning"));
 	if (*bg_json_string(set, "group"))
-		bg_table_row(&table, "group\t%s", bg_json_string(set, "group"));
+		bg_text_table_row(&table, "group\t%s", bg_json_string(set, "group"));
 	if (filter) {
-		bg_table_row(
+		bg_text_table_row(
 			&table, "filter\t%s, %s, fill ratio %.2f",
 			bg_format_amount(bg_json_integer(filter, "hashes"), "hash/hashes").text,
 			bg_format_amount(bg_json_integer(filter, "layers"), "layer").text,
 			bg_json_number(filter, "fill_ratio"));
-		bg_table_row(&table, "rate\ttarget %.3g%%, predicted %.3g%%, observed %s",
-			     100 * bg_json_number(filter, "target_rate"),
-			     100 * bg_json_number(filter, "predicted_rate"),
-			     observed_rate(filter).text);
-		bg_table_row(&table, "rebuilds\t%lld since the daemon started",
-			     bg_json_integer(set, "rebuilds"));
+		bg_text_table_row(&table, "rate\ttarget %.3g%%, predicted %.3g%%, observed %s",
+				  100 * bg_json_number(filter, "target_rate"),
+				  100 * bg_json_number(filter, "predicted_rate"),
+				  observed_rate(filter).text);
+		bg_text_table_row(&table, "rebuilds\t%lld since the daemon started",
+				  bg_json_integer(set, "rebuilds"));
 	}
 	json_array_foreach(json_object_get(set, "snapshots"), i, snapshot)
-		bg_table_row(&table, "snapshot %lld\t%s", bg_json_integer(snapshot, "number"),
-			     bg_format_age(bg_json_integer(snapshot, "created_at")).text);
-	bg_table_print(&table);
+		bg_text_table_row(&table, "snapshot %lld\t%s", bg_json_integer(snapshot, "number"),
+				  bg_format_age(bg_json_integer(snapshot, "created_at")).text);
+	bg_text_table_print(&table);
 }
 
 static void print_list(const json_t *result)
 {
-	struct bg_table table = {0};
+	struct bg_text_table table = {0};
 	json_t *set;
 	size_t i;
 
-	bg_table_row(&table, "SET\tANSWERS\tKIND\tKEYS\tMEMORY\tFILL\tPREDICTED\tOBSERVED");
+	bg_text_table_row(&table, "SET\tANSWERS\tKIND\tKEYS\tMEMORY\tFILL\tPREDICTED\tOBSERVED");
 	json_array_foreach(json_object_get(result, "sets"), i, set) {
 		const json_t *filter = json_object_get(set, "filter");
 
 		if (!filter) {
-			bg_table_row(&table, "%s\t%s", bg_json_string(set, "name"),
-				     bg_json_string(set, "state"));
+			bg_text_table_row(&table, "%s\t%s", bg_json_string(set, "name"),
+					  bg_json_string(set, "state"));
 			continue;
 		}
-		bg_table_row(
+		bg_text_table_row(
 			&table, "%s\t%s\t%s\t%s\t%s\t%.2f\t%.3g%%\t%s", bg_json_string(set, "name"),
 			exactness(set), bg_json_string(set, "kind"),
 			bg_format_count(bg_json_integer(set, "keys")).text,
@@ -92,7 +92,7 @@ static void print_list(const json_t *result)
 			bg_json_number(filter, "fill_ratio"),
 			100 * bg_json_number(filter, "predicted_rate"), observed_rate(filter).text);
 	}
-	bg_table_print(&table);
+	bg_text_table_print(&table);
 }
 
 static void print_snapshot(const json_t *set)

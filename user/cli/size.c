@@ -21,18 +21,19 @@ static json_t *plan(enum bg_filter_kind kind, const struct bg_set_options *wante
 
 static void print_plans(const json_t *plans)
 {
-	struct bg_table table = {0};
+	struct bg_text_table table = {0};
 	json_t *row;
 	size_t i;
 
-	bg_table_row(&table, "KIND\tBITS\tBITS/KEY\tHASHES\tMEMORY\tEXPECTED RATE");
+	bg_text_table_row(&table, "KIND\tBITS\tBITS/KEY\tHASHES\tMEMORY\tEXPECTED RATE");
 	json_array_foreach(plans, i, row)
-		bg_table_row(&table, "%s\t%s\t%.1f\t%lld\t%s\t%.3g%%", bg_json_string(row, "kind"),
-			     bg_format_count(bg_json_integer(row, "bits")).text,
-			     bg_json_number(row, "bits_per_key"), bg_json_integer(row, "hashes"),
-			     bg_format_bytes(bg_json_number(row, "bytes")).text,
-			     100 * bg_json_number(row, "expected_rate"));
-	bg_table_print(&table);
+		bg_text_table_row(
+			&table, "%s\t%s\t%.1f\t%lld\t%s\t%.3g%%", bg_json_string(row, "kind"),
+			bg_format_count(bg_json_integer(row, "bits")).text,
+			bg_json_number(row, "bits_per_key"), bg_json_integer(row, "hashes"),
+			bg_format_bytes(bg_json_number(row, "bytes")).text,
+			100 * bg_json_number(row, "expected_rate"));
+	bg_text_table_print(&table);
 }
 
 static int size(struct bg_call *call, struct bg_error *err)

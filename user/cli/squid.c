@@ -5,8 +5,8 @@
 #include <ctype.h>
 
 #include "base/log.h"
+#include "base/span.h"
 #include "cli/api.h"
-#include "rule/span.h"
 
 struct question {
 	/* Empty unless Squid runs the helper with concurrency. */

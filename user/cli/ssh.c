@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "base/file.h"
+#include "base/span.h"
 #include "cli/command.h"
-#include "rule/span.h"
 
 enum { ANCESTORS_MAX = 64 };
 

@@ -11,31 +11,31 @@ enum { ROWS_SHOWN = 6 };
 
 const char bg_filter_heading[] = "FILTER\tKEYS\tSIZE\tHASHES\tFILL\tTARGET\tPREDICTED\tOBSERVED";
 
-void bg_add_filter_row(struct bg_table *table, const json_t *filter)
+void bg_add_filter_row(struct bg_text_table *table, const json_t *filter)
 {
 	char observed[32] = "-";
 
 	if (bg_json_integer(filter, "negatives") || bg_json_integer(filter, "false_positives"))
 		snprintf(observed, sizeof(observed), "%.3g%%",
 			 100 * bg_json_number(filter, "observed_rate"));
-	bg_table_row(table, "%s\t%s\t%s\t%lld\t%.2f\t%.3g%%\t%.3g%%\t%s",
-		     bg_json_string(filter, "name"),
-		     bg_format_count(bg_json_integer(filter, "keys")).text,
-		     bg_format_bytes(bg_json_number(filter, "bits") / 8).text,
-		     bg_json_integer(filter, "hashes"), bg_json_number(filter, "fill_ratio"),
-		     100 * bg_json_number(filter, "target_rate"),
-		     100 * bg_json_number(filter, "predicted_rate"), observed);
+	bg_text_table_row(table, "%s\t%s\t%s\t%lld\t%.2f\t%.3g%%\t%.3g%%\t%s",
+			  bg_json_string(filter, "name"),
+			  bg_format_count(bg_json_integer(filter, "keys")).text,
+			  bg_format_bytes(bg_json_number(filter, "bits") / 8).text,
+			  bg_json_integer(filter, "hashes"), bg_json_number(filter, "fill_ratio"),
+			  100 * bg_json_number(filter, "target_rate"),
+			  100 * bg_json_number(filter, "predicted_rate"), observed);
 }
 
 static void print_filters(const json_t *filters)
 {
-	struct bg_table table = {0};
+	struct bg_text_table table = {0};
 	size_t count = json_array_size(filters);
 
-	bg_table_row(&table, "%s", bg_filter_heading);
+	bg_text_table_row(&table, "%s", bg_filter_heading);
 	for (size_t i = 0; i < count && i < ROWS_SHOWN; i++)
 		bg_add_filter_row(&table, json_array_get(filters, i));
-	bg_table_print(&table);
+	bg_text_table_print(&table);
 	if (count > ROWS_SHOWN)
 		printf("and %zu more: see 'bloomgate metrics'\n", count - ROWS_SHOWN);
 }

@@ -20,38 +20,38 @@ static struct bg_quoted rate(const json_t *row, const char *verdict)
 	return bg_format_count(llround(figure(row, verdict, "packets_per_second")));
 }
 
-static void add_interface(struct bg_table *table, const json_t *row)
+static void add_interface(struct bg_text_table *table, const json_t *row)
 {
-	bg_table_row(table, "%s\t%s\t%s\t%s\t%s/s\t%s/s", bg_json_string(row, "name"),
-		     rate(row, "pass").text, rate(row, "drop").text, rate(row, "flag").text,
-		     bg_format_bytes(figure(row, "pass", "bytes_per_second")).text,
-		     bg_format_bytes(figure(row, "drop", "bytes_per_second")).text);
+	bg_text_table_row(table, "%s\t%s\t%s\t%s\t%s/s\t%s/s", bg_json_string(row, "name"),
+			  rate(row, "pass").text, rate(row, "drop").text, rate(row, "flag").text,
+			  bg_format_bytes(figure(row, "pass", "bytes_per_second")).text,
+			  bg_format_bytes(figure(row, "drop", "bytes_per_second")).text);
 }
 
-static void add_offender(struct bg_table *table, const json_t *row)
+static void add_offender(struct bg_text_table *table, const json_t *row)
 {
 	const json_t *latest = json_object_get(row, "latest");
 	const char *key = bg_json_string(row, "key");
 	bool cut = strlen(key) > KEY_COLUMNS;
 
-	bg_table_row(table, "%.*s%s\t%.0f%%\t%s\t%s %s\t%s", KEY_COLUMNS - 3 * cut, key,
-		     cut ? "..." : "", 100 * bg_json_number(row, "share"),
-		     bg_format_count(bg_json_integer(row, "events")).text,
-		     bg_json_string(latest, "verdict"), bg_json_string(latest, "protocol"),
-		     bg_json_string(latest, "list"));
+	bg_text_table_row(table, "%.*s%s\t%.0f%%\t%s\t%s %s\t%s", KEY_COLUMNS - 3 * cut, key,
+			  cut ? "..." : "", 100 * bg_json_number(row, "share"),
+			  bg_format_count(bg_json_integer(row, "events")).text,
+			  bg_json_string(latest, "verdict"), bg_json_string(latest, "protocol"),
+			  bg_json_string(latest, "list"));
 }
 
-static void add_list(struct bg_table *table, const json_t *row)
+static void add_list(struct bg_text_table *table, const json_t *row)
 {
-	bg_table_row(table, "%s\t%s\t%s\t%s\t%s", bg_json_string(row, "name"),
-		     rate(row, "drop").text, rate(row, "flag").text,
-		     bg_format_count(llround(figure(row, "drop", "packets"))).text,
-		     bg_format_count(llround(figure(row, "flag", "packets"))).text);
+	bg_text_table_row(table, "%s\t%s\t%s\t%s\t%s", bg_json_string(row, "name"),
+			  rate(row, "drop").text, rate(row, "flag").text,
+			  bg_format_count(llround(figure(row, "drop", "packets"))).text,
+			  bg_format_count(llround(figure(row, "flag", "packets"))).text);
 }
 
 static const struct section {
 	const char *member, *heading;
-	void (*add)(struct bg_table *table, const json_t *row);
+	void (*add)(struct bg_text_table *table, const json_t *row);
 } sections[] = {
 	{"interfaces", "INTERFACE\tPASS/s\tDROP/s\tFLAG/s\tPASSING\tDROPPING", add_interface},
 	{"offenders", "OFFENDER\tSHARE\tEVENTS\tLATEST\tLIST", add_offender},
@@ -94,14 +94,14 @@ void bg_top_print(FILE *out, const json_t *view, int rows)
 	deal_rows(view, rows - 1 - (int)warnings, dealt);
 	for (size_t i = 0; i < bg_count_of(sections); i++) {
 		const json_t *all = json_object_get(view, sections[i].member);
-		struct bg_table table = {0};
+		struct bg_text_table table = {0};
 
 		if (!dealt[i])
 			continue;
 		fputs("\n", out);
-		bg_table_row(&table, "%s", sections[i].heading);
+		bg_text_table_row(&table, "%s", sections[i].heading);
 		for (size_t row = 0; row < dealt[i]; row++)
 			sections[i].add(&table, json_array_get(all, row));
-		bg_table_write(&table, out);
+		bg_text_table_write(&table, out);
 	}
 }

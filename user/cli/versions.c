@@ -9,24 +9,24 @@
 
 static void print_versions(const json_t *result)
 {
-	struct bg_table table = {0};
+	struct bg_text_table table = {0};
 	json_t *version;
 	size_t i;
 
-	bg_table_row(&table, "VERSION\tMADE\tLISTS\tRULES\tCHANGE");
+	bg_text_table_row(&table, "VERSION\tMADE\tLISTS\tRULES\tCHANGE");
 	json_array_foreach(json_object_get(result, "versions"), i, version) {
 		time_t made = bg_json_integer(version, "created_at");
 		char when[32];
 
 		strftime(when, sizeof(when), "%F %T", localtime_r(&made, &(struct tm){0}));
-		bg_table_row(&table, "%lld\t%s\t%lld\t%s\t%s%s",
-			     bg_json_integer(version, "version"), when,
-			     bg_json_integer(version, "lists"),
-			     bg_format_count(bg_json_integer(version, "rules")).text,
-			     bg_json_string(version, "summary"),
-			     bg_json_bool(version, "current") ? " (in force)" : "");
+		bg_text_table_row(&table, "%lld\t%s\t%lld\t%s\t%s%s",
+				  bg_json_integer(version, "version"), when,
+				  bg_json_integer(version, "lists"),
+				  bg_format_count(bg_json_integer(version, "rules")).text,
+				  bg_json_string(version, "summary"),
+				  bg_json_bool(version, "current") ? " (in force)" : "");
 	}
-	bg_table_print(&table);
+	bg_text_table_print(&table);
 }
 
 static int versions(struct bg_call *call, struct bg_error *err)

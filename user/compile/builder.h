@@ -4,7 +4,7 @@
 /* The bytes of an image while it grows. */
 
 #include "base/error.h"
-#include "datapath/image.h"
+#include "datapath/tables/image.h"
 #include "filter/gate.h"
 
 struct bg_builder {

@@ -9,7 +9,7 @@
 
 struct bg_compile_list {
 	const struct bg_segment *segment;
-	bg_ruling ruling;
+	bg_verdict ruling;
 	/* Applies to addresses only. */
 	enum bg_direction direction;
 	/* Whether the list loses what compile/safety.h describes. */

@@ -128,7 +128,7 @@ static void add_exception(struct walk *walk, const struct bg_rule_set *set, enum
 {
 	struct text text = text_at(set, section, index);
 	uint64_t bit = sieve_bit(walk, text.bytes, text.host_length);
-	bg_ruling ruling = 0;
+	bg_verdict ruling = 0;
 	struct bg_rule key;
 
 	walk->sieve[bit / 64] |= 1ULL << bit % 64;

@@ -4,8 +4,8 @@
 /* The keys that lists put in the image's table of names. */
 
 #include "compile/compile.h"
-#include "datapath/name_hash.h"
-#include "datapath/overlay.h"
+#include "datapath/tables/name_hash.h"
+#include "datapath/tables/overlay.h"
 
 /* Eight bytes past the end of the text must be readable. */
 static inline __u64 bg_host_hash(const __u64 secret[4], const char *host, size_t length)

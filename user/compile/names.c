@@ -5,7 +5,7 @@
 
 #include "base/scope.h"
 #include "compile/name_keys.h"
-#include "datapath/name_lookup.h"
+#include "datapath/tables/name_lookup.h"
 
 enum { BATCH = 64, ROUNDS_MAX = 2000 };
 
@@ -53,7 +53,7 @@ static inline int merge_into(struct bg_name_bucket *bucket, const struct bg_name
 	     slot++) {
 		if (bg_unlikely(slot->high == key->high && slot->low == key->low && slot->entry)) {
 			slot->entry = ((slot->entry | key->entry) & ~UINT16_MAX) |
-				      bg_ruling_max(slot->entry, key->entry);
+				      bg_verdict_max(slot->entry, key->entry);
 			return -1;
 		}
 		used += !!slot->entry;
@@ -125,7 +125,7 @@ static void add_key(void *context, const char *text, size_t host_length, size_t 
 	struct bg_overlay_key key = bg_name_key(table->secret, text, host_length, length);
 
 	key.hash = bg_seeded_hash(key.hash, table->gate->seed);
-	table->index->drops |= bg_ruling_action(entry) == BG_DROP;
+	table->index->drops |= bg_verdict_action(entry) == BG_DROP;
 	if (length > host_length)
 		table->index->url_keys++;
 	else if (!memchr(text, '.', length))
@@ -209,7 +209,7 @@ struct bg_overlay_key bg_name_overlay_key(const __u64 secret[4], const struct bg
 	return bg_name_key(secret, padded, rule->host_length, rule->length);
 }
 
-static bg_ruling search_key(struct bg_name_search search, const struct bg_rule *key)
+static bg_verdict search_key(struct bg_name_search search, const struct bg_rule *key)
 {
 	struct bg_gate_counts counts = {0};
 	struct bg_message message;
@@ -225,9 +225,9 @@ static bg_ruling search_key(struct bg_name_search search, const struct bg_rule *
 	return bg_search_name(&search, message.target_length);
 }
 
-bg_ruling bg_judge_name(const struct bg_image *image, const struct bg_control *control,
-			union bg_overlay_line *bans, union bg_overlay_line *exemptions,
-			const struct bg_rule *key)
+bg_verdict bg_lookup_name(const struct bg_image *image, const struct bg_control *control,
+			  union bg_overlay_line *bans, union bg_overlay_line *exemptions,
+			  const struct bg_rule *key)
 {
 	struct bg_name_query query;
 
@@ -236,7 +236,7 @@ bg_ruling bg_judge_name(const struct bg_image *image, const struct bg_control *c
 }
 
 bool bg_find_name_rule(const struct bg_image *image, const struct bg_control *control,
-		       const struct bg_rule *key, bg_ruling ruling, struct bg_rule *rule)
+		       const struct bg_rule *key, bg_verdict ruling, struct bg_rule *rule)
 {
 	struct bg_name_query query;
 

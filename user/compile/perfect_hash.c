@@ -4,7 +4,7 @@
 #include <sys/param.h>
 
 #include "base/scope.h"
-#include "datapath/image.h"
+#include "datapath/tables/image.h"
 
 /* With these a key is tried in about 12 slots. Raising either makes that climb steeply. */
 enum { KEYS_PER_GROUP = 3, KEYS_PER_SPARE_SLOT = 9 };

@@ -30,38 +30,38 @@ static const struct {
 	V4(224, 0, 4), V6(0xfc00, 7),   V6(0xff00, 8),
 };
 
-const char *bg_loss_reason_text(enum bg_loss_reason reason)
+const char *bg_exclusion_reason_text(enum bg_exclusion_reason reason)
 {
 	static const char *const texts[] = {
-		[BG_LOSS_DEFAULT_ROUTE] = "a default route",
-		[BG_LOSS_PRIVATE_BLOCK] = "a private, shared or multicast block",
-		[BG_LOSS_CONNECTED_SUBNET] = "a connected subnet",
-		[BG_LOSS_PUBLIC_SUFFIX] = "a public suffix",
+		[BG_EXCLUDED_DEFAULT_ROUTE] = "a default route",
+		[BG_EXCLUDED_PRIVATE_BLOCK] = "a private, shared or multicast block",
+		[BG_EXCLUDED_CONNECTED_SUBNET] = "a connected subnet",
+		[BG_EXCLUDED_PUBLIC_SUFFIX] = "a public suffix",
 	};
 
 	return texts[reason];
 }
 
-bool bg_range_next_loss(enum bg_rule_kind family, struct bg_range rule, struct bg_subnets subnets,
-			size_t *cursor, struct bg_loss *loss)
+bool bg_range_next_exclusion(enum bg_rule_kind family, struct bg_range rule,
+			     struct bg_subnets subnets, size_t *cursor, struct bg_exclusion *loss)
 {
 	size_t blocks = bg_count_of(private_blocks);
 
 	if (!rule.first && rule.last == bg_highest_address(family)) {
-		*loss = (struct bg_loss){BG_LOSS_DEFAULT_ROUTE, rule};
+		*loss = (struct bg_exclusion){BG_EXCLUDED_DEFAULT_ROUTE, rule};
 		return !(*cursor)++;
 	}
 	while (*cursor < blocks) {
 		size_t i = (*cursor)++;
 
-		*loss = (struct bg_loss){BG_LOSS_PRIVATE_BLOCK, private_blocks[i].range};
+		*loss = (struct bg_exclusion){BG_EXCLUDED_PRIVATE_BLOCK, private_blocks[i].range};
 		if (private_blocks[i].family == family && bg_range_covers(rule, loss->range))
 			return true;
 	}
 	while (*cursor < blocks + subnets.count) {
 		const struct bg_subnet *subnet = &subnets.items[(*cursor)++ - blocks];
 
-		*loss = (struct bg_loss){BG_LOSS_CONNECTED_SUBNET, subnet->range};
+		*loss = (struct bg_exclusion){BG_EXCLUDED_CONNECTED_SUBNET, subnet->range};
 		if (subnet->family == family && rule.first <= subnet->address &&
 		    subnet->address <= rule.last)
 			return true;
@@ -96,16 +96,16 @@ bool bg_is_public_suffix(const char *name, size_t length)
 	return psl_is_public_suffix2(psl_builtin(), text, PSL_TYPE_ICANN);
 }
 
-bool bg_rule_loses(const struct bg_rule *rule, struct bg_range part, struct bg_subnets subnets,
-		   struct bg_loss *loss)
+bool bg_rule_is_excluded(const struct bg_rule *rule, struct bg_range part,
+			 struct bg_subnets subnets, struct bg_exclusion *loss)
 {
 	if (!bg_rule_is_address(rule)) {
-		*loss = (struct bg_loss){BG_LOSS_PUBLIC_SUFFIX};
+		*loss = (struct bg_exclusion){BG_EXCLUDED_PUBLIC_SUFFIX};
 		return rule->kind == BG_RULE_DOMAIN &&
 		       bg_is_public_suffix(rule->text, rule->length);
 	}
 	for (size_t at = 0; rule->range.first != rule->range.last &&
-			    bg_range_next_loss(rule->kind, rule->range, subnets, &at, loss);)
+			    bg_range_next_exclusion(rule->kind, rule->range, subnets, &at, loss);)
 		if (bg_range_covers(loss->range, part))
 			return true;
 	return false;

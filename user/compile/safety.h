@@ -4,7 +4,7 @@
 /* What a drop or flag list loses unless it is pushed as is. */
 
 #include "base/array.h"
-#include "datapath/address.h"
+#include "datapath/base/address.h"
 #include "store/segment.h"
 
 /* One of our addresses, and the connected subnet around it. */
@@ -19,27 +19,27 @@ struct bg_subnets {
 	size_t count;
 };
 
-enum bg_loss_reason {
-	BG_LOSS_DEFAULT_ROUTE,
-	BG_LOSS_PRIVATE_BLOCK,
-	BG_LOSS_CONNECTED_SUBNET,
-	BG_LOSS_PUBLIC_SUFFIX,
+enum bg_exclusion_reason {
+	BG_EXCLUDED_DEFAULT_ROUTE,
+	BG_EXCLUDED_PRIVATE_BLOCK,
+	BG_EXCLUDED_CONNECTED_SUBNET,
+	BG_EXCLUDED_PUBLIC_SUFFIX,
 };
 
-struct bg_loss {
-	enum bg_loss_reason reason;
+struct bg_exclusion {
+	enum bg_exclusion_reason reason;
 	struct bg_range range;
 };
 
-const char *bg_loss_reason_text(enum bg_loss_reason reason);
+const char *bg_exclusion_reason_text(enum bg_exclusion_reason reason);
 
 /* The nth block that this rule loses, in no order. False past the last. Start `*cursor` at 0. */
-bool bg_range_next_loss(enum bg_rule_kind family, struct bg_range rule, struct bg_subnets subnets,
-			size_t *cursor, struct bg_loss *loss);
+bool bg_range_next_exclusion(enum bg_rule_kind family, struct bg_range rule,
+			     struct bg_subnets subnets, size_t *cursor, struct bg_exclusion *loss);
 
 /* Whether the rule loses all of `part`, which for a name is all of the rule. */
-bool bg_rule_loses(const struct bg_rule *rule, struct bg_range part, struct bg_subnets subnets,
-		   struct bg_loss *loss);
+bool bg_rule_is_excluded(const struct bg_rule *rule, struct bg_range part,
+			 struct bg_subnets subnets, struct bg_exclusion *loss);
 
 /* A name under which anyone can register, by ICANN's part of the list, or any top-level name. */
 bool bg_is_public_suffix(const char *name, size_t length);

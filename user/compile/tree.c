@@ -3,7 +3,7 @@
 /* Writes the steps of one family, and the directory and tree that image.h describes. */
 
 #include "compile/addresses.h"
-#include "datapath/address_lookup.h"
+#include "datapath/tables/address_lookup.h"
 
 enum {
 	/* Up to this many steps are searched; more get a node of their own. */
@@ -17,15 +17,15 @@ enum {
 struct tree {
 	struct bg_builder *builder;
 	enum bg_family family;
-	const bg_steps *steps;
+	const bg_intervals *steps;
 	uint32_t steps_offset;
 	struct bg_error *err;
 };
 
 /* Step 0 covers the addresses before the first real one. */
-static struct bg_step step_at(const struct tree *tree, size_t i)
+static struct bg_interval step_at(const struct tree *tree, size_t i)
 {
-	return i ? tree->steps->items[i - 1] : (struct bg_step){0};
+	return i ? tree->steps->items[i - 1] : (struct bg_interval){0};
 }
 
 static uint64_t key_at(const struct tree *tree, size_t i)
@@ -103,8 +103,9 @@ static int make_branch(const struct tree *tree, size_t first, size_t last, int d
 	}
 	if (last - first < SEARCHED_STEPS || depth == BG_TREE_DEPTH ||
 	    key_at(tree, first + 1) == key_at(tree, last)) {
-		*branch = (struct bg_tree_branch){
-			tree->steps_offset + first * bg_step_size(tree->family), last - first + 1};
+		*branch = (struct bg_tree_branch){tree->steps_offset +
+							  first * bg_interval_size(tree->family),
+						  last - first + 1};
 		return 0;
 	}
 	branch->steps = BG_BRANCH_TO_NODE;
@@ -188,15 +189,15 @@ static int make_directory(const struct tree *tree, uint32_t *offset)
 	return rc;
 }
 
-static void store_step(void *place, enum bg_family family, struct bg_step step)
+static void store_step(void *place, enum bg_family family, struct bg_interval step)
 {
 	if (family == BG_IPV4)
-		*(struct bg_step4 *)place = (struct bg_step4){step.start.low, step.outcome};
+		*(struct bg_interval4 *)place = (struct bg_interval4){step.start.low, step.outcome};
 	else
-		*(struct bg_step6 *)place = (struct bg_step6){step.start, step.outcome};
+		*(struct bg_interval6 *)place = (struct bg_interval6){step.start, step.outcome};
 }
 
-int bg_compile_tree(struct bg_builder *builder, enum bg_family family, const bg_steps *ranges,
+int bg_compile_tree(struct bg_builder *builder, enum bg_family family, const bg_intervals *ranges,
 		    struct bg_error *err)
 {
 	struct tree tree = {builder, family, ranges, 0, err};
@@ -205,12 +206,12 @@ int bg_compile_tree(struct bg_builder *builder, enum bg_family family, const bg_
 
 	if (!ranges->count)
 		return 0;
-	rc = bg_builder_allocate(builder, (ranges->count + 1) * bg_step_size(family),
+	rc = bg_builder_allocate(builder, (ranges->count + 1) * bg_interval_size(family),
 				 &tree.steps_offset, err);
 	if (rc)
 		return rc;
 	for (size_t i = 1; i <= ranges->count; i++)
-		store_step(bg_builder_at(builder, tree.steps_offset + i * bg_step_size(family)),
+		store_step(bg_builder_at(builder, tree.steps_offset + i * bg_interval_size(family)),
 			   family, step_at(&tree, i));
 	rc = make_directory(&tree, &rows);
 	bg_builder_image(builder)->addresses[family].rows_offset = rows;

@@ -3,11 +3,11 @@
 
 #include "base/log.h"
 #include "base/paths.h"
-#include "daemon/config.h"
-#include "daemon/config_salvage.h"
-#include "daemon/hooks.h"
-#include "daemon/state.h"
-#include "daemon/troubles.h"
+#include "config/config.h"
+#include "config/salvage.h"
+#include "daemon/core/state.h"
+#include "daemon/core/troubles.h"
+#include "daemon/enforce/hooks.h"
 #include "host/links.h"
 
 /* {"format": N, "path": the file or absent, "settings": as in config.h, "partial": bool} */

@@ -9,7 +9,7 @@
 #include <event2/event.h>
 
 #include "base/json.h"
-#include "daemon/live.h"
+#include "daemon/enforce/ruleset.h"
 #include "kernel/overlay.h"
 #include "store/catalog.h"
 
@@ -25,7 +25,7 @@ struct bg_daemon {
 	uint64_t instance;
 	__u64 secret[4];
 	/* What the kernel enforces. Any change may replace its image, datapath and segments. */
-	struct bg_live live;
+	struct bg_ruleset live;
 	struct bg_overlay *overlays[BG_OVERLAYS];
 };
 

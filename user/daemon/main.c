@@ -7,15 +7,15 @@
 
 #include "base/log.h"
 #include "base/paths.h"
-#include "daemon/config.h"
+#include "config/config.h"
 #include "daemon/config_keeper.h"
-#include "daemon/doctor.h"
-#include "daemon/http.h"
-#include "daemon/interfaces.h"
-#include "daemon/refresh.h"
-#include "daemon/service.h"
-#include "daemon/state.h"
+#include "daemon/core/service.h"
+#include "daemon/core/state.h"
+#include "daemon/doctor/doctor.h"
+#include "daemon/enforce/interfaces.h"
+#include "daemon/sources/refresh.h"
 #include "fleet/keys.h"
+#include "http/http.h"
 
 static const char usage[] =
 	"usage: bloomgated [OPTION]...\n"
@@ -223,7 +223,7 @@ static int serve(struct bg_daemon *daemon, const struct arguments *arguments, st
 	prepare_process();
 	rc = bg_config_load(daemon, arguments->config, err) ?: bg_state_lock(daemon, err) ?: bg_state_open(daemon, err)
  ?: bg_config_recover(daemon, err) ?: start_loop(daemon, err)
-		     ?: bg_http_start(daemon, metrics_address(daemon, arguments), err) ?: bg_service_drop_capabilities(err) ?: bg_live_restore(daemon, err);
+		     ?: bg_http_start(daemon, metrics_address(daemon, arguments), err) ?: bg_service_drop_capabilities(err) ?: bg_ruleset_restore(daemon, err);
 	for (const struct bg_module *const *module = bg_modules; !rc && *module; module++)
 		rc = (*module)->start ? (*module)->start(daemon, err) : 0;
 	if (rc)

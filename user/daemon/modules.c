@@ -4,8 +4,8 @@
 /* The overlay is filled and published before any link is attached. */
 #define MODULES(X)       \
 	X(clock)         \
-	X(protection)    \
-	X(holds)         \
+	X(exemptions)    \
+	X(entries)       \
 	X(pause)         \
 	X(quic)          \
 	X(links)         \

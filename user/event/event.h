@@ -4,7 +4,7 @@
 /* The kernel's events as keys and as text. */
 
 #include "base/json.h"
-#include "datapath/control.h"
+#include "datapath/tables/control.h"
 #include "rule/rule.h"
 
 /* By enum bg_match_kind. */

@@ -5,9 +5,9 @@
 #include <curl/curl.h>
 #include <time.h>
 
+#include "base/span.h"
 #include "base/text.h"
 #include "fetch/library.h"
-#include "rule/span.h"
 
 #undef curl_easy_setopt
 #undef curl_easy_getinfo

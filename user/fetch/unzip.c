@@ -2,10 +2,10 @@
 #include <zip.h>
 
 #include "base/scope.h"
+#include "base/span.h"
 #include "base/text.h"
 #include "fetch/library.h"
 #include "fetch/unpack.h"
-#include "rule/span.h"
 
 #define FUNCTIONS(each)                                                                           \
 	each(zip_source_buffer_create) each(zip_source_free) each(zip_open_from_source)           \

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "datapath/gate.h"
+#include "datapath/base/gate.h"
 #include "filter/counters.h"
 #include "filter/rates.h"
 

@@ -9,7 +9,7 @@
  */
 
 #include "fleet/broker.h"
-#include "fleet/head.h"
+#include "fleet/manifest.h"
 
 /* How long a publisher goes on trying through an outage. An election takes up to ten seconds. */
 enum { BG_PUBLISH_PATIENCE_MS = 20000 };

@@ -21,7 +21,7 @@ enum bucket { PIECES, HOSTS, HEAD, BUCKETS };
 static const kvConfig buckets[BUCKETS] = {
 	[PIECES] = {"bloomgate_pieces"},
 	[HOSTS] = {"bloomgate_hosts", .MaxValueSize = REPORT_BYTES_MAX, .TTL = REPORT_LIFE_NS},
-	[HEAD] = {"bloomgate_head", .History = BG_HEAD_HISTORY},
+	[HEAD] = {"bloomgate_head", .History = BG_MANIFEST_HISTORY},
 };
 
 static struct bg_subject name_of(const struct bg_broker *broker, enum bucket bucket)
@@ -117,8 +117,8 @@ static int take_value(natsMsg *message, struct bg_buffer *value, struct bg_error
 	return value->failed ? bg_fail_memory(err) : 0;
 }
 
-int bg_broker_get_head(struct bg_broker *broker, uint64_t *sequence, struct bg_buffer *value,
-		       struct bg_error *err)
+int bg_broker_get_manifest(struct bg_broker *broker, uint64_t *sequence, struct bg_buffer *value,
+			   struct bg_error *err)
 {
 	struct bg_subject stream = stream_of(broker, HEAD);
 	natsMsg *message = NULL;
@@ -161,8 +161,8 @@ static int publish(struct bg_broker *broker, const char *subject, struct bg_span
  * A 2.9 cluster checks a key's expected sequence before it orders the writes, so two in flight can
  * both pass. The stream's is checked in order, which is why the head has a bucket to itself.
  */
-int bg_broker_swap_head(struct bg_broker *broker, uint64_t sequence, struct bg_span value,
-			struct bg_error *err)
+int bg_broker_swap_manifest(struct bg_broker *broker, uint64_t sequence, struct bg_span value,
+			    struct bg_error *err)
 {
 	jsPubOptions expected = {.ExpectLastSeq = sequence,
 				 .ExpectLastSubjectSeq = sequence,

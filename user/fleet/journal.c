@@ -7,7 +7,7 @@
 /* By kind, and then whether it removes. */
 static const char *const verbs[] = {"#ban", "#unban", "#allow", "#unallow", NULL};
 
-void bg_journal_add(struct bg_journal_writer *writer, const struct bg_hold *hold)
+void bg_journal_add(struct bg_journal_writer *writer, const struct bg_entry *hold)
 {
 	if (!writer->text.length || writer->kind != hold->kind || writer->until != hold->until ||
 	    strcmp(writer->owner, hold->owner) != 0) {
@@ -16,7 +16,7 @@ void bg_journal_add(struct bg_journal_writer *writer, const struct bg_hold *hold
 		bg_copy_string(writer->owner, hold->owner);
 		bg_buffer_printf(&writer->text, "%s %" PRId64 " %s\n",
 				 verbs[2 * hold->kind + !hold->until],
-				 hold->until == BG_HOLD_FOREVER ? 0 : hold->until, hold->owner);
+				 hold->until == BG_ENTRY_FOREVER ? 0 : hold->until, hold->owner);
 	}
 	bg_buffer_puts(&writer->text, hold->key);
 	bg_buffer_puts(&writer->text, "\n");
@@ -52,7 +52,7 @@ static bool read_header(struct bg_effect *edit, char *line)
 		return false;
 	*edit = (struct bg_effect){verb / 2, line, .clears = verb % 2};
 	if (!edit->clears)
-		edit->until = strtoll(digits, NULL, 10) ?: BG_HOLD_FOREVER;
+		edit->until = strtoll(digits, NULL, 10) ?: BG_ENTRY_FOREVER;
 	return true;
 }
 
@@ -133,8 +133,8 @@ int bg_journal_write_state(struct bg_journal_writer *writer, const bg_effects *s
 		qsort(sorted.items, sorted.count, sizeof(*sorted.items), compare_by_header);
 	bg_array_each(held, &sorted)
 		if (held->until)
-			bg_journal_add(writer, &(struct bg_hold){held->kind, held->key, held->owner,
-								 held->until});
+			bg_journal_add(writer, &(struct bg_entry){held->kind, held->key,
+								  held->owner, held->until});
 	return writer->text.failed ? bg_fail_memory(err) : 0;
 }
 

@@ -16,11 +16,11 @@
 
 /* What edits do to one owner's hold on one key. The strings belong to the journal's text. */
 struct bg_effect {
-	enum bg_hold_kind kind;
+	enum bg_entry_kind kind;
 	const char *owner, *key;
 	/* Whatever was held before ends first. */
 	bool clears;
-	/* Then it is held at least until this time, or BG_HOLD_FOREVER. 0 adds no hold. */
+	/* Then it is held at least until this time, or BG_ENTRY_FOREVER. 0 adds no hold. */
 	int64_t until;
 };
 
@@ -30,13 +30,13 @@ typedef bg_array(struct bg_effect) bg_effects;
 /* Remembers the header last written, so that keys share it. Zero is empty. */
 struct bg_journal_writer {
 	struct bg_buffer text;
-	enum bg_hold_kind kind;
+	enum bg_entry_kind kind;
 	int64_t until;
 	char owner[BG_LABEL_MAX + 17];
 };
 
 /* An `until` of 0 removes the hold. */
-void bg_journal_add(struct bg_journal_writer *writer, const struct bg_hold *hold);
+void bg_journal_add(struct bg_journal_writer *writer, const struct bg_entry *hold);
 
 /* The chain after these edits. However the journal is cut between edits, it comes out the same. */
 struct bg_digest bg_journal_chain(struct bg_digest chain, struct bg_span edits);

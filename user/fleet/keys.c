@@ -102,7 +102,8 @@ void bg_signing_key_wipe(struct bg_signing_key *key)
 	explicit_bzero(key, sizeof(*key));
 }
 
-void bg_envelope_seal(struct bg_buffer *out, const struct bg_signing_key *key, struct bg_span body)
+void bg_signed_message_seal(struct bg_buffer *out, const struct bg_signing_key *key,
+			    struct bg_span body)
 {
 	struct envelope envelope = {.signer = key->public};
 	size_t start = out->length;
@@ -119,8 +120,8 @@ void bg_envelope_seal(struct bg_buffer *out, const struct bg_signing_key *key, s
 			    signature + ED25519_SIGNATURE_SIZE, signature);
 }
 
-int bg_envelope_open(struct bg_span bytes, const bg_trusted_keys *trusted, struct bg_span *body,
-		     struct bg_error *err)
+int bg_signed_message_open(struct bg_span bytes, const bg_trusted_keys *trusted,
+			   struct bg_span *body, struct bg_error *err)
 {
 	const struct envelope *envelope = (const struct envelope *)bytes.at;
 

@@ -5,7 +5,7 @@
 
 #include "base/array.h"
 #include "base/buffer.h"
-#include "rule/span.h"
+#include "base/span.h"
 #include "store/segment.h"
 
 enum { BG_KEY_BYTES = 32 };
@@ -37,9 +37,10 @@ int bg_signing_key_load(struct bg_signing_key *key, const char *path, struct bg_
 void bg_signing_key_wipe(struct bg_signing_key *key);
 
 /* Appends the signature, a format mark, the signer and the body. */
-void bg_envelope_seal(struct bg_buffer *out, const struct bg_signing_key *key, struct bg_span body);
-int bg_envelope_open(struct bg_span envelope, const bg_trusted_keys *trusted, struct bg_span *body,
-		     struct bg_error *err);
+void bg_signed_message_seal(struct bg_buffer *out, const struct bg_signing_key *key,
+			    struct bg_span body);
+int bg_signed_message_open(struct bg_span envelope, const bg_trusted_keys *trusted,
+			   struct bg_span *body, struct bg_error *err);
 
 /* SHA-256 of `after`, unless that is NULL, and then of the bytes. */
 struct bg_digest bg_digest_of(const struct bg_digest *after, struct bg_span bytes);

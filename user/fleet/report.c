@@ -41,7 +41,7 @@ void bg_host_report_read(struct bg_host_report *report, struct bg_span text)
 }
 
 json_t *bg_host_report_describe(const struct bg_host_report *report, const char *host,
-				const struct bg_head *newest, int64_t now)
+				const struct bg_manifest *newest, int64_t now)
 {
 	uint64_t behind = newest->revision - MIN(report->revision, newest->revision);
 	int64_t silence = MAX(now - report->time, 0);

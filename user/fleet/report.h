@@ -3,7 +3,7 @@
 
 /* What a host says of itself. Reports are not signed: they are shown, and never acted on. */
 
-#include "fleet/head.h"
+#include "fleet/manifest.h"
 
 struct bg_host_report {
 	/* This and `error_at` are in milliseconds since 1970. */
@@ -24,4 +24,4 @@ void bg_host_report_read(struct bg_host_report *report, struct bg_span text);
 
 /* The host's row in `bloomgate fleet`. */
 json_t *bg_host_report_describe(const struct bg_host_report *report, const char *host,
-				const struct bg_head *newest, int64_t now);
+				const struct bg_manifest *newest, int64_t now);

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "rule/span.h"
+#include "base/span.h"
 
 #define NAME_BYTES "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 

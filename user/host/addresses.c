@@ -11,7 +11,7 @@
 
 #include "base/file.h"
 #include "base/scope.h"
-#include "rule/span.h"
+#include "base/span.h"
 
 static bool read_address(struct bg_host_address *out, const struct nlattr *attribute,
 			 size_t skipped)

@@ -11,7 +11,7 @@
 #include "host/netlink.h"
 
 struct walk {
-	void (*visit)(const struct bg_conversation *conversation, void *context);
+	void (*visit)(const struct bg_connection *conversation, void *context);
 	void *context;
 };
 
@@ -48,19 +48,18 @@ static bool visit_entry(bg_unused const void *header, const struct nlattr *const
 		struct end starter, responder;
 
 		if (read_end(&starter, tuple, !reply) && read_end(&responder, tuple, reply))
-			walk->visit(&(struct bg_conversation){bg_address_of(starter.host.address),
-							      bg_address_of(responder.host.address),
-							      starter.port, responder.port,
-							      bg_family_of(starter.host.family),
-							      IPPROTO_UDP},
+			walk->visit(&(struct bg_connection){bg_address_of(starter.host.address),
+							    bg_address_of(responder.host.address),
+							    starter.port, responder.port,
+							    bg_family_of(starter.host.family),
+							    IPPROTO_UDP},
 				    walk->context);
 	}
 	return true;
 }
 
-int bg_host_udp_conversations(void (*visit)(const struct bg_conversation *conversation,
-					    void *context),
-			      void *context, struct bg_error *err)
+int bg_host_udp_connections(void (*visit)(const struct bg_connection *conversation, void *context),
+			    void *context, struct bg_error *err)
 {
 	struct walk walk = {visit, context};
 	struct bg_dump dump = {NFNL_SUBSYS_CTNETLINK << 8 | IPCTNL_MSG_CT_GET,

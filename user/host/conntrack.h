@@ -2,12 +2,11 @@
 #pragma once
 
 #include "base/error.h"
-#include "datapath/conversation.h"
+#include "datapath/tables/connection.h"
 
 /*
  * Visits the UDP conversations that the firewall tracks, each as it looks before NAT and after.
  * Where nothing is tracked it does nothing, and loads no module.
  */
-int bg_host_udp_conversations(void (*visit)(const struct bg_conversation *conversation,
-					    void *context),
-			      void *context, struct bg_error *err);
+int bg_host_udp_connections(void (*visit)(const struct bg_connection *conversation, void *context),
+			    void *context, struct bg_error *err);

@@ -8,9 +8,9 @@
 
 #include "base/file.h"
 #include "base/scope.h"
+#include "base/span.h"
 #include "base/text.h"
 #include "host/netlink.h"
-#include "rule/span.h"
 
 /* The kernel follows a path through no more links than this. */
 enum { DEPTH_MAX = 5 };

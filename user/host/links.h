@@ -5,7 +5,7 @@
 
 #include "base/array.h"
 #include "base/error.h"
-#include "datapath/link.h"
+#include "datapath/tables/link.h"
 
 struct bg_link {
 	int index;

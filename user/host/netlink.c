@@ -150,27 +150,27 @@ static unsigned int news_of(uint16_t type)
 {
 	switch (type) {
 	case RTM_NEWLINK:
-		return BG_NEWS_LINKS | BG_NEWS_ROUTES;
+		return BG_NETLINK_LINKS | BG_NETLINK_ROUTES;
 	case RTM_DELLINK:
-		return BG_NEWS_LINKS | BG_NEWS_ROUTES | BG_NEWS_TC;
+		return BG_NETLINK_LINKS | BG_NETLINK_ROUTES | BG_NETLINK_TC;
 	case RTM_NEWADDR:
 	case RTM_DELADDR:
-		return BG_NEWS_ADDRESSES | BG_NEWS_ROUTES;
+		return BG_NETLINK_ADDRESSES | BG_NETLINK_ROUTES;
 	case RTM_NEWROUTE:
 	case RTM_DELROUTE:
 	case RTM_NEWNEXTHOP:
 	case RTM_DELNEXTHOP:
-		return BG_NEWS_ROUTES;
+		return BG_NETLINK_ROUTES;
 	case RTM_DELQDISC:
 	case RTM_NEWTFILTER:
 	case RTM_DELTFILTER:
-		return BG_NEWS_TC;
+		return BG_NETLINK_TC;
 	default:
 		return 0;
 	}
 }
 
-unsigned int bg_host_news(struct mnl_socket *socket)
+unsigned int bg_netlink_events(struct mnl_socket *socket)
 {
 	_Alignas(struct nlmsghdr) char buffer[RECEIVE_SIZE];
 	unsigned int news = 0;

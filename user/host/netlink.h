@@ -49,9 +49,14 @@ struct bg_host_address {
 /* False unless there are 4 or 16 bytes. */
 bool bg_host_address_of(struct bg_host_address *out, const void *bytes, size_t length);
 
-enum bg_host_news { BG_NEWS_LINKS = 1, BG_NEWS_ADDRESSES = 2, BG_NEWS_ROUTES = 4, BG_NEWS_TC = 8 };
+enum bg_netlink_events {
+	BG_NETLINK_LINKS = 1,
+	BG_NETLINK_ADDRESSES = 2,
+	BG_NETLINK_ROUTES = 4,
+	BG_NETLINK_TC = 8
+};
 
 /* A socket that becomes readable when there is news. */
 int bg_host_watch(struct mnl_socket **socket, struct bg_error *err);
-/* Drains it. Returns a set of enum bg_host_news. */
-unsigned int bg_host_news(struct mnl_socket *socket);
+/* Drains it. Returns a set of enum bg_netlink_events. */
+unsigned int bg_netlink_events(struct mnl_socket *socket);

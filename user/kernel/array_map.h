@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
-#include "datapath/image.h"
+#include "datapath/tables/image.h"
 
 /* Zero is none. */
 struct bg_array_map {

@@ -6,7 +6,7 @@
  * features. A change of either makes a new datapath, which shares every other map with the old one.
  */
 
-#include "datapath/control.h"
+#include "datapath/tables/control.h"
 #include "kernel/array_map.h"
 
 enum bg_hook { BG_HOOK_XDP, BG_HOOK_TC_INGRESS, BG_HOOK_TC_EGRESS, BG_HOOKS };

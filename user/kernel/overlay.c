@@ -32,7 +32,7 @@ struct bg_overlay {
 	uint32_t hint_counts[BG_HINT_TABLES * BG_HINTS][BG_HINT_BITS];
 	/* The hints of these entries alone. The kernel's may have those of an earlier table too. */
 	uint8_t hints[BG_HINT_TABLES * BG_HINTS];
-	uint32_t by_mark[BG_MARKS + 1];
+	uint32_t by_mark[BG_OVERLAY_FLAGS + 1];
 };
 
 #define store(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
@@ -91,13 +91,14 @@ static struct bg_overlay_slot *bucket_of(const struct table *table, uint64_t has
 		.slots;
 }
 
-static uint64_t state_of(const struct bg_overlay_key *key, enum bg_mark mark, uint64_t until)
+static uint64_t state_of(const struct bg_overlay_key *key, enum bg_overlay_flag mark,
+			 uint64_t until)
 {
 	return until << BG_STATE_UNTIL_SHIFT | key->shape << BG_STATE_SHAPE_SHIFT | mark;
 }
 
-static struct bg_overlay_slot *find_slot(const struct table *table,
-					 const struct bg_overlay_key *key, enum bg_mark mark)
+static struct bg_overlay_slot *
+find_slot(const struct table *table, const struct bg_overlay_key *key, enum bg_overlay_flag mark)
 {
 	uint64_t hash = bg_overlay_hash(header_of(table), key);
 
@@ -244,12 +245,12 @@ static void count_hints(struct bg_overlay *overlay, const struct bg_overlay_key 
 {
 	struct bg_address address = {key->high, key->low};
 	enum bg_family family = key->shape >> 8;
-	uint32_t length = key->shape & 0xff, far_length = bg_far_hint_length(family);
+	uint32_t length = key->shape & 0xff, far_length = bg_coarse_hint_length(family);
 	uint32_t blocks = length < far_length ? MIN(1U << (far_length - length),
 						    length ? BG_HINTS / 2 : BG_HINTS)
 					      : 1;
-	uint64_t first = length < bg_near_hint_length(family) ? bg_far_hint(family, address)
-							      : bg_near_hint(family, address);
+	uint64_t first = length < bg_fine_hint_length(family) ? bg_coarse_hint(family, address)
+							      : bg_fine_hint(family, address);
 
 	for (uint32_t i = 0; i < blocks; i++)
 		count_hint(overlay, first + i, bg_hint_bit(family, length), change);
@@ -262,7 +263,7 @@ static void share_totals(const struct bg_overlay *overlay)
 }
 
 static void count_entry(struct bg_overlay *overlay, const struct bg_overlay_key *key,
-			enum bg_mark mark, int change)
+			enum bg_overlay_flag mark, int change)
 {
 	overlay->by_mark[mark] += change;
 	if (key->shape == BG_SHAPE_NAME) {
@@ -340,8 +341,8 @@ int bg_overlay_shrink(struct bg_overlay *overlay, struct bg_error *err)
 	return overlay->table.capacity > 4 * enough ? rebuild(overlay, enough, err) : 0;
 }
 
-int bg_overlay_set(struct bg_overlay *overlay, const struct bg_overlay_key *key, enum bg_mark mark,
-		   uint64_t until, struct bg_error *err)
+int bg_overlay_set(struct bg_overlay *overlay, const struct bg_overlay_key *key,
+		   enum bg_overlay_flag mark, uint64_t until, struct bg_error *err)
 {
 	struct bg_overlay_slot *slot = find_slot(&overlay->table, key, mark);
 	uint64_t state = state_of(key, mark, until);
@@ -360,7 +361,7 @@ int bg_overlay_set(struct bg_overlay *overlay, const struct bg_overlay_key *key,
 }
 
 void bg_overlay_unset(struct bg_overlay *overlay, const struct bg_overlay_key *key,
-		      enum bg_mark mark)
+		      enum bg_overlay_flag mark)
 {
 	struct bg_overlay_slot *slot = find_slot(&overlay->table, key, mark);
 
@@ -391,14 +392,14 @@ struct bg_overlay_info bg_overlay_info(const struct bg_overlay *overlay)
 }
 
 uint64_t bg_overlay_until(const struct bg_overlay *overlay, const struct bg_overlay_key *key,
-			  enum bg_mark mark)
+			  enum bg_overlay_flag mark)
 {
 	const struct bg_overlay_slot *slot = find_slot(&overlay->table, key, mark);
 
 	return slot ? slot->state >> BG_STATE_UNTIL_SHIFT : 0;
 }
 
-size_t bg_overlay_count(const struct bg_overlay *overlay, enum bg_mark mark)
+size_t bg_overlay_count(const struct bg_overlay *overlay, enum bg_overlay_flag mark)
 {
 	return overlay->by_mark[mark];
 }

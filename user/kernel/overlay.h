@@ -20,13 +20,13 @@ int bg_overlay_reserve(struct bg_overlay *overlay, size_t extra, struct bg_error
 enum { BG_OVERLAY_LOOKAHEAD = 6 };
 void bg_overlay_prefetch(const struct bg_overlay *overlay, const struct bg_overlay_key *key);
 /* Adds the mark or changes its end, which is in milliseconds since boot or BG_FOREVER. */
-int bg_overlay_set(struct bg_overlay *overlay, const struct bg_overlay_key *key, enum bg_mark mark,
-		   uint64_t until, struct bg_error *err);
+int bg_overlay_set(struct bg_overlay *overlay, const struct bg_overlay_key *key,
+		   enum bg_overlay_flag mark, uint64_t until, struct bg_error *err);
 void bg_overlay_unset(struct bg_overlay *overlay, const struct bg_overlay_key *key,
-		      enum bg_mark mark);
+		      enum bg_overlay_flag mark);
 /* When the mark ends or ended, or 0 if the key does not bear it. */
 uint64_t bg_overlay_until(const struct bg_overlay *overlay, const struct bg_overlay_key *key,
-			  enum bg_mark mark);
+			  enum bg_overlay_flag mark);
 /* Rebuilds a table that has become far too large for its entries. */
 int bg_overlay_shrink(struct bg_overlay *overlay, struct bg_error *err);
 
@@ -41,4 +41,4 @@ struct bg_overlay_info {
 };
 
 struct bg_overlay_info bg_overlay_info(const struct bg_overlay *overlay);
-size_t bg_overlay_count(const struct bg_overlay *overlay, enum bg_mark mark);
+size_t bg_overlay_count(const struct bg_overlay *overlay, enum bg_overlay_flag mark);

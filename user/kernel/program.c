@@ -5,7 +5,7 @@
 #include <sys/param.h>
 
 #include "base/scope.h"
-#include "datapath/control.h"
+#include "datapath/tables/control.h"
 #include "kernel/array_map.h"
 
 enum { REMEMBERED = 64 };

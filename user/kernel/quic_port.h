@@ -3,7 +3,7 @@
 
 /* The daemon's end of the kernel's QUIC path. It stays usable after its datapath is freed. */
 
-#include "datapath/quic.h"
+#include "datapath/parse/quic.h"
 #include "kernel/datapath.h"
 
 struct bg_quic_port;

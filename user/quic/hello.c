@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "datapath/quic.h"
-#include "datapath/tls.h"
+#include "datapath/parse/quic.h"
+#include "datapath/parse/tls.h"
 
 enum { FRAME_PADDING, FRAME_PING, FRAME_ACK, FRAME_ACK_ECN, FRAME_CRYPTO = 6 };
 

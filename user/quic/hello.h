@@ -5,7 +5,7 @@
 
 #include <stdint.h>
 
-#include "datapath/types.h"
+#include "datapath/base/types.h"
 
 enum { BG_QUIC_HELLO_MAX = 16384 };
 

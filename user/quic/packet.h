@@ -5,7 +5,7 @@
 
 #include <stdint.h>
 
-#include "datapath/quic.h"
+#include "datapath/parse/quic.h"
 
 struct bg_quic_id {
 	uint8_t length;

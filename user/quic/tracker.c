@@ -19,7 +19,7 @@ struct handshake {
 	bool has_keys, has_server_id, judged;
 	/* The kernel took the verdict, so a frame that is sent on will not be held again. */
 	bool applied;
-	bg_ruling ruling;
+	bg_verdict ruling;
 	uint32_t version;
 	struct bg_quic_id first_id, client_id, server_id;
 	struct bg_quic_keys keys;
@@ -318,12 +318,12 @@ void bg_quic_tracker_take(struct bg_quic_tracker *tracker, const void *bytes, si
 	handshake->last_seen = record->time;
 	if (handshake->started != record->handshake)
 		return;
-	dropped = bg_ruling_action(handshake->ruling) == BG_DROP;
+	dropped = bg_verdict_action(handshake->ruling) == BG_DROP;
 	if (record->flags & BG_QUIC_HELD)
 		hold(tracker, handshake, record);
 	if (!handshake->judged)
 		return;
 	empty_hold(tracker, handshake, handshake->applied && !dropped);
-	if (dropped && handshake->has_keys && !bg_ruling_is_silent(handshake->ruling))
+	if (dropped && handshake->has_keys && !bg_verdict_is_silent(handshake->ruling))
 		refuse(tracker, handshake, record);
 }

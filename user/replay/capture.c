@@ -12,7 +12,7 @@
 #include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "datapath/envelope.h"
+#include "datapath/parse/envelope.h"
 #include "fetch/sandbox.h"
 
 enum { BUFFER_SIZE = 256 << 10, TYPE_FROM_IP = -1 };

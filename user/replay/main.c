@@ -9,7 +9,7 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "datapath/name_stats.h"
+#include "datapath/tables/name_stats.h"
 #include "kernel/quic_port.h"
 #include "quic/tracker.h"
 #include "replay/capture.h"
@@ -32,13 +32,13 @@ struct replay {
 static void print_event(void *context, const struct bg_event *event, const char *key)
 {
 	struct replay *replay = context;
-	const json_t *list = replay->lists[bg_ruling_list(event->ruling)];
-	struct bg_match match = {replay->capture.number,
-				 replay->capture.frame.time,
-				 bg_json_string(list, "action"),
-				 bg_json_string(list, "name"),
-				 event,
-				 key};
+	const json_t *list = replay->lists[bg_verdict_list(event->ruling)];
+	struct bg_replay_match match = {replay->capture.number,
+					replay->capture.frame.time,
+					bg_json_string(list, "action"),
+					bg_json_string(list, "name"),
+					event,
+					key};
 
 	/* The name of a frame that is dropped for its address would never have been read. */
 	if (replay->dropped_frame == match.frame)
@@ -126,8 +126,8 @@ static void summarize(const struct replay *replay)
 
 	bg_datapath_sum(bg_replica_datapath(replay->replica), BG_NAME_STATS_MAP, 0, &stats,
 			sizeof(stats));
-	overflowed = stats.uninspected[BG_BLIND_FLOW_TABLE_FULL] +
-		     stats.uninspected[BG_BLIND_REASSEMBLY_OVERFLOW];
+	overflowed = stats.uninspected[BG_UNINSPECTED_FLOW_TABLE_FULL] +
+		     stats.uninspected[BG_UNINSPECTED_REASSEMBLY_OVERFLOW];
 	if (replay->port && replay->cut_short)
 		bg_log("%llu frames are cut short in the capture, so names in them may be missed",
 		       (unsigned long long)replay->cut_short);

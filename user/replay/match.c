@@ -3,7 +3,7 @@
 
 #include "event/event.h"
 
-void bg_match_as_text(struct bg_buffer *out, const struct bg_match *match)
+void bg_match_as_text(struct bg_buffer *out, const struct bg_replay_match *match)
 {
 	bg_buffer_printf(out, "%llu\t%s\t%s\t", (unsigned long long)match->frame, match->verdict,
 			 bg_match_kind_names[match->event->kind]);
@@ -11,7 +11,7 @@ void bg_match_as_text(struct bg_buffer *out, const struct bg_match *match)
 	bg_buffer_printf(out, "\t%s", match->list);
 }
 
-void bg_match_as_json(struct bg_buffer *out, const struct bg_match *match)
+void bg_match_as_json(struct bg_buffer *out, const struct bg_replay_match *match)
 {
 	const struct bg_event *event = match->event;
 	bg_autobuffer struct bg_buffer key = {0};

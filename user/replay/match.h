@@ -6,9 +6,9 @@
 #include <stdint.h>
 
 #include "base/buffer.h"
-#include "datapath/control.h"
+#include "datapath/tables/control.h"
 
-struct bg_match {
+struct bg_replay_match {
 	uint64_t frame;
 	/* Microseconds since 1970. */
 	int64_t time;
@@ -19,5 +19,5 @@ struct bg_match {
 };
 
 /* Neither adds a newline. */
-void bg_match_as_text(struct bg_buffer *out, const struct bg_match *match);
-void bg_match_as_json(struct bg_buffer *out, const struct bg_match *match);
+void bg_match_as_text(struct bg_buffer *out, const struct bg_replay_match *match);
+void bg_match_as_json(struct bg_buffer *out, const struct bg_replay_match *match);

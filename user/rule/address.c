@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-#include "datapath/url.h"
+#include "datapath/parse/url.h"
 #include "rule/parse.h"
 
 const char bg_not_an_address[] = "not an address, prefix or range";

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "datapath/url.h"
+#include "datapath/parse/url.h"
 #include "rule/rule.h"
 
 /* Returns false to stop. The text does not end in NUL. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-#include "rule/span.h"
+#include "base/span.h"
 
 /* Takes the next key from lines as people type them. Blank lines and comments hold none. */
 static inline bool bg_next_key_line(struct bg_span *lines, struct bg_span *key, size_t *line_number)

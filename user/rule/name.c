@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include <idn2.h>
 
-#include "datapath/url.h"
+#include "datapath/parse/url.h"
 #include "rule/bytes16.h"
 #include "rule/parse.h"
 

@@ -6,8 +6,8 @@
  * bad lines formats no message.
  */
 
+#include "base/span.h"
 #include "rule/rule.h"
-#include "rule/span.h"
 
 enum bg_parse_mode { BG_PARSE_RULE, BG_PARSE_KEY };
 

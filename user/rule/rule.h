@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
-#include "datapath/types.h"
+#include "datapath/base/types.h"
 
 /* An address as a number. IPv4 uses the low 32 bits. */
 typedef unsigned __int128 bg_u128;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-#include "datapath/url.h"
+#include "datapath/parse/url.h"
 
 #include <arpa/inet.h>
 

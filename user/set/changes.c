@@ -21,11 +21,11 @@ static uint64_t hash_of(const struct bg_changes *changes, struct bg_filter_key k
 }
 
 /* The key's entry, or the empty slot where it belongs. */
-static struct bg_change *slot_for(const struct bg_changes *changes, struct bg_filter_key key,
-				  uint64_t hash)
+static struct bg_set_change *slot_for(const struct bg_changes *changes, struct bg_filter_key key,
+				      uint64_t hash)
 {
 	for (size_t i = bg_reduce(hash, changes->slot_count);; i++) {
-		struct bg_change *slot = &changes->slots[i & (changes->slot_count - 1)];
+		struct bg_set_change *slot = &changes->slots[i & (changes->slot_count - 1)];
 
 		if (!slot->hash ||
 		    (slot->hash == hash && slot->length == key.length &&
@@ -45,7 +45,7 @@ static bool resize(struct bg_changes *changes, size_t slot_count)
 	if (!changes->slots)
 		bg_random_bytes(&larger.seed, sizeof(larger.seed));
 	for (size_t i = 0; changes->slots && i < changes->slot_count; i++) {
-		const struct bg_change *change = &changes->slots[i];
+		const struct bg_set_change *change = &changes->slots[i];
 
 		if (change->hash)
 			*slot_for(&larger, bg_change_key(changes, change), change->hash) = *change;
@@ -71,11 +71,11 @@ bool bg_changes_reserve(struct bg_changes *changes, const struct bg_filter_key *
 
 static bool put(struct bg_changes *changes, struct bg_filter_key key, uint64_t hash, bool present)
 {
-	struct bg_change *slot = slot_for(changes, key, hash);
+	struct bg_set_change *slot = slot_for(changes, key, hash);
 	bool first = !slot->hash;
 
 	if (first) {
-		*slot = (struct bg_change){hash, changes->bytes.length, key.length};
+		*slot = (struct bg_set_change){hash, changes->bytes.length, key.length};
 		bg_buffer_append(&changes->bytes, key.data, key.length);
 		changes->count++;
 	}
@@ -105,9 +105,10 @@ void bg_changes_put(struct bg_changes *changes, const struct bg_filter_key *keys
 	}
 }
 
-const struct bg_change *bg_changes_find(const struct bg_changes *changes, struct bg_filter_key key)
+const struct bg_set_change *bg_changes_find(const struct bg_changes *changes,
+					    struct bg_filter_key key)
 {
-	const struct bg_change *slot;
+	const struct bg_set_change *slot;
 
 	if (!changes->count)
 		return NULL;

@@ -143,7 +143,7 @@ ssize_t bg_contents_confirm(struct bg_contents *contents, const struct bg_ordere
 
 	for (size_t i = 0; i < count && present >= 0; i++) {
 		struct bg_filter_key key = bg_plain_key(keys[i]);
-		const struct bg_change *change = bg_changes_find(&contents->pending, key);
+		const struct bg_set_change *change = bg_changes_find(&contents->pending, key);
 
 		present = change ? change->present
 				 : bg_set_database_has(contents->database, key, err);

@@ -2,7 +2,7 @@
 #include "set/lines.h"
 
 #include "base/json.h"
-#include "rule/span.h"
+#include "base/span.h"
 
 int bg_set_split_lines(const char *text, size_t length, size_t first_line, bg_set_keys *keys,
 		       struct bg_error *err)

@@ -50,9 +50,9 @@ int bg_catalog_digests(struct bg_catalog *catalog, json_t **digests, struct bg_e
 
 /* Holds: an owner's ban or allow of a key. Times are on the daemon's steady clock. */
 
-enum bg_hold_kind { BG_HOLD_BAN, BG_HOLD_ALLOW };
+enum bg_entry_kind { BG_ENTRY_BAN, BG_ENTRY_ALLOW };
 
-#define BG_HOLD_FOREVER INT64_MAX
+#define BG_ENTRY_FOREVER INT64_MAX
 
 /* The fleet's holds belong to this owner, or to "fleet:NAME". */
 #define BG_FLEET_OWNER "fleet"
@@ -63,27 +63,28 @@ static inline bool bg_owner_is_fleet(const char *owner)
 	       !strncmp(owner, BG_FLEET_OWNER ":", strlen(BG_FLEET_OWNER ":"));
 }
 
-struct bg_hold {
-	enum bg_hold_kind kind;
+struct bg_entry {
+	enum bg_entry_kind kind;
 	const char *key, *owner;
 	int64_t until;
 };
 
 /* Returns 0 to go on, and anything else to stop with that result. */
-typedef int bg_hold_visitor(const struct bg_hold *hold, void *context, struct bg_error *err);
+typedef int bg_entry_visitor(const struct bg_entry *hold, void *context, struct bg_error *err);
 
 /* A hold that exists can only be extended. */
-int bg_catalog_add_hold(struct bg_catalog *catalog, const struct bg_hold *hold,
-			struct bg_error *err);
+int bg_catalog_add_entry(struct bg_catalog *catalog, const struct bg_entry *hold,
+			 struct bg_error *err);
 /* A NULL owner means all but the fleet's. Returns how many were removed. */
-int bg_catalog_remove_hold(struct bg_catalog *catalog, const struct bg_hold *hold,
-			   struct bg_error *err);
+int bg_catalog_remove_entry(struct bg_catalog *catalog, const struct bg_entry *hold,
+			    struct bg_error *err);
 /* The holds on the key of `of`. */
-int bg_catalog_holds_on(struct bg_catalog *catalog, const struct bg_hold *of,
-			bg_hold_visitor *visit, void *context, struct bg_error *err);
+int bg_catalog_entries_on(struct bg_catalog *catalog, const struct bg_entry *of,
+			  bg_entry_visitor *visit, void *context, struct bg_error *err);
 /* Up to `limit` holds that sort after `after`, by kind, key and owner. NULL starts at the first. */
-int bg_catalog_holds_after(struct bg_catalog *catalog, const struct bg_hold *after, int64_t limit,
-			   bg_hold_visitor *visit, void *context, struct bg_error *err);
+int bg_catalog_entries_after(struct bg_catalog *catalog, const struct bg_entry *after,
+			     int64_t limit, bg_entry_visitor *visit, void *context,
+			     struct bg_error *err);
 /* Removes up to `limit` holds that have ended by `now`, and visits them. */
-int bg_catalog_expire_holds(struct bg_catalog *catalog, int64_t now, int64_t limit,
-			    bg_hold_visitor *visit, void *context, struct bg_error *err);
+int bg_catalog_expire_entries(struct bg_catalog *catalog, int64_t now, int64_t limit,
+			      bg_entry_visitor *visit, void *context, struct bg_error *err);

@@ -135,7 +135,7 @@ int bg_segment_open(struct bg_segment **segment, const char *path, const struct 
 	return result;
 }
 
-struct bg_segment *bg_segment_hold(struct bg_segment *segment)
+struct bg_segment *bg_segment_ref(struct bg_segment *segment)
 {
 	if (segment)
 		segment->file->references++;

@@ -57,7 +57,7 @@ struct bg_segment {
 int bg_segment_open(struct bg_segment **segment, const char *path, const struct bg_digest *expected,
 		    struct bg_error *err);
 /* Segments are counted references, safe to share between threads. Closing NULL does nothing. */
-struct bg_segment *bg_segment_hold(struct bg_segment *segment);
+struct bg_segment *bg_segment_ref(struct bg_segment *segment);
 void bg_segment_close(struct bg_segment *segment);
 /* False once the file has been removed, cut or written to. Reading a cut file would be SIGBUS. */
 bool bg_segment_is_intact(const struct bg_segment *segment);

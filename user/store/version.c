@@ -32,7 +32,7 @@ bool bg_version_copy(struct bg_version *copy, const struct bg_version *version)
 		if (!bg_array_push(&copy->lists, *list))
 			return false;
 		if (list->segment)
-			bg_segment_hold(list->segment);
+			bg_segment_ref(list->segment);
 	}
 	return true;
 }

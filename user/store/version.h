@@ -6,7 +6,7 @@
 #include "base/array.h"
 #include "base/json.h"
 #include "base/text.h"
-#include "datapath/ruling.h"
+#include "datapath/policy.h"
 #include "store/segment.h"
 
 enum bg_direction { BG_DIRECTION_BOTH, BG_DIRECTION_FROM, BG_DIRECTION_TO };
@@ -62,9 +62,9 @@ json_t *bg_list_json(const struct bg_list *list);
 /* The same rules and options. Either may be NULL, for a list that does not exist. */
 bool bg_list_equals(const struct bg_list *a, const struct bg_list *b);
 
-static inline bg_ruling bg_list_ruling(const struct bg_list *list)
+static inline bg_verdict bg_list_verdict(const struct bg_list *list)
 {
-	return bg_ruling_of(list->action, list->id, list->silent);
+	return bg_verdict_of(list->action, list->id, list->silent);
 }
 
 /* Whether it loses private blocks, connected subnets and over-broad rules. */

@@ -3,7 +3,7 @@
 
 /* What name_peer.bpf.c and its loader share: FNV-1a, from a name's last byte to its first. */
 
-#include "datapath/types.h"
+#include "datapath/base/types.h"
 
 #define NAME_PEER_SEED 0xcbf29ce484222325ULL
 

@@ -53,9 +53,9 @@ void bench_rig_load(struct rig *rig)
 	/* Test runs come from the loopback device. Slot 0 is the one that the rig reads. */
 	bg_datapath_control(rig->datapath)->links[LOOPBACK_IFINDEX].ifindex = LOOPBACK_IFINDEX;
 	for (size_t i = 0; i < bg_count_of(protected); i++)
-		rig_mark(rig, BG_MARK_PROTECTED, protected[i], BG_FOREVER);
-	rig_mark(rig, BG_MARK_ON_LINK, "198.18.0.0/24", BG_FOREVER);
-	rig_mark(rig, BG_MARK_ON_LINK, "2001:db8:ffff::/64", BG_FOREVER);
+		rig_mark(rig, BG_IS_PROTECTED, protected[i], BG_FOREVER);
+	rig_mark(rig, BG_IS_ON_LINK, "198.18.0.0/24", BG_FOREVER);
+	rig_mark(rig, BG_IS_ON_LINK, "2001:db8:ffff::/64", BG_FOREVER);
 }
 
 void bench_rig_free(struct rig *rig)

@@ -2,10 +2,10 @@
 
 /* Stands in for the fleet in a build with WITH_FLEET=0, and refuses every way into one. */
 
+#include "daemon/core/status.h"
 #include "daemon/fleet/records.h"
-#include "daemon/http.h"
-#include "daemon/status.h"
 #include "fleet/keys.h"
+#include "http/http.h"
 
 static int refuse(struct bg_error *err)
 {
@@ -44,8 +44,8 @@ void bg_fleet_publish_change(struct bg_change *change)
 	bg_change_submit(change);
 }
 
-void bg_fleet_publish_holds(bg_unused const struct bg_hold_edit *edit, bg_unused bool all,
-			    bg_unused struct bg_span lines, bg_holds_done *done, void *context)
+void bg_fleet_publish_entries(bg_unused const struct bg_entry_edit *edit, bg_unused bool all,
+			      bg_unused struct bg_span lines, bg_entries_done *done, void *context)
 {
 	struct bg_error err;
 

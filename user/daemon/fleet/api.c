@@ -11,7 +11,7 @@
 struct request_job {
 	struct bg_job job;
 	struct bg_request *request;
-	struct bg_member *member;
+	struct bg_node *member;
 	json_t *result;
 };
 
@@ -20,7 +20,7 @@ static void reply(struct bg_job *queued)
 	struct request_job *job = (struct request_job *)queued;
 
 	if (!job->member->settings)
-		bg_member_stop(job->member);
+		bg_node_stop(job->member);
 	if (queued->rc)
 		bg_reply_error(job->request, queued->rc, &queued->err, job->result);
 	else
@@ -28,7 +28,7 @@ static void reply(struct bg_job *queued)
 	free(job);
 }
 
-static int submit(struct bg_request *request, struct bg_lane *lane, struct bg_job work,
+static int submit(struct bg_request *request, struct bg_worker *lane, struct bg_job work,
 		  struct bg_error *err)
 {
 	struct request_job *job = malloc(sizeof(*job));
@@ -36,45 +36,45 @@ static int submit(struct bg_request *request, struct bg_lane *lane, struct bg_jo
 	if (!job)
 		return bg_fail_memory(err);
 	*job = (struct request_job){work, request, lane->member};
-	bg_lane_submit(lane, &job->job);
+	bg_worker_submit(lane, &job->job);
 	return 0;
 }
 
 /* Without the cluster, the reply still has this host's own state. */
-static int read_hosts(struct bg_lane *lane, struct bg_job *queued, struct bg_error *err)
+static int read_hosts(struct bg_worker *lane, struct bg_job *queued, struct bg_error *err)
 {
 	struct request_job *job = (struct request_job *)queued;
 	json_t *hosts = NULL;
 	int rc = bg_link_read_hosts(lane->member, &hosts, err);
 
-	job->result = bg_member_describe(lane->member);
+	job->result = bg_node_describe(lane->member);
 	json_object_set_new(job->result, "hosts", hosts);
 	return rc ? bg_fail_in(err, rc, "cannot list the other hosts") : 0;
 }
 
 static int get_fleet(struct bg_request *request, struct bg_error *err)
 {
-	struct bg_member *member;
+	struct bg_node *member;
 
 	return bg_fleet_find(&member, err)
-		       ?: submit(request, &member->lanes[BG_LANE_LINK],
+		       ?: submit(request, &member->lanes[BG_WORKER_LINK],
 				 (struct bg_job){read_hosts, reply}, err);
 }
 
-static int restore(struct bg_lane *lane, struct bg_head *head, bg_unused void *context,
+static int restore(struct bg_worker *lane, struct bg_manifest *head, bg_unused void *context,
 		   struct bg_error *err)
 {
-	uint64_t enforced = bg_member_report(lane->member).revision;
+	uint64_t enforced = bg_node_report(lane->member).revision;
 
 	if (enforced != head->revision)
 		return bg_fail(err, -EPERM,
 			       "this host enforces revision %" PRIu64 " and has seen %" PRIu64
 			       ": repair from one that is up to date",
 			       enforced, head->revision);
-	return bg_lists_repair(lane, head, err) ?: bg_holds_repair(lane, head, err);
+	return bg_lists_repair(lane, head, err) ?: bg_entries_repair(lane, head, err);
 }
 
-static int publish_own_state(struct bg_lane *lane, struct bg_job *queued, struct bg_error *err)
+static int publish_own_state(struct bg_worker *lane, struct bg_job *queued, struct bg_error *err)
 {
 	struct bg_publishing publishing = {restore, .repairs = true};
 	int rc = bg_store_publish(lane, &publishing, err);
@@ -87,18 +87,18 @@ static int publish_own_state(struct bg_lane *lane, struct bg_job *queued, struct
 
 static int repair(struct bg_request *request, struct bg_error *err)
 {
-	struct bg_member *member;
+	struct bg_node *member;
 
 	return bg_fleet_find_publisher(&member, err)
-		       ?: submit(request, &member->lanes[BG_LANE_LISTS],
+		       ?: submit(request, &member->lanes[BG_WORKER_LISTS],
 				 (struct bg_job){publish_own_state, reply}, err);
 }
 
 /* The other lane has no head to follow, so this one may work for both. */
-static int apply_nothing(struct bg_lane *lane, bg_unused struct bg_job *job, struct bg_error *err)
+static int apply_nothing(struct bg_worker *lane, bg_unused struct bg_job *job, struct bg_error *err)
 {
-	static const struct bg_head nothing;
-	struct bg_lane *holds = &lane->member->lanes[BG_LANE_HOLDS];
+	static const struct bg_manifest nothing;
+	struct bg_worker *holds = &lane->member->lanes[BG_WORKER_ENTRIES];
 
 	lane->is_in_doubt = holds->is_in_doubt = true;
 	return lane->kind->follow(lane, &nothing, err) ?: holds->kind->follow(holds, &nothing, err);
@@ -106,13 +106,13 @@ static int apply_nothing(struct bg_lane *lane, bg_unused struct bg_job *job, str
 
 static int leave(struct bg_request *request, struct bg_error *err)
 {
-	struct bg_member *member = NULL;
+	struct bg_node *member = NULL;
 	int rc = bg_fleet_start_leaving(request->daemon, &member, err)
-			 ?: submit(request, &member->lanes[BG_LANE_LISTS],
+			 ?: submit(request, &member->lanes[BG_WORKER_LISTS],
 				   (struct bg_job){apply_nothing, reply}, err);
 
 	if (rc && member)
-		bg_member_stop(member);
+		bg_node_stop(member);
 	return rc;
 }
 

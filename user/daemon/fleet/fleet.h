@@ -3,9 +3,9 @@
 
 /* What the rest of the daemon needs of the fleet. */
 
-#include "daemon/change.h"
-#include "daemon/holds.h"
-#include "rule/span.h"
+#include "base/span.h"
+#include "daemon/bans/bans.h"
+#include "daemon/lists/change.h"
 
 /* A fleet's list NAME is this and NAME on every host. */
 #define BG_FLEET_PREFIX "fleet:"
@@ -23,9 +23,9 @@ void bg_fleet_name_list(char out[BG_LABEL_MAX + 17], const char *name);
 
 /* For bg_change_submit(): tries the change here, publishes it, and then enforces it. */
 void bg_fleet_publish_change(struct bg_change *change);
-/* As bg_holds_submit(). With `all`, a removal is of every key that the owner holds. */
-void bg_fleet_publish_holds(const struct bg_hold_edit *edit, bool all, struct bg_span lines,
-			    bg_holds_done *done, void *context);
+/* As bg_entries_submit(). With `all`, a removal is of every key that the owner holds. */
+void bg_fleet_publish_entries(const struct bg_entry_edit *edit, bool all, struct bg_span lines,
+			      bg_entries_done *done, void *context);
 
 /* The addresses of the NATS servers, as an array of texts. No rule may cut them off. */
 const json_t *bg_fleet_server_addresses(void);

@@ -18,7 +18,7 @@ enum {
 };
 
 struct link {
-	struct bg_member *member;
+	struct bg_node *member;
 	int64_t poll_at, connect_at, pause;
 	int unanswered;
 	bool has_buckets;
@@ -37,13 +37,13 @@ static int64_t jittered(int64_t most)
 	return most - random % (most / 2 + 1);
 }
 
-static int protect(struct bg_errand *errand, bg_unused struct bg_error *err)
+static int protect(struct bg_loop_call *errand, bg_unused struct bg_error *err)
 {
 	bg_fleet_protect_servers(errand->daemon, errand->context);
 	return 0;
 }
 
-static void protect_servers(const struct bg_member *member)
+static void protect_servers(const struct bg_node *member)
 {
 	bg_autojson json_t *addresses =
 		bg_servers_resolve(json_object_get(member->settings, "server"));
@@ -53,9 +53,9 @@ static void protect_servers(const struct bg_member *member)
 		bg_on_loop(protect, addresses, &ignored);
 }
 
-static void note_contact(struct bg_member *member, bool is_connected)
+static void note_contact(struct bg_node *member, bool is_connected)
 {
-	bg_member_locked(member);
+	bg_node_locked(member);
 
 	member->is_connected = is_connected;
 	if (is_connected)
@@ -64,7 +64,7 @@ static void note_contact(struct bg_member *member, bool is_connected)
 
 static int connect_again(struct link *link, struct bg_error *err)
 {
-	struct bg_member *member = link->member;
+	struct bg_node *member = link->member;
 	int rc;
 
 	note_contact(member, false);
@@ -77,13 +77,13 @@ static int connect_again(struct link *link, struct bg_error *err)
 	return rc;
 }
 
-static void refresh_hosts(struct bg_member *member)
+static void refresh_hosts(struct bg_node *member)
 {
 	struct bg_error ignored;
 	json_t *hosts = NULL;
 
 	bg_link_read_hosts(member, &hosts, &ignored);
-	bg_member_locked(member);
+	bg_node_locked(member);
 
 	json_decref(member->hosts);
 	member->hosts = hosts;
@@ -91,8 +91,8 @@ static void refresh_hosts(struct bg_member *member)
 
 static int poll_head(struct link *link, struct bg_error *err)
 {
-	struct bg_member *member = link->member;
-	struct bg_stored_head stored;
+	struct bg_node *member = link->member;
+	struct bg_stored_manifest stored;
 	int rc = link->has_buckets || !json_object_get(member->settings, "signing_key")
 			 ? 0
 			 : bg_broker_create_buckets(member->broker, err);
@@ -134,8 +134,8 @@ static bool is_report_due(struct link *link, const struct bg_host_report *own)
 
 static void report(struct link *link)
 {
-	struct bg_member *member = link->member;
-	struct bg_host_report now = bg_member_report(member);
+	struct bg_node *member = link->member;
+	struct bg_host_report now = bg_node_report(member);
 	bg_autobuffer struct bg_buffer text = {0};
 	struct bg_error err;
 	int rc;
@@ -146,7 +146,7 @@ static void report(struct link *link)
 	rc = bg_broker_put_report(member->broker, member->host, bg_buffer_span(&text), &err);
 	if (rc && rc != -ENOENT) {
 		bg_error_prefix(&err, "cannot report to the fleet");
-		bg_member_note_error(member, &err);
+		bg_node_note_error(member, &err);
 	}
 	link->reported = now;
 	link->report_at = bg_boot_ms() +
@@ -155,39 +155,39 @@ static void report(struct link *link)
 }
 
 /* Returns when the next one is due. */
-static int64_t take_turn(struct bg_lane *lane, struct link *link)
+static int64_t take_turn(struct bg_worker *lane, struct link *link)
 {
-	struct bg_member *member = link->member;
+	struct bg_node *member = link->member;
 	struct bg_error err;
 
 	if (!bg_broker_is_connected(member->broker)) {
 		if (bg_boot_ms() < link->connect_at)
 			return link->connect_at;
 		if (connect_again(link, &err)) {
-			bg_lane_note(lane, -EAGAIN, &err);
+			bg_worker_note(lane, -EAGAIN, &err);
 			return link->connect_at;
 		}
 		link->poll_at = link->report_at = 0;
-		bg_lane_wake(&member->lanes[BG_LANE_HOLDS]);
+		bg_worker_wake(&member->lanes[BG_WORKER_ENTRIES]);
 	}
 	if (bg_boot_ms() >= link->poll_at)
-		bg_lane_note(lane, poll_head(link, &err), &err);
+		bg_worker_note(lane, poll_head(link, &err), &err);
 	if (!link->unanswered)
 		report(link);
 	return MIN(link->poll_at, bg_boot_ms() + jittered(TURN_MS));
 }
 
-void bg_link_run(struct bg_lane *lane)
+void bg_link_run(struct bg_worker *lane)
 {
 	struct link link = {lane->member};
 
-	while (bg_lane_rest(lane, lane->member->is_stopping ? 0 : take_turn(lane, &link)))
+	while (bg_worker_rest(lane, lane->member->is_stopping ? 0 : take_turn(lane, &link)))
 		continue;
 }
 
 struct roll {
-	struct bg_member *member;
-	struct bg_head newest;
+	struct bg_node *member;
+	struct bg_manifest newest;
 	json_t *hosts;
 };
 
@@ -203,9 +203,9 @@ static void add_host(const char *host, struct bg_span text, void *context)
 			      bg_host_report_describe(&report, host, &roll->newest, bg_wall_ms()));
 }
 
-int bg_link_read_hosts(struct bg_member *member, json_t **hosts, struct bg_error *err)
+int bg_link_read_hosts(struct bg_node *member, json_t **hosts, struct bg_error *err)
 {
-	struct bg_host_report own = bg_member_report(member);
+	struct bg_host_report own = bg_node_report(member);
 	struct roll roll = {member, .hosts = *hosts = json_array()};
 
 	pthread_mutex_lock(&member->lock);

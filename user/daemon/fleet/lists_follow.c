@@ -5,22 +5,22 @@
 #include <inttypes.h>
 
 #include "daemon/fleet/lists.h"
-#include "daemon/source.h"
+#include "daemon/sources/source.h"
 
 struct download {
-	struct bg_incoming incoming;
+	struct bg_staged incoming;
 	int fd;
 	bool is_needed;
 };
 
 struct following {
-	struct bg_lane *lane;
-	const struct bg_head *head;
+	struct bg_worker *lane;
+	const struct bg_manifest *head;
 	const bg_fleet_index *index;
 	struct bg_change *own;
 	/* One for each list of the index. */
 	struct download *downloads;
-	struct bg_errand *errand;
+	struct bg_loop_call *errand;
 };
 
 struct bg_fleet_list bg_fleet_list_of(const struct bg_list *list)
@@ -38,13 +38,13 @@ bool bg_list_is_whole(const struct bg_list *list)
 	       bg_segment_is_intact(list->segment);
 }
 
-int bg_lists_load_index(struct bg_member *member, const struct bg_head *head, bg_fleet_index *index,
-			struct bg_error *err)
+int bg_lists_load_index(struct bg_node *member, const struct bg_manifest *head,
+			bg_fleet_index *index, struct bg_error *err)
 {
 	bg_autobuffer struct bg_buffer text = {0};
 	int rc = !head->lists.index.size
 			 ? 0
-			 : bg_blob_load(&head->lists.index, member->broker, bg_lists_lane.name, &text, err)
+			 : bg_blob_load(&head->lists.index, member->broker, bg_lists_worker.name, &text, err)
 				   ?: bg_fleet_index_read(index, bg_buffer_span(&text), err);
 
 	return rc ? bg_fail_in(err, rc, "the index of lists") : 0;
@@ -67,7 +67,7 @@ static struct bg_update *find_own(const struct following *following, const char 
 	return NULL;
 }
 
-static int find_missing(struct bg_errand *errand, bg_unused struct bg_error *err)
+static int find_missing(struct bg_loop_call *errand, bg_unused struct bg_error *err)
 {
 	struct following *following = errand->context;
 
@@ -80,7 +80,7 @@ static int find_missing(struct bg_errand *errand, bg_unused struct bg_error *err
 		if (own && own->incoming.name[0] &&
 		    !strcmp(own->digest.hex, list->segment.digest.hex)) {
 			download->incoming = own->incoming;
-			own->incoming = (struct bg_incoming){0};
+			own->incoming = (struct bg_staged){0};
 		} else {
 			download->is_needed =
 				!live || !bg_list_is_whole(live) ||
@@ -90,20 +90,20 @@ static int find_missing(struct bg_errand *errand, bg_unused struct bg_error *err
 	return 0;
 }
 
-static int fetch(struct bg_member *member, const struct bg_fleet_list *list,
+static int fetch(struct bg_node *member, const struct bg_fleet_list *list,
 		 struct download *download, struct bg_error *err)
 {
 	struct bg_segment *kept;
 	int rc;
 
 	/* After a rollback the rules are still on the shelf. */
-	if (!bg_shelf_open(&list->segment.digest, &kept, err)) {
+	if (!bg_segment_store_open(&list->segment.digest, &kept, err)) {
 		bg_segment_close(kept);
 		return 0;
 	}
-	download->fd = bg_incoming_create(&download->incoming, err);
+	download->fd = bg_staged_create(&download->incoming, err);
 	rc = download->fd < 0 ? download->fd
-			      : bg_blob_save(&list->segment, member->broker, bg_lists_lane.name,
+			      : bg_blob_save(&list->segment, member->broker, bg_lists_worker.name,
 					     download->fd, err);
 	return rc ? bg_fail_in(err, rc, "list '%s'", list->name) : 0;
 }
@@ -147,7 +147,7 @@ static int plan_list(struct bg_change *change, const struct bg_fleet_list *list,
 	/* The publisher has judged that. */
 	update->force = true;
 	update->incoming = download->incoming;
-	download->incoming = (struct bg_incoming){0};
+	download->incoming = (struct bg_staged){0};
 	settle_source(update, own, live, change->daemon);
 	return 0;
 }
@@ -178,7 +178,7 @@ static int record(struct bg_change *change, struct bg_error *err)
 {
 	const struct following *following = change->context;
 
-	return bg_lane_record(following->lane, following->head, err);
+	return bg_worker_record(following->lane, following->head, err);
 }
 
 static void done(struct bg_change *change)
@@ -188,13 +188,13 @@ static void done(struct bg_change *change)
 	bg_array_each(update, &change->updates)
 		if (update->rc)
 			bg_error_prefix(&change->err, "list '%s'", update->name);
-	bg_errand_finish(following->errand, change->rc, &change->err);
+	bg_loop_call_finish(following->errand, change->rc, &change->err);
 }
 
-static int submit(struct bg_errand *errand, struct bg_error *err)
+static int submit(struct bg_loop_call *errand, struct bg_error *err)
 {
 	struct following *following = errand->context;
-	const struct bg_head *head = following->head;
+	const struct bg_manifest *head = following->head;
 	struct bg_change *change =
 		head->revision ? bg_change_new(errand->daemon, "fleet revision %" PRIu64 " from %s",
 					       head->revision, head->publisher)
@@ -211,8 +211,8 @@ static int submit(struct bg_errand *errand, struct bg_error *err)
 	return BG_LATER;
 }
 
-int bg_lists_apply(struct bg_lane *lane, const struct bg_head *head, const bg_fleet_index *index,
-		   struct bg_change *own, struct bg_error *err)
+int bg_lists_apply(struct bg_worker *lane, const struct bg_manifest *head,
+		   const bg_fleet_index *index, struct bg_change *own, struct bg_error *err)
 {
 	bg_autofree struct download *downloads = calloc(index->count + 1, sizeof(*downloads));
 	struct following following = {lane, head, index, own, downloads};
@@ -228,7 +228,7 @@ int bg_lists_apply(struct bg_lane *lane, const struct bg_head *head, const bg_fl
 	}
 	rc = rc ?: bg_on_loop(submit, &following, err);
 	for (size_t i = 0; i < index->count; i++) {
-		bg_incoming_discard(&downloads[i].incoming);
+		bg_staged_discard(&downloads[i].incoming);
 		bg_close(&downloads[i].fd);
 	}
 	if (!rc)
@@ -236,7 +236,7 @@ int bg_lists_apply(struct bg_lane *lane, const struct bg_head *head, const bg_fl
 	return rc;
 }
 
-static int follow(struct bg_lane *lane, const struct bg_head *head, struct bg_error *err)
+static int follow(struct bg_worker *lane, const struct bg_manifest *head, struct bg_error *err)
 {
 	bg_autoarray bg_fleet_index index = {0};
 
@@ -247,7 +247,7 @@ static int follow(struct bg_lane *lane, const struct bg_head *head, struct bg_er
 		       ?: bg_lists_apply(lane, head, &index, NULL, err);
 }
 
-static int keep_blobs(struct bg_member *member, const struct bg_head *head, json_t *kept,
+static int keep_blobs(struct bg_node *member, const struct bg_manifest *head, json_t *kept,
 		      struct bg_error *err)
 {
 	bg_autoarray bg_fleet_index index = {0};
@@ -260,15 +260,15 @@ static int keep_blobs(struct bg_member *member, const struct bg_head *head, json
 }
 
 /* The lists of the head before stay too, for hosts that are still downloading them. */
-static int tidy(struct bg_lane *lane, const struct bg_head *before, const struct bg_head *after,
-		struct bg_error *err)
+static int tidy(struct bg_worker *lane, const struct bg_manifest *before,
+		const struct bg_manifest *after, struct bg_error *err)
 {
 	bg_autojson json_t *kept = json_object();
 
 	keep_blobs(lane->member, before, kept, err);
 	return keep_blobs(lane->member, after, kept, err)
-		       ?: bg_blobs_collect(lane->member->broker, bg_lists_lane.name,
+		       ?: bg_blobs_collect(lane->member->broker, bg_lists_worker.name,
 					   after->lists.serial, kept, err);
 }
 
-const struct bg_lane_kind bg_lists_lane = {BG_LISTS_LANE, follow, tidy};
+const struct bg_worker_kind bg_lists_worker = {BG_LISTS_WORKER, follow, tidy};

@@ -25,7 +25,7 @@ struct list_job {
 	intents intents;
 	/* Of the head last edited. */
 	bg_fleet_index index;
-	struct bg_errand *errand;
+	struct bg_loop_call *errand;
 };
 
 static void free_intents(intents *all)
@@ -51,7 +51,7 @@ static bool add_intent(intents *all, const struct bg_list *before, const struct 
 	bg_copy_string(intent.name, after ? intent.after.name : intent.before.name);
 	if (!bg_array_reserve(all, 1))
 		return false;
-	intent.segment = after ? bg_segment_hold(after->segment) : NULL;
+	intent.segment = after ? bg_segment_ref(after->segment) : NULL;
 	return bg_array_push(all, intent);
 }
 
@@ -69,7 +69,7 @@ static void end_trial(struct bg_change *trial)
 				bg_version_find(&trial->daemon->live.version, update->name),
 				bg_version_find(&trial->next.version, update->name)))
 			trial->rc = bg_fail_memory(&trial->err);
-	bg_errand_finish(job->errand, trial->rc, &trial->err);
+	bg_loop_call_finish(job->errand, trial->rc, &trial->err);
 }
 
 static int plan_trial(struct bg_change *trial, struct bg_error *err)
@@ -84,7 +84,7 @@ static int plan_trial(struct bg_change *trial, struct bg_error *err)
 	return rc;
 }
 
-static int start_trial(struct bg_errand *errand, struct bg_error *err)
+static int start_trial(struct bg_loop_call *errand, struct bg_error *err)
 {
 	struct list_job *job = errand->context;
 	struct bg_change *trial = bg_change_new(errand->daemon, "%s", job->change->summary);
@@ -103,7 +103,7 @@ static int start_trial(struct bg_errand *errand, struct bg_error *err)
 }
 
 /* Rules that the store has already, under any name, are not sent again. */
-static int place_segment(struct bg_lane *lane, struct intent *intent, const bg_fleet_index *index,
+static int place_segment(struct bg_worker *lane, struct intent *intent, const bg_fleet_index *index,
 			 uint64_t serial, struct bg_error *err)
 {
 	const struct bg_segment *segment = intent->segment;
@@ -117,11 +117,11 @@ static int place_segment(struct bg_lane *lane, struct intent *intent, const bg_f
 			*blob = list->segment;
 			return 0;
 		}
-	return bg_blob_store(blob, lane->member->broker, bg_lists_lane.name, serial,
+	return bg_blob_store(blob, lane->member->broker, bg_lists_worker.name, serial,
 			     (struct bg_span){bytes, bytes + segment->size}, &segment->digest, err);
 }
 
-static int put_intent(struct bg_lane *lane, struct intent *intent, bg_fleet_index *index,
+static int put_intent(struct bg_worker *lane, struct intent *intent, bg_fleet_index *index,
 		      uint64_t serial, struct bg_error *err)
 {
 	struct bg_fleet_list *list = bg_fleet_index_find(index, intent->name);
@@ -140,7 +140,7 @@ static int put_intent(struct bg_lane *lane, struct intent *intent, bg_fleet_inde
 	return 0;
 }
 
-static int store_index(struct bg_lane *lane, struct bg_head *head, intents *changes,
+static int store_index(struct bg_worker *lane, struct bg_manifest *head, intents *changes,
 		       bg_fleet_index *index, struct bg_error *err)
 {
 	bg_autobuffer struct bg_buffer text = {0};
@@ -150,11 +150,12 @@ static int store_index(struct bg_lane *lane, struct bg_head *head, intents *chan
 	bg_array_each(intent, changes)
 		rc = rc ?: put_intent(lane, intent, index, serial, err);
 	return rc ?: bg_fleet_index_write(&text, index, err)
-		  ?: bg_blob_store(&head->lists.index, lane->member->broker, bg_lists_lane.name, serial, bg_buffer_span(&text), NULL, err);
+		  ?: bg_blob_store(&head->lists.index, lane->member->broker, bg_lists_worker.name, serial, bg_buffer_span(&text), NULL, err);
 }
 
 /* Another publisher's change to other lists is kept. One to the same list stops this one. */
-static int edit(struct bg_lane *lane, struct bg_head *head, void *context, struct bg_error *err)
+static int edit(struct bg_worker *lane, struct bg_manifest *head, void *context,
+		struct bg_error *err)
 {
 	struct list_job *job = context;
 	bool is_needed = false;
@@ -183,7 +184,7 @@ static int edit(struct bg_lane *lane, struct bg_head *head, void *context, struc
 			 : BG_NOTHING_TO_PUBLISH;
 }
 
-static int run(struct bg_lane *lane, struct bg_job *queued, struct bg_error *err)
+static int run(struct bg_worker *lane, struct bg_job *queued, struct bg_error *err)
 {
 	struct list_job *job = (struct list_job *)queued;
 	struct bg_change *change = job->change;
@@ -202,7 +203,7 @@ static int run(struct bg_lane *lane, struct bg_job *queued, struct bg_error *err
 		bg_error_prefix(err, "revision %" PRIu64 " is published, but not yet enforced here",
 				publishing.head.revision);
 	if (!rc)
-		bg_lane_mark_applied(lane, &publishing.head);
+		bg_worker_mark_applied(lane, &publishing.head);
 	return rc;
 }
 
@@ -223,20 +224,20 @@ static void finish(struct bg_job *queued)
 
 static int refuse(bg_unused struct bg_change *change, struct bg_error *err)
 {
-	struct bg_member *member;
+	struct bg_node *member;
 
 	return bg_fleet_find_publisher(&member, err) ?: bg_fail_memory(err);
 }
 
 void bg_fleet_publish_change(struct bg_change *change)
 {
-	struct bg_member *member = NULL;
+	struct bg_node *member = NULL;
 	struct list_job *job =
 		bg_fleet_find_publisher(&member, &change->err) ? NULL : malloc(sizeof(*job));
 
 	if (job) {
 		*job = (struct list_job){{run, finish}, change};
-		bg_lane_submit(&member->lanes[BG_LANE_LISTS], &job->job);
+		bg_worker_submit(&member->lanes[BG_WORKER_LISTS], &job->job);
 		return;
 	}
 	change->for_fleet = false;
@@ -244,7 +245,7 @@ void bg_fleet_publish_change(struct bg_change *change)
 	bg_change_submit(change);
 }
 
-static int gather_enforced(struct bg_errand *errand, struct bg_error *err)
+static int gather_enforced(struct bg_loop_call *errand, struct bg_error *err)
 {
 	bg_array_each(list, &errand->daemon->live.version.lists) {
 		int rc = list->origin != BG_ORIGIN_FLEET
@@ -257,7 +258,7 @@ static int gather_enforced(struct bg_errand *errand, struct bg_error *err)
 	return 0;
 }
 
-int bg_lists_repair(struct bg_lane *lane, struct bg_head *head, struct bg_error *err)
+int bg_lists_repair(struct bg_worker *lane, struct bg_manifest *head, struct bg_error *err)
 {
 	bg_scoped(free_intents) intents enforced = {0};
 	bg_autoarray bg_fleet_index index = {0};

@@ -4,18 +4,18 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "daemon/config.h"
+#include "config/config.h"
+#include "daemon/core/metrics.h"
+#include "daemon/core/status.h"
+#include "daemon/core/troubles.h"
 #include "daemon/fleet/api.h"
 #include "daemon/fleet/lists.h"
-#include "daemon/metrics.h"
-#include "daemon/status.h"
-#include "daemon/troubles.h"
 #include "fleet/servers.h"
 
 #define SERVERS "servers"
 
 /* It may be stopping, in which case the next one starts once its threads have ended. */
-static struct bg_member *current;
+static struct bg_node *current;
 static json_t *server_addresses;
 
 static const json_t *settings_of(const struct bg_daemon *daemon)
@@ -29,14 +29,14 @@ static bool is_in_no_fleet(const struct bg_daemon *daemon)
 	return !settings_of(daemon) && !daemon->config_is_partial;
 }
 
-struct bg_member *bg_fleet_member(void)
+struct bg_node *bg_fleet_node(void)
 {
 	return current && !current->is_stopping && current->settings ? current : NULL;
 }
 
-int bg_fleet_find(struct bg_member **member, struct bg_error *err)
+int bg_fleet_find(struct bg_node **member, struct bg_error *err)
 {
-	*member = bg_fleet_member();
+	*member = bg_fleet_node();
 	if (*member)
 		return 0;
 	return current ? bg_fail(err, -EAGAIN, "the fleet's configuration changed: try again")
@@ -44,7 +44,7 @@ int bg_fleet_find(struct bg_member **member, struct bg_error *err)
 				 "this host is in no fleet: its configuration has no [fleet] section");
 }
 
-int bg_fleet_find_publisher(struct bg_member **member, struct bg_error *err)
+int bg_fleet_find_publisher(struct bg_node **member, struct bg_error *err)
 {
 	int rc = bg_fleet_find(member, err);
 
@@ -55,8 +55,7 @@ int bg_fleet_find_publisher(struct bg_member **member, struct bg_error *err)
 	return rc;
 }
 
-int bg_fleet_start_leaving(struct bg_daemon *daemon, struct bg_member **member,
-			   struct bg_error *err)
+int bg_fleet_start_leaving(struct bg_daemon *daemon, struct bg_node **member, struct bg_error *err)
 {
 	int rc;
 
@@ -64,9 +63,9 @@ int bg_fleet_start_leaving(struct bg_daemon *daemon, struct bg_member **member,
 		return bg_fail(
 			err, -EPERM,
 			"remove the [fleet] section from the configuration, and reload, first");
-	if (current && !(current->is_stopping && bg_member_reap(current)))
+	if (current && !(current->is_stopping && bg_node_reap(current)))
 		return bg_fail(err, -EAGAIN, "the fleet's configuration changed: try again");
-	rc = bg_member_start(&current, daemon, NULL, err);
+	rc = bg_node_start(&current, daemon, NULL, err);
 	*member = current;
 	return rc;
 }
@@ -85,7 +84,7 @@ void bg_fleet_protect_servers(struct bg_daemon *daemon, json_t *addresses)
 		return;
 	json_decref(server_addresses);
 	server_addresses = json_deep_copy(addresses);
-	bg_protection_update(daemon, 0);
+	bg_exemptions_update(daemon, 0);
 	if (bg_catalog_put(daemon->catalog, BG_FLEET_RECORDS, SERVERS, addresses, &err))
 		bg_log("%s", err.message);
 }
@@ -106,11 +105,11 @@ static int protect_names(struct bg_daemon *daemon, const json_t *settings, bool 
 		if (!bg_server_host(host, json_string_value(json_array_get(servers, i))) ||
 		    bg_rule_parse(&rule, host, strlen(host), err) || bg_rule_is_address(&rule))
 			continue;
-		key = bg_hold_key(daemon, &rule);
+		key = bg_rule_overlay_key(daemon, &rule);
 		if (protect)
-			rc = bg_overlay_set(overlay, &key, BG_MARK_PROTECTED, BG_FOREVER, err);
+			rc = bg_overlay_set(overlay, &key, BG_IS_PROTECTED, BG_FOREVER, err);
 		else
-			bg_overlay_unset(overlay, &key, BG_MARK_PROTECTED);
+			bg_overlay_unset(overlay, &key, BG_IS_PROTECTED);
 	}
 	return rc;
 }
@@ -119,18 +118,18 @@ static int converge(struct bg_daemon *daemon, struct bg_error *err)
 {
 	const json_t *settings = settings_of(daemon);
 
-	if (bg_fleet_member() && !json_equal(current->settings, settings)) {
+	if (bg_fleet_node() && !json_equal(current->settings, settings)) {
 		protect_names(daemon, current->settings, false, err);
-		bg_member_stop(current);
+		bg_node_stop(current);
 	}
-	if (current && current->is_stopping && bg_member_reap(current))
+	if (current && current->is_stopping && bg_node_reap(current))
 		current = NULL;
 	if (!current && is_in_no_fleet(daemon))
 		bg_fleet_protect_servers(daemon, NULL);
 	if (current || !settings)
 		return 0;
 	return protect_names(daemon, settings, true, err)
-		       ?: bg_member_start(&current, daemon, settings, err);
+		       ?: bg_node_start(&current, daemon, settings, err);
 }
 
 /* What the fleet last sent is in the catalog, and stays in force without a membership. */
@@ -140,7 +139,7 @@ static void try_converging(struct bg_daemon *daemon)
 
 	if (converge(daemon, &err))
 		bg_trouble_set(BG_TROUBLE_FLEET, "fleet: %s", err.message);
-	else if (bg_fleet_member() || !settings_of(daemon))
+	else if (bg_fleet_node() || !settings_of(daemon))
 		bg_trouble_clear(BG_TROUBLE_FLEET);
 }
 
@@ -149,33 +148,33 @@ static int start(struct bg_daemon *daemon, struct bg_error *err)
 	if (bg_catalog_get(daemon->catalog, BG_FLEET_RECORDS, SERVERS, &server_addresses, err))
 		bg_log("%s", err->message);
 	if (server_addresses)
-		bg_protection_update(daemon, 0);
+		bg_exemptions_update(daemon, 0);
 	try_converging(daemon);
 	return 0;
 }
 
 static void tick(struct bg_daemon *daemon)
 {
-	struct bg_lane *lane;
+	struct bg_worker *lane;
 
 	try_converging(daemon);
-	if (!bg_fleet_member())
+	if (!bg_fleet_node())
 		return;
 	/* A list that is damaged here is downloaded again. */
-	lane = &current->lanes[BG_LANE_LISTS];
+	lane = &current->lanes[BG_WORKER_LISTS];
 	bg_array_each(list, &daemon->live.version.lists)
 		if (list->origin == BG_ORIGIN_FLEET && !bg_list_is_whole(list) &&
 		    !lane->is_in_doubt) {
 			lane->is_in_doubt = true;
-			bg_lane_wake(lane);
+			bg_worker_wake(lane);
 		}
 }
 
-json_t *bg_member_describe(struct bg_member *member)
+json_t *bg_node_describe(struct bg_node *member)
 {
-	struct bg_host_report own = bg_member_report(member);
+	struct bg_host_report own = bg_node_report(member);
 	int64_t now = bg_boot_ms();
-	bg_member_locked(member);
+	bg_node_locked(member);
 
 	return json_pack(
 		"{sssssbsbsIsIsIsfsfso*sbso?sIso*}", "name", member->fleet, "host", member->host,
@@ -193,7 +192,7 @@ json_t *bg_member_describe(struct bg_member *member)
 
 static void describe(struct bg_daemon *daemon, json_t *status)
 {
-	json_t *fleet = bg_fleet_member() ? bg_member_describe(current) : NULL;
+	json_t *fleet = bg_fleet_node() ? bg_node_describe(current) : NULL;
 
 	if (fleet)
 		json_object_set_new(status, "fleet", fleet);

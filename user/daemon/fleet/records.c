@@ -18,5 +18,6 @@ bool bg_fleet_has_leftovers(struct bg_daemon *daemon)
 	struct bg_error ignored;
 
 	bg_catalog_section(daemon->catalog, BG_FLEET_RECORDS, &records, &ignored);
-	return json_object_get(records, BG_LISTS_LANE) || json_object_get(records, BG_HOLDS_LANE);
+	return json_object_get(records, BG_LISTS_WORKER) ||
+	       json_object_get(records, BG_ENTRIES_WORKER);
 }

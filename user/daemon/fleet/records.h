@@ -5,8 +5,8 @@
 
 /* The catalog's section: the head that each of these lanes last applied, and "servers". */
 #define BG_FLEET_RECORDS "fleet"
-#define BG_LISTS_LANE "lists"
-#define BG_HOLDS_LANE "holds"
+#define BG_LISTS_WORKER "lists"
+#define BG_ENTRIES_WORKER "holds"
 
 /* Whether a fleet's lists, bans or allows have been applied here, and not dropped since. */
 bool bg_fleet_has_leftovers(struct bg_daemon *daemon);

@@ -12,18 +12,18 @@
 /* A host that has no connection at all says so sooner than an election would take. */
 enum { CONNECTION_PATIENCE_MS = 5000 };
 
-static uint64_t newest_revision(struct bg_member *member)
+static uint64_t newest_revision(struct bg_node *member)
 {
-	bg_member_locked(member);
+	bg_node_locked(member);
 
 	return member->newest.revision;
 }
 
-static int open_value(const struct bg_member *member, struct bg_buffer *value, uint64_t least,
-		      struct bg_head *head, struct bg_error *err)
+static int open_value(const struct bg_node *member, struct bg_buffer *value, uint64_t least,
+		      struct bg_manifest *head, struct bg_error *err)
 {
-	int rc = value->length ? bg_head_open(head, bg_buffer_span(value), member->fleet,
-					      &member->trusted, err)
+	int rc = value->length ? bg_manifest_open(head, bg_buffer_span(value), member->fleet,
+						  &member->trusted, err)
 			       : bg_fail(err, -ENOENT, "it was deleted, which nobody signed");
 
 	if (!rc && head->revision < least)
@@ -35,16 +35,16 @@ static int open_value(const struct bg_member *member, struct bg_buffer *value, u
  * When the last value will not do, an earlier one may. A host that knows no revision yet reads all
  * that are kept, because it cannot otherwise tell an old one that has been stored again.
  */
-static int find_head(struct bg_member *member, uint64_t least, struct bg_stored_head *stored,
+static int find_head(struct bg_node *member, uint64_t least, struct bg_stored_manifest *stored,
 		     struct bg_error *err)
 {
 	bg_autobuffer struct bg_buffer value = {0};
 	struct bg_error ignored;
-	struct bg_head head;
+	struct bg_manifest head;
 	int rc;
 
 	memset(stored, 0, sizeof(*stored));
-	rc = bg_broker_get_head(member->broker, &stored->sequence, &value, err);
+	rc = bg_broker_get_manifest(member->broker, &stored->sequence, &value, err);
 	for (uint64_t back = 0, sequence = stored->sequence; !rc;) {
 		if (!open_value(member, &value, MAX(least, stored->head.revision + 1), &head,
 				back ? &ignored : &stored->refusal) &&
@@ -57,14 +57,15 @@ static int find_head(struct bg_member *member, uint64_t least, struct bg_stored_
 		}
 		if (!stored->head.revision)
 			stored->refused = back + 1;
-		if ((least && stored->head.revision) || ++back == BG_HEAD_HISTORY || !--sequence)
+		if ((least && stored->head.revision) || ++back == BG_MANIFEST_HISTORY ||
+		    !--sequence)
 			break;
-		rc = bg_broker_get_head(member->broker, &sequence, &value, err);
+		rc = bg_broker_get_manifest(member->broker, &sequence, &value, err);
 	}
 	return rc == -ENOENT ? 0 : rc;
 }
 
-int bg_store_read(struct bg_member *member, struct bg_stored_head *stored, struct bg_error *err)
+int bg_store_read(struct bg_node *member, struct bg_stored_manifest *stored, struct bg_error *err)
 {
 	uint64_t least = newest_revision(member);
 	int rc = find_head(member, least, stored, err);
@@ -76,7 +77,7 @@ int bg_store_read(struct bg_member *member, struct bg_stored_head *stored, struc
 			     "the fleet's store holds nothing that this host accepts (%s)",
 			     stored->refusal.message);
 	else if (stored->head.revision)
-		rc = bg_member_offer(member, &stored->head, err);
+		rc = bg_node_offer(member, &stored->head, err);
 	else if (least)
 		rc = bg_fail(err, -ESTALE, "the fleet's store has lost revision %" PRIu64, least);
 	if (!rc)
@@ -86,33 +87,33 @@ int bg_store_read(struct bg_member *member, struct bg_stored_head *stored, struc
 	return bg_fail(err, rc, "%s: " HOW_TO_REPAIR, cause.message);
 }
 
-static bool should_retry(struct bg_member *member, int rc, int64_t since)
+static bool should_retry(struct bg_node *member, int rc, int64_t since)
 {
 	return !member->is_stopping && bg_should_retry(rc, since);
 }
 
-static int explain_outage(struct bg_member *member, int rc, struct bg_error *err)
+static int explain_outage(struct bg_node *member, int rc, struct bg_error *err)
 {
-	struct bg_host_report report = bg_member_report(member);
+	struct bg_host_report report = bg_node_report(member);
 
 	if (rc == -EAGAIN && report.failing && !bg_broker_is_connected(member->broker))
 		bg_error_set(err, "%s", report.error);
 	return rc;
 }
 
-static int read_and_follow(struct bg_lane *lane, struct bg_error *err)
+static int read_and_follow(struct bg_worker *lane, struct bg_error *err)
 {
-	struct bg_stored_head stored;
+	struct bg_stored_manifest stored;
 	int rc = bg_store_read(lane->member, &stored, err);
 
 	if (!rc && !stored.sequence)
 		rc = bg_broker_create_buckets(lane->member->broker, err);
-	return rc ?: bg_lane_follow(lane, &stored.head, err);
+	return rc ?: bg_worker_follow(lane, &stored.head, err);
 }
 
-int bg_store_catch_up(struct bg_lane *lane, const struct bg_job *job, struct bg_error *err)
+int bg_store_catch_up(struct bg_worker *lane, const struct bg_job *job, struct bg_error *err)
 {
-	struct bg_member *member = lane->member;
+	struct bg_node *member = lane->member;
 	int64_t connected_at = job->queued_at;
 	int rc;
 
@@ -126,8 +127,7 @@ int bg_store_catch_up(struct bg_lane *lane, const struct bg_job *job, struct bg_
 	return rc ? bg_fail_in(err, rc, "nothing was published") : 0;
 }
 
-static int load_key(const struct bg_member *member, struct bg_signing_key *key,
-		    struct bg_error *err)
+static int load_key(const struct bg_node *member, struct bg_signing_key *key, struct bg_error *err)
 {
 	int rc = bg_signing_key_load(key, bg_json_string(member->settings, "signing_key"), err);
 
@@ -142,7 +142,7 @@ static int load_key(const struct bg_member *member, struct bg_signing_key *key,
 /* One signed head on its way to the store. */
 struct attempt {
 	struct bg_signing_key key;
-	struct bg_stored_head base;
+	struct bg_stored_manifest base;
 	struct bg_buffer sealed;
 	/* A write went unanswered, so it may have happened. */
 	bool is_unanswered;
@@ -155,11 +155,11 @@ static void free_attempt(struct attempt *attempt)
 }
 
 /* Hosts that trust what was refused here have counted its revisions, so those are skipped. */
-static int prepare(struct bg_lane *lane, struct bg_publishing *publishing, struct attempt *attempt,
-		   struct bg_error *err)
+static int prepare(struct bg_worker *lane, struct bg_publishing *publishing,
+		   struct attempt *attempt, struct bg_error *err)
 {
-	const struct bg_stored_head *base = &attempt->base;
-	struct bg_head *head = &publishing->head;
+	const struct bg_stored_manifest *base = &attempt->base;
+	struct bg_manifest *head = &publishing->head;
 	int rc;
 
 	attempt->sealed.length = 0;
@@ -173,28 +173,28 @@ static int prepare(struct bg_lane *lane, struct bg_publishing *publishing, struc
 	bg_copy_string(head->publisher, lane->member->host);
 	if (!head->lineage[0])
 		bg_random_name(head->lineage);
-	return bg_head_seal(&attempt->sealed, head, &attempt->key, err);
+	return bg_manifest_seal(&attempt->sealed, head, &attempt->key, err);
 }
 
-static int read_for_repair(struct bg_member *member, struct bg_stored_head *stored,
+static int read_for_repair(struct bg_node *member, struct bg_stored_manifest *stored,
 			   struct bg_error *err)
 {
 	int rc =
 		bg_broker_create_buckets(member->broker, err) ?: bg_store_read(member, stored, err);
-	bg_member_locked(member);
+	bg_node_locked(member);
 
 	stored->head = member->newest;
 	return rc == -ESTALE ? 0 : rc;
 }
 
-static int try_once(struct bg_lane *lane, struct bg_publishing *publishing, struct attempt *attempt,
-		    struct bg_error *err)
+static int try_once(struct bg_worker *lane, struct bg_publishing *publishing,
+		    struct attempt *attempt, struct bg_error *err)
 {
-	struct bg_member *member = lane->member;
-	struct bg_stored_head stored;
+	struct bg_node *member = lane->member;
+	struct bg_stored_manifest stored;
 	int rc = (publishing->repairs ? read_for_repair : bg_store_read)(member, &stored, err);
 
-	if (rc || (attempt->sealed.length && bg_head_equals(&stored.head, &publishing->head)))
+	if (rc || (attempt->sealed.length && bg_manifest_equals(&stored.head, &publishing->head)))
 		return rc;
 	/* The same bytes go again, so that this host never signs two heads for one place. */
 	if (!attempt->sealed.length || stored.sequence != attempt->base.sequence) {
@@ -203,16 +203,16 @@ static int try_once(struct bg_lane *lane, struct bg_publishing *publishing, stru
 	}
 	if (rc)
 		return rc;
-	rc = bg_broker_swap_head(member->broker, stored.sequence, bg_buffer_span(&attempt->sealed),
-				 err);
+	rc = bg_broker_swap_manifest(member->broker, stored.sequence,
+				     bg_buffer_span(&attempt->sealed), err);
 	attempt->is_unanswered |= rc == -EAGAIN;
 	return rc;
 }
 
-int bg_store_publish(struct bg_lane *lane, struct bg_publishing *publishing, struct bg_error *err)
+int bg_store_publish(struct bg_worker *lane, struct bg_publishing *publishing, struct bg_error *err)
 {
 	bg_scoped(free_attempt) struct attempt attempt = {0};
-	struct bg_member *member = lane->member;
+	struct bg_node *member = lane->member;
 	int64_t failing_since = 0;
 	int rc = load_key(member, &attempt.key, err);
 
@@ -237,10 +237,10 @@ int bg_store_publish(struct bg_lane *lane, struct bg_publishing *publishing, str
 			     attempt.base.refusal.message);
 		bg_log("fleet: %s", publishing->note.message);
 	}
-	return bg_member_offer(member, &publishing->head, err);
+	return bg_node_offer(member, &publishing->head, err);
 }
 
-json_t *bg_publishing_json(const struct bg_lane *lane, const struct bg_publishing *publishing)
+json_t *bg_publishing_json(const struct bg_worker *lane, const struct bg_publishing *publishing)
 {
 	return json_pack("{sssIsbso*}", "name", lane->member->fleet, "revision",
 			 (json_int_t)MAX(publishing->is_published ? publishing->head.revision : 0,

@@ -1,0 +1,121 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* What the name path knows about the packet at hand. */
+
+#include "datapath/parse/fast_path.h"
+#include "datapath/tables/name_stats.h"
+#include "name/flow_buffers.h"
+
+/* Of a TCP or UDP packet. */
+struct bg_payload {
+	struct bg_packet packet;
+	__u64 flow_id;
+	/* For TCP, as bg_first_word() gives it. */
+	__u64 first_word;
+	__u32 offset, end, length;
+	/* Of the payload's first byte. */
+	__u32 sequence;
+	__s32 flow_slot;
+	/* The harshest enforced ruling on its names or its flow. */
+	__u32 ruling;
+	/* The frame or the fragment ends before the payload does. */
+	bool truncated;
+};
+
+/* One for each CPU, since the stack is too small. Nothing in it outlives the packet. */
+struct bg_inspection {
+	struct bg_payload payload;
+	/* The next DNS datagram's offset in the payload, or the window's sequence number. */
+	__u32 position;
+	__u32 window_size;
+	/* Of the name in the message: its enum bg_match_kind, and for DNS its enum bg_dns_found. */
+	__u8 kind, role;
+	/* A DNS message is being gone through. */
+	bool in_dns;
+	/* The name in the message comes from a glance, and has been hashed. */
+	bool is_hashed;
+	/* Nothing follows the name in the message. */
+	bool is_last;
+	/* The flow's ruling when the packet came. */
+	bg_verdict earlier_ruling;
+	/* The enforced ruling on the packet's addresses. */
+	bg_verdict on_addresses;
+	struct bg_glance glance;
+	struct bg_dns dns;
+	struct bg_flow flow;
+	struct bg_reader reader;
+	struct bg_name_query query;
+};
+
+_Static_assert(sizeof(struct bg_inspection) <= 32 << 10, "the limit for a per-CPU value");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct bg_inspection);
+} bg_n_inspection SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct bg_name_stats);
+} bg_n_stats SEC(".maps");
+
+enum bg_progress { BG_GO_ON, BG_JUDGE_NAME, BG_DONE };
+
+BG_GLOBAL int bg_count_uninspected(__u32 spot)
+{
+	struct bg_name_stats *stats = bg_array_at(&bg_n_stats, 0);
+
+	if (stats && spot < BG_UNINSPECTED_REASONS)
+		stats->uninspected[spot]++;
+	return 0;
+}
+
+BG_INLINE bool bg_is_blocking(bg_verdict ruling)
+{
+	return bg_verdict_action(ruling) == BG_DROP;
+}
+
+/* Reads 1 to BG_BLOCK bytes of the payload. */
+BG_INLINE bool bg_load_payload(bg_context *ctx, const struct bg_payload *payload, __u32 from,
+			       struct bg_block *to, __u32 length)
+{
+	return bg_load_bytes(ctx, payload->offset + from, to->bytes, bg_block_size(length));
+}
+
+BG_INLINE enum bg_uninspected_reason bg_why_short(const struct bg_payload *payload)
+{
+	return payload->packet.fragment ? BG_UNINSPECTED_FRAGMENT : BG_UNINSPECTED_TRUNCATED;
+}
+
+BG_GLOBAL int bg_next_dns_name(struct bg_inspection *inspection)
+{
+	const struct bg_payload *payload;
+	struct bg_message *message;
+	int found = BG_DNS_NOTHING;
+
+	if (!inspection)
+		return BG_DONE;
+	payload = &inspection->payload;
+	message = &inspection->reader.message;
+	if (!inspection->in_dns) {
+		found = bg_dns_start(&inspection->dns, message);
+		/* Questions go to the port, and answers come from it. */
+		if (found != BG_DNS_TRUNCATED &&
+		    (inspection->dns.is_answer ? payload->packet.source_port
+					       : payload->packet.destination_port) != BG_DNS_PORT)
+			found = BG_DNS_END;
+	}
+	found = found ?: bg_dns_next(&inspection->dns, message);
+	inspection->in_dns = found < BG_DNS_END && inspection->dns.left;
+	if (found > BG_DNS_END)
+		bg_count_uninspected(found == BG_DNS_MALFORMED ? BG_UNINSPECTED_MALFORMED
+							       : bg_why_short(payload));
+	inspection->kind = BG_MATCH_DNS;
+	inspection->role = found;
+	return found && found < BG_DNS_END && message->host_length ? BG_JUDGE_NAME : BG_GO_ON;
+}

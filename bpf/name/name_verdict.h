@@ -1,0 +1,136 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* From the ruling on a name to what happens to its packet and its flow. */
+
+#include "name/tcp_stream.h"
+#include "reply.h"
+#include "report.h"
+
+BG_INLINE __u32 bg_exemptions_of(const struct bg_control *control, const struct bg_packet *packet,
+				 const struct bg_address *address)
+{
+	return bg_overlay_hinted_flags(&control->hints[BG_OVERLAY_EXEMPTIONS],
+				       BG_OVERLAY_EXEMPTIONS, packet->family, address, NULL);
+}
+
+/* Whether the other end is known to be the client, which makes this a download of a request. */
+BG_GLOBAL int bg_is_quoted_by_server(const struct bg_packet *packet)
+{
+	const struct bg_control *control = bg_array_at(&bg_control, 0);
+	const struct bg_flow *reverse;
+	__u64 id;
+
+	if (!packet || !control)
+		return false;
+	id = bg_flow_id(control, packet, true);
+	reverse = bg_flow_at(bg_find_flow(id), id);
+	return reverse && reverse->from_syn;
+}
+
+/* Exempt clients, and visitors of this host's own web servers. Inline, to spare the stack. */
+BG_INLINE bool bg_is_spared(const struct bg_control *control,
+			    const struct bg_inspection *inspection)
+{
+	const struct bg_packet *packet = &inspection->payload.packet;
+	const struct bg_address *client =
+		inspection->role == BG_DNS_TARGET ? &packet->destination : &packet->source;
+
+	if (bg_exemptions_of(control, packet, client) & BG_IS_NAME_EXEMPT)
+		return true;
+	if (inspection->kind == BG_MATCH_DNS)
+		return false;
+	return bg_exemptions_of(control, packet, &packet->destination) & BG_IS_OWN ||
+	       (!inspection->flow.from_syn && bg_is_quoted_by_server(packet));
+}
+
+BG_GLOBAL int bg_report_name(__u32 ifindex, const struct bg_packet *packet,
+			     struct bg_inspection *inspection, __u32 ruling)
+{
+	struct bg_name_query *query;
+	struct bg_message *message;
+	__u32 length;
+
+	if (!packet || !inspection)
+		return 0;
+	query = &inspection->query;
+	message = &inspection->reader.message;
+	bg_write_path(query, message);
+	length = query->path_length ? query->length : message->host_length;
+	query->event = bg_event_of(ifindex, packet, ruling);
+	query->event.kind = inspection->kind;
+	query->event.key_length = length;
+	bg_send_event(&query->event, sizeof(query->event) + bg_within(length, BG_KEY_ROOM));
+	return 0;
+}
+
+BG_INLINE void bg_count_name(struct bg_name_stats *stats, const struct bg_inspection *inspection,
+			     enum bg_action verdict)
+{
+	__u64 kind = inspection->kind;
+
+	bg_opaque(kind);
+	if (kind >= BG_MATCH_KINDS)
+		return;
+	stats->names[kind][verdict]++;
+	if (inspection->role == BG_DNS_TARGET)
+		stats->cname_targets[verdict]++;
+}
+
+/* For a name that is dropped or flagged. */
+BG_GLOBAL int bg_decide_name(__u32 ifindex, struct bg_inspection *inspection,
+			     struct bg_name_stats *stats, __u32 found)
+{
+	struct bg_payload *payload;
+	const struct bg_control *control = bg_array_at(&bg_control, 0);
+	bg_verdict ruling;
+
+	if (!inspection || !stats || !control)
+		return 0;
+	payload = &inspection->payload;
+	ruling = bg_unless_paused(control, found);
+	payload->ruling = bg_verdict_max(payload->ruling, ruling);
+	if (payload->packet.protocol == IPPROTO_TCP) {
+		inspection->flow.ruling = bg_verdict_max(inspection->flow.ruling, ruling);
+		if (ruling <= inspection->earlier_ruling && bg_is_rereading(inspection))
+			return 0;
+	}
+	if (bg_is_blocking(ruling))
+		bg_count_name(stats, inspection, BG_DROP);
+	else
+		bg_count_name(stats, inspection, BG_FLAG);
+	if (bg_may_send_event(control))
+		bg_report_name(ifindex, &payload->packet, inspection, ruling);
+	return 0;
+}
+
+/* Turns a DNS server's segment into a reset that goes on to the client, who is the one waiting. */
+BG_OUTLINE int bg_reset_receiver(bg_context *ctx, const struct bg_packet *packet)
+{
+	struct bg_reply *reply = bg_open_reply(ctx, packet, BG_RESET_LENGTH);
+	const __u8 *header;
+	bool offloaded;
+
+	if (!reply)
+		return BG_RETURN_DROP;
+	header = bg_envelope_transport(&reply->envelope);
+	offloaded = bg_get16(header + BG_TCP_CHECKSUM_AT) ==
+		    bg_envelope_pseudo_sum(&reply->envelope, reply->request_length);
+	__builtin_memset(reply->segment, 0, BG_RESET_LENGTH);
+	__builtin_memcpy(reply->segment + 4, header + 4, 8);
+	reply->segment[12] = BG_RESET_LENGTH / 4 << 4;
+	reply->segment[13] = BG_TCP_RST | BG_TCP_ACK;
+	reply->length = BG_RESET_LENGTH;
+	bg_seal_reply(reply, false);
+	return bg_write_reply(ctx, reply, offloaded) ? BG_RETURN_PASS : BG_RETURN_DROP;
+}
+
+/* The hook's return code for a packet whose name is dropped. */
+BG_INLINE int bg_refuse(bg_context *ctx, const struct bg_packet *packet)
+{
+	if (packet->protocol == IPPROTO_UDP)
+		return bg_reply_refuse(ctx, packet);
+	if (packet->source_port == BG_DNS_PORT && packet->destination_port != BG_DNS_PORT)
+		return bg_reset_receiver(ctx, packet);
+	return bg_reply_reset(ctx, packet);
+}

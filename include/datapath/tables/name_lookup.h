@@ -1,0 +1,268 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/*
+ * Finds the ruling on a host and a path. The keys that a rule for them could have are tried from
+ * the widest to the narrowest: each suffix of the host, the host and "/", each prefix of the path.
+ */
+
+#include "datapath/tables/name_query.h"
+#include "datapath/tables/overlay_lookup.h"
+
+struct bg_name_search {
+	const struct bg_image *image;
+	const struct bg_control *control;
+	bg_overlay_ref bans, exemptions;
+	struct bg_message *message;
+	struct bg_name_query *query;
+	struct bg_gate_counts *counts;
+};
+
+/* Calls `step` until it returns true. The verifier does not follow each round. */
+#ifdef __bpf__
+#define bg_repeat(limit, step, context) bpf_loop(limit, step, context, 0)
+#else
+#define bg_repeat(limit, step, context) \
+	for (__u32 round = 0; round < (limit) && !step(round, context); round++)
+#endif
+
+BG_INLINE void bg_need_digest(const struct bg_name_search *search)
+{
+	const __u64 *secret = search->control->secret;
+	bool is_url = search->query->end > search->message->host_length;
+
+	bg_digest_key(search->query, search->message, secret[BG_SECRET_DIGEST],
+		      is_url ? secret[BG_SECRET_URL] : secret[BG_SECRET_DOMAIN]);
+}
+
+BG_INLINE bool bg_name_gate_says_maybe(const struct bg_image *image, __u64 hash)
+{
+	const struct bg_gate *gate = &image->gates[BG_GATE_NAMES];
+
+	return bg_gate_says_maybe(image, gate, bg_seeded_hash(hash, gate->seed));
+}
+
+BG_INLINE __u32 bg_name_bucket_find(const struct bg_name_bucket *bucket,
+				    const struct bg_overlay_key *key)
+{
+	for (int i = 0; bucket && i < BG_NAME_SLOTS; i++)
+		if (bucket->slots[i].high == key->high && bucket->slots[i].low == (__u32)key->low)
+			return bucket->slots[i].entry;
+	return 0;
+}
+
+/* The quick hash picks the buckets, so they can be fetched before the digest is known. */
+BG_INLINE const struct bg_name_bucket *bg_name_bucket_of(const struct bg_image *image, __u64 hash,
+							 bool second)
+{
+	__u64 seeded = bg_seeded_hash(hash, image->gates[BG_GATE_NAMES].seed);
+	__u64 index = second ? bg_second_bucket(seeded, image->names.buckets)
+			     : bg_first_bucket(seeded, image->names.buckets);
+
+	return bg_image_at(image,
+			   image->names.buckets_offset + sizeof(struct bg_name_bucket) * index);
+}
+
+/* BPF has no prefetch, but nothing waits for a load whose value goes unused. */
+BG_INLINE void bg_fetch_name_bucket(const struct bg_name_bucket *bucket)
+{
+	if (bucket)
+		(void)bg_read_once(bucket->slots[0].low);
+}
+
+/* In listed traffic the CPU predicts this branch, so the buckets' misses overlap the gate's. */
+BG_INLINE bool bg_fetch_if_maybe(const struct bg_image *image, __u64 hash)
+{
+	if (bg_likely(!bg_name_gate_says_maybe(image, hash)))
+		return false;
+	bg_fetch_name_bucket(bg_name_bucket_of(image, hash, false));
+	bg_fetch_name_bucket(bg_name_bucket_of(image, hash, true));
+	return true;
+}
+
+BG_INLINE __u32 bg_find_name_entry(const struct bg_image *image, const struct bg_overlay_key *key)
+{
+	return bg_name_bucket_find(bg_name_bucket_of(image, key->hash, false), key)
+		       ?: bg_name_bucket_find(bg_name_bucket_of(image, key->hash, true), key);
+}
+
+BG_INLINE void bg_ask_image(const struct bg_name_search *search)
+{
+	const struct bg_gate *gate = &search->image->gates[BG_GATE_NAMES];
+	struct bg_name_query *query = search->query;
+	__u32 entry;
+
+	if (!gate->words)
+		return;
+	if (!bg_fetch_if_maybe(search->image, query->key.hash)) {
+		search->counts->negatives++;
+		return;
+	}
+	bg_need_digest(search);
+	entry = bg_find_name_entry(search->image, &query->key);
+	if (!entry) {
+		search->counts->false_positives++;
+		return;
+	}
+	search->counts->hits++;
+	if (entry & BG_NAME_HAS_PATHS)
+		query->listed_paths = true;
+	if (!(entry & BG_NAME_OVERRIDES) && (bg_verdict)entry < query->ruling)
+		return;
+	query->ruling = (bg_verdict)entry;
+	query->rule_start = query->start;
+	query->rule_end = entry & BG_NAME_OVERRIDES ? 0 : query->end;
+}
+
+BG_GLOBAL int bg_overlay_may_hold_name(bg_overlay_ref table, __u64 hash)
+{
+	void *lines = bg_overlay_open(table);
+	const struct bg_overlay_header *header = bg_overlay_header(lines);
+	struct bg_overlay_key key = {.hash = hash, .shape = BG_SHAPE_NAME};
+
+	return header && bg_overlay_says_maybe(lines, header, bg_overlay_hash(header, &key));
+}
+
+BG_INLINE bool bg_overlay_has_names(const struct bg_name_search *search, enum bg_overlay_id id)
+{
+	return search->control->hints[id].names;
+}
+
+BG_INLINE void bg_ask_overlay(const struct bg_name_search *search, enum bg_overlay_id id)
+{
+	bg_overlay_ref table = id == BG_OVERLAY_BANS ? search->bans : search->exemptions;
+	struct bg_name_query *query = search->query;
+
+	if (!bg_overlay_has_names(search, id) || !bg_overlay_may_hold_name(table, query->key.hash))
+		return;
+	bg_need_digest(search);
+	query->marks |= bg_overlay_find(table, &query->key, NULL);
+}
+
+BG_INLINE bool bg_path_matters(const struct bg_name_search *search)
+{
+	return search->query->path_length &&
+	       (search->query->listed_paths || bg_overlay_has_names(search, BG_OVERLAY_BANS) ||
+		(search->query->ruling && bg_overlay_has_names(search, BG_OVERLAY_EXEMPTIONS)));
+}
+
+/* Tries one more key. True after the last. */
+static inline long bg_try_next_key(__u32 round, void *context)
+{
+	const struct bg_name_search *search = context;
+	struct bg_name_query *query = search->query;
+	__u32 index = round + query->first, host_length = search->message->host_length;
+
+	if (index < query->suffixes) {
+		query->start =
+			host_length - query->suffix[bg_within(index, BG_SUFFIXES_MAX)].length;
+		query->end = host_length;
+		query->key.hash = bg_suffix_hash(query, index);
+	} else if (index == query->suffixes) {
+		query->start = 0;
+		query->end = host_length + 1;
+		query->key.hash = bg_suffix_hash(query, index);
+	} else {
+		bg_write_path(query, search->message);
+		if (query->end >= query->length)
+			return true;
+		if (!bg_next_prefix(query))
+			return false;
+	}
+	query->has_digest = false;
+	bg_forget();
+	bg_ask_image(search);
+	bg_ask_overlay(search, BG_OVERLAY_BANS);
+	bg_ask_overlay(search, BG_OVERLAY_EXEMPTIONS);
+	return index >= query->last && (index < query->suffixes || !bg_path_matters(search));
+}
+
+BG_GLOBAL int bg_may_be_banned_name(bg_overlay_ref bans, const struct bg_name_query *query)
+{
+	if (!query)
+		return false;
+	BG_ROLLED
+	for (__u32 i = 0; i <= BG_QUICK_SUFFIXES && i <= query->suffixes; i++)
+		if (bg_overlay_may_hold_name(bans, bg_suffix_hash(query, i)))
+			return true;
+	return false;
+}
+
+/* Not zero if the overlay has names, of which no index says what kind they are. */
+BG_INLINE __u32 bg_overlay_names(const struct bg_name_search *search)
+{
+	return search->control->hints[BG_OVERLAY_BANS].names |
+	       search->control->hints[BG_OVERLAY_EXEMPTIONS].names;
+}
+
+/*
+ * Whether the gates alone clear the hashed name, as they do nearly every clean one. If not, the
+ * query is ready for bg_search_keys().
+ */
+BG_INLINE bool bg_gates_clear_name(const struct bg_name_search *search)
+{
+	const struct bg_image *image = search->image;
+	struct bg_name_query *query = search->query;
+
+	/* Every name has a top-level suffix, so a false positive on one would slow them all. */
+	query->first = !(image->names.top_level_keys | bg_overlay_names(search));
+	query->last = query->suffixes - !(image->names.url_keys | bg_overlay_names(search));
+	query->wanted = 0;
+	bg_forget();
+	if (query->suffixes > BG_QUICK_SUFFIXES ||
+	    (bg_overlay_has_names(search, BG_OVERLAY_BANS) &&
+	     (query->path_length > 1 || bg_may_be_banned_name(search->bans, query))))
+		return false;
+	if (!image->gates[BG_GATE_NAMES].words)
+		return true;
+	/* Going on past a maybe lets the cache misses of all keys overlap. */
+	bg_up_to(BG_QUICK_SUFFIXES + 1, i) {
+		__u32 index = query->first + i;
+
+		if (index > query->last)
+			break;
+		if (bg_fetch_if_maybe(image, bg_suffix_hash(query, index)))
+			query->wanted = index + 1;
+		bg_forget();
+	}
+	if (bg_likely(!query->wanted)) {
+		search->counts->negatives += query->last + 1 - query->first;
+		return true;
+	}
+	if (!bg_overlay_names(search)) {
+		search->counts->negatives += query->last + 1 - query->wanted;
+		query->last = query->wanted - 1;
+	}
+	return false;
+}
+
+/* The winning ruling on a hashed name, allows included. */
+BG_INLINE bg_verdict bg_search_keys(struct bg_name_search *search)
+{
+	struct bg_name_query *query = search->query;
+
+	query->length = query->ruling = query->marks = 0;
+	query->has_path = query->in_query = query->listed_paths = false;
+	query->key.shape = BG_SHAPE_NAME;
+	bg_repeat(BG_SUFFIXES_MAX + BG_URL_MAX, bg_try_next_key, search);
+	return bg_verdict_max(query->ruling, bg_flags_verdict(query->marks));
+}
+
+/* Hashes a host of 1 to BG_NAME_MAX bytes. False if the gates clear it. */
+BG_OUTLINE bool bg_may_match_name(const struct bg_name_search *search, __u32 path_length)
+{
+	search->query->path_length = path_length;
+	bg_hash_suffixes(search->query, search->message, search->control->secret[BG_SECRET_GATE]);
+	return !bg_gates_clear_name(search);
+}
+
+/* Both steps. An allow in the overlay is reported only where it has something to outrank. */
+BG_INLINE bg_verdict bg_search_name(struct bg_name_search *search, __u32 path_length)
+{
+	bg_verdict ruling;
+
+	if (!bg_may_match_name(search, path_length))
+		return 0;
+	ruling = bg_search_keys(search);
+	return search->query->ruling || search->query->marks & BG_IS_BANNED ? ruling : 0;
+}

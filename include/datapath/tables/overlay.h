@@ -1,0 +1,176 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/*
+ * The overlay holds what changes by the second. It is two tables that the daemon edits in place
+ * while the kernel reads them: one of bans, and one of everything that exempts.
+ *
+ * A table is an array of lines: a header, a gate, then buckets. A key is in one of two buckets,
+ * once for each mark that it bears, and never moves. A full table is replaced by a larger one.
+ */
+
+#include "datapath/tables/image.h"
+
+enum bg_overlay_id { BG_OVERLAY_BANS, BG_OVERLAY_EXEMPTIONS, BG_OVERLAYS };
+
+enum bg_overlay_flag {
+	BG_IS_BANNED = 1,
+	BG_IS_ALLOWED = 2,
+	BG_IS_PROTECTED = 4,
+	/* A connected subnet, whose DHCP is protected. */
+	BG_IS_ON_LINK = 8,
+	/* A client that name rules do not apply to. */
+	BG_IS_NAME_EXEMPT = 16,
+	/* One of this host's own addresses. */
+	BG_IS_OWN = 32,
+	BG_OVERLAY_FLAGS = 63,
+};
+
+/* For an address: bg_overlay_address_key(). For a name: its digest, and its gate hash. */
+struct bg_overlay_key {
+	__u64 high, low;
+	__u64 hash;
+	/* The family and prefix length, or BG_SHAPE_NAME. */
+	__u64 shape;
+};
+
+enum { BG_SHAPE_NAME = 2 << 8 };
+
+/* `state` is zero in a free slot, and is written last. */
+struct bg_overlay_slot {
+	__u64 high, low;
+	__u64 hash;
+	__u64 state;
+};
+
+/* A state is, from the top: the end in milliseconds since boot, the shape and the mark. */
+enum { BG_STATE_SHAPE_SHIFT = 6, BG_STATE_UNTIL_SHIFT = 16 };
+#define BG_FOREVER (~0ULL >> BG_STATE_UNTIL_SHIFT)
+
+enum { BG_LINE_SLOTS = 8, BG_LINE_WORDS = 32, BG_LENGTHS_MAX = 33 + 129 };
+
+struct bg_overlay_header {
+	__u64 seed;
+	__u32 gate_words, gate_hashes;
+	__u32 first_bucket, buckets;
+	/* The prefix lengths in use: IPv4 from index 0, IPv6 from 33. They only grow. */
+	__u32 length_counts[BG_FAMILIES];
+	__u8 lengths[BG_LENGTHS_MAX];
+};
+
+BG_INLINE __u32 bg_overlay_length_index(enum bg_family family, __u32 nth)
+{
+	return family * 33 + nth;
+}
+
+union bg_overlay_line {
+	struct bg_overlay_header header;
+	__u64 words[BG_LINE_WORDS];
+	struct bg_overlay_slot slots[BG_LINE_SLOTS];
+};
+
+_Static_assert(sizeof(union bg_overlay_line) == 256, "a line is the value of a shared map");
+
+/*
+ * Hints spare most packets the walk over a table, and the rest most of its lengths. An entry at
+ * least as narrow as an IPv4 /24 or an IPv6 /48 sets a bit in the near hint for that block. A wider
+ * one sets it in the far hint of each IPv4 /16 or IPv6 /28 that it touches. The bit stands for its
+ * length.
+ */
+enum { BG_HINTS = 1 << 16, BG_HINT_BITS = 8, BG_ANY_LENGTH = (1 << BG_HINT_BITS) - 1 };
+
+/* The near hints, then the far ones of each family. */
+enum { BG_HINT_TABLES = 1 + BG_FAMILIES };
+
+/* While entries are few, a summary that stays in the cache spares most packets the hints too. */
+enum { BG_FEW_ENTRIES = 128, BG_HINTS_PER_SUMMARY = 32 };
+
+struct bg_overlay_hints {
+	/* Entries for addresses and for names. */
+	__u32 addresses, names;
+	/* Nonzero if any of its hints is. */
+	__u8 summaries[BG_HINT_TABLES * BG_HINTS / BG_HINTS_PER_SUMMARY];
+	__u8 blocks[BG_HINT_TABLES * BG_HINTS];
+};
+
+/* Single addresses have the last bit to themselves. Seven also keeps the common lengths apart. */
+enum { BG_SINGLE_HINT_BIT = BG_HINT_BITS - 1 };
+
+/* Without branches, which the verifier would follow for each length in a table. */
+BG_INLINE __u32 bg_hint_bit(enum bg_family family, __u32 length)
+{
+	__s32 negative_if_single = (length ^ (32 + 96 * family)) - 1;
+
+	bg_opaque(negative_if_single);
+	return length % BG_SINGLE_HINT_BIT | (negative_if_single >> 31 & BG_SINGLE_HINT_BIT);
+}
+
+BG_INLINE __u32 bg_fine_hint_length(enum bg_family family)
+{
+	return family == BG_IPV4 ? 24 : 48;
+}
+
+BG_INLINE __u32 bg_coarse_hint_length(enum bg_family family)
+{
+	return family == BG_IPV4 ? 16 : 28;
+}
+
+BG_INLINE __u64 bg_fine_hint(enum bg_family family, struct bg_address address)
+{
+	return (family == BG_IPV4 ? address.low >> 8 : address.high >> 16) *
+		       0x9e3779b97f4a7c15ULL >>
+	       48;
+}
+
+/* IPv6 blocks share hints. Its first bit keeps fe80::/10 and multicast from marking them all. */
+BG_INLINE __u64 bg_coarse_hint(enum bg_family family, struct bg_address address)
+{
+	__u64 block = family == BG_IPV4 ? address.low >> 16
+					: address.high >> 63 << 15 | (address.high >> 36 & 0x7fff);
+
+	/* Linux 6.1 loses the bounds of an OR, which clang would also use for the sum. */
+	bg_opaque(block);
+	block %= BG_HINTS;
+	bg_opaque(block);
+	return block + (family == BG_IPV4 ? BG_HINTS : 2 * BG_HINTS);
+}
+
+/* A bit for the length of each entry that may cover the address. */
+BG_INLINE __u32 bg_overlay_hint(const struct bg_overlay_hints *hints, enum bg_family family,
+				struct bg_address address)
+{
+	__u64 near = bg_fine_hint(family, address), far = bg_coarse_hint(family, address);
+
+	if (bg_likely(hints->addresses <= BG_FEW_ENTRIES &&
+		      !(hints->summaries[near / BG_HINTS_PER_SUMMARY] |
+			hints->summaries[far / BG_HINTS_PER_SUMMARY])))
+		return 0;
+	return hints->blocks[near] | hints->blocks[far];
+}
+
+BG_INLINE struct bg_overlay_key bg_overlay_address_key(enum bg_family family,
+						       struct bg_address address, __u32 length)
+{
+	struct bg_address prefix = bg_address_prefix(family, address, length);
+
+	return (struct bg_overlay_key){prefix.high, prefix.low, 0, family << 8 | length};
+}
+
+/* A name brings a keyed hash of its own, so the gate can be asked before its digest is known. */
+BG_INLINE __u64 bg_overlay_hash(const struct bg_overlay_header *header,
+				const struct bg_overlay_key *key)
+{
+	if (key->shape == BG_SHAPE_NAME)
+		return bg_mix(key->hash ^ header->seed);
+	return bg_address_hash(BG_IPV6, (struct bg_address){key->high, key->low},
+			       header->seed + key->shape);
+}
+
+BG_INLINE bg_verdict bg_flags_verdict(__u32 marks)
+{
+	if (marks & BG_IS_PROTECTED)
+		return bg_verdict_of(BG_ALLOW, BG_LIST_PROTECTION, false);
+	if (marks & BG_IS_ALLOWED)
+		return bg_verdict_of(BG_ALLOW, BG_LIST_ALLOWS, false);
+	return marks & BG_IS_BANNED ? bg_verdict_of(BG_DROP, BG_LIST_BANS, false) : 0;
+}

@@ -1,0 +1,214 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* Reads the overlay. Only the way to a table's lines, and the clock, differ by side. */
+
+#include "datapath/tables/overlay.h"
+
+#ifdef __bpf__
+#include <linux/bpf.h>
+
+#include <bpf/bpf_helpers.h>
+
+/* A global function cannot be passed a map, so it is told which one. */
+typedef __u32 bg_overlay_ref;
+
+BG_INLINE void *bg_overlay_open(bg_overlay_ref table);
+
+BG_INLINE const union bg_overlay_line *bg_overlay_line(void *lines, __u32 index)
+{
+	return bpf_map_lookup_elem(lines, &index);
+}
+
+BG_INLINE __u64 bg_overlay_now_ms(void)
+{
+	return bpf_ktime_get_boot_ns() / 1000000;
+}
+#else
+#include <time.h>
+
+typedef union bg_overlay_line *bg_overlay_ref;
+
+BG_INLINE void *bg_overlay_open(bg_overlay_ref table)
+{
+	return table;
+}
+
+BG_INLINE const union bg_overlay_line *bg_overlay_line(void *lines, __u32 index)
+{
+	return (const union bg_overlay_line *)lines + index;
+}
+
+BG_INLINE __u64 bg_overlay_now_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_BOOTTIME, &now);
+	return now.tv_sec * 1000ULL + now.tv_nsec / 1000000;
+}
+#endif
+
+BG_INLINE const struct bg_overlay_header *bg_overlay_header(void *lines)
+{
+	return lines ? (const void *)bg_overlay_line(lines, 0) : NULL;
+}
+
+BG_INLINE bool bg_overlay_says_maybe(void *lines, const struct bg_overlay_header *header,
+				     __u64 hash)
+{
+	__u64 word = bg_scale(hash, header->gate_words);
+	const union bg_overlay_line *line = bg_overlay_line(lines, 1 + word / BG_LINE_WORDS);
+
+	return line &&
+	       bg_gate_word_holds(line->words[word % BG_LINE_WORDS], hash, header->gate_hashes);
+}
+
+/* Zero if the slot has this key. */
+BG_INLINE __u64 bg_overlay_key_difference(const struct bg_overlay_slot *slot,
+					  const struct bg_overlay_key *key)
+{
+	return (bg_read_once(slot->low) ^ key->low) | (bg_read_once(slot->high) ^ key->high);
+}
+
+/* The slot's mark, if it holds this key and has not expired. */
+BG_INLINE int bg_overlay_slot_flag(const struct bg_overlay_slot *slot,
+				   const struct bg_overlay_key *key)
+{
+	__u64 difference = bg_overlay_key_difference(slot, key), state, until;
+
+	/* The key is read before and after, in case the slot is given to another in between. */
+	slot = bg_after(difference, slot);
+	state = bg_read_once(slot->state);
+	difference |= bg_overlay_key_difference(bg_after(state, slot), key);
+	if (difference || (__u16)state >> BG_STATE_SHAPE_SHIFT != key->shape)
+		return 0;
+	until = state >> BG_STATE_UNTIL_SHIFT;
+	return until == BG_FOREVER || until > bg_overlay_now_ms() ? state & BG_OVERLAY_FLAGS : 0;
+}
+
+BG_INLINE int bg_overlay_read(void *lines, const struct bg_overlay_header *header,
+			      const struct bg_overlay_key *key, __u64 hash)
+{
+	const union bg_overlay_line *first = bg_overlay_line(
+		lines, header->first_bucket + bg_first_bucket(hash, header->buckets));
+	const union bg_overlay_line *second = bg_overlay_line(
+		lines, header->first_bucket + bg_second_bucket(hash, header->buckets));
+	int marks = 0;
+
+	if (!first || !second)
+		return 0;
+	for (int i = 0; i < BG_LINE_SLOTS; i++) {
+		if (bg_unlikely(first->slots[i].low == key->low))
+			marks |= bg_overlay_slot_flag(&first->slots[i], key);
+		if (bg_unlikely(second->slots[i].low == key->low))
+			marks |= bg_overlay_slot_flag(&second->slots[i], key);
+	}
+	return marks;
+}
+
+BG_INLINE int bg_overlay_probe(bg_overlay_ref table, const struct bg_overlay_key *key,
+			       struct bg_gate_counts *counts)
+{
+	void *lines = bg_overlay_open(table);
+	const struct bg_overlay_header *header = bg_overlay_header(lines);
+	__u64 hash;
+	int marks;
+
+	if (!header)
+		return 0;
+	hash = bg_overlay_hash(header, key);
+	if (!bg_overlay_says_maybe(lines, header, hash)) {
+		if (counts)
+			counts->negatives++;
+		return 0;
+	}
+	marks = bg_overlay_read(lines, header, key, hash);
+	if (counts && marks)
+		counts->hits++;
+	else if (counts)
+		counts->false_positives++;
+	return marks;
+}
+
+/* The marks that exactly this key bears now. `counts` may be NULL. */
+BG_GLOBAL int bg_overlay_find(bg_overlay_ref table, const struct bg_overlay_key *key,
+			      struct bg_gate_counts *counts)
+{
+	return key ? bg_overlay_probe(table, key, counts) : 0;
+}
+
+/* The marks of the prefix of that length around an address. */
+BG_GLOBAL int bg_overlay_find_prefix(bg_overlay_ref table, __u32 family,
+				     const struct bg_address *address, __u32 length,
+				     struct bg_gate_counts *counts)
+{
+	struct bg_overlay_key key;
+
+	if (!address)
+		return 0;
+	key = bg_overlay_address_key(family, bg_address_at(address), length);
+	return bg_overlay_probe(table, &key, counts);
+}
+
+/* The marks of every entry that covers the address, so an expired one hides nothing. */
+BG_GLOBAL int bg_overlay_walk(bg_overlay_ref table, __u32 family, const struct bg_address *address,
+			      __u32 hint, struct bg_gate_counts *counts)
+{
+	const struct bg_overlay_header *header = bg_overlay_header(bg_overlay_open(table));
+	const __u8 *lengths;
+	__u32 count;
+	int marks = 0;
+
+	if (!header)
+		return 0;
+	family = bg_within(family, BG_FAMILIES);
+	count = bg_read_once(header->length_counts[family]);
+	lengths = header->lengths + bg_overlay_length_index(family, 0);
+	for (__u32 i = 0; i <= 128 && i < count; i++)
+		if (hint >> bg_hint_bit(family, lengths[i]) & 1)
+			marks |= bg_overlay_find_prefix(table, family, address, lengths[i], counts);
+	return marks;
+}
+
+/* The same where there are no hints at hand. */
+BG_INLINE int bg_overlay_find_address(bg_overlay_ref table, __u32 family,
+				      const struct bg_address *address,
+				      struct bg_gate_counts *counts)
+{
+	return bg_overlay_walk(table, family, address, BG_ANY_LENGTH, counts);
+}
+
+/* Nearly every entry is a single address, which needs no walk. */
+BG_INLINE int bg_overlay_follow_hint(bg_overlay_ref table, enum bg_family family,
+				     const struct bg_address *address, __u32 hint,
+				     struct bg_gate_counts *counts)
+{
+	if (hint == 1 << BG_SINGLE_HINT_BIT)
+		return bg_overlay_find_prefix(table, family, address, bg_family_bits(family),
+					      counts);
+	return bg_overlay_walk(table, family, address, hint, counts);
+}
+
+BG_INLINE __u32 bg_overlay_hinted_flags(const struct bg_overlay_hints *hints, bg_overlay_ref table,
+					enum bg_family family, const struct bg_address *address,
+					struct bg_gate_counts *counts)
+{
+	__u32 hint = hints->addresses ? bg_overlay_hint(hints, family, bg_address_at(address)) : 0;
+
+	return hint ? bg_overlay_follow_hint(table, family, address, hint, counts) : 0;
+}
+
+/* One address against both tables. Exemptions are read only if there is something to outrank. */
+BG_INLINE __u32 bg_overlay_flags(const struct bg_overlay_hints hints[BG_OVERLAYS],
+				 bg_overlay_ref bans, bg_overlay_ref exemptions,
+				 enum bg_family family, const struct bg_address *address,
+				 bool listed, struct bg_gate_counts *ban_counts)
+{
+	__u32 marks =
+		bg_overlay_hinted_flags(&hints[BG_OVERLAY_BANS], bans, family, address, ban_counts);
+
+	if (marks || listed)
+		marks |= bg_overlay_hinted_flags(&hints[BG_OVERLAY_EXEMPTIONS], exemptions, family,
+						 address, NULL);
+	return marks;
+}

@@ -1,0 +1,195 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+
+/* `ban`, `allow`, their opposites, and `bans`. */
+
+#include "daemon/core/clock.h"
+#include "daemon/fleet/fleet.h"
+
+enum { PAGE_ROWS = 1000 };
+
+static void reply_to_edit(int rc, const struct bg_error *err, json_t *result, void *request)
+{
+	const json_t *first = json_array_get(json_object_get(result, "errors"), 0);
+	struct bg_error refusal;
+
+	if (rc) {
+		bg_reply_error(request, rc, err, NULL);
+	} else if (first) {
+		bg_error_set(&refusal, "'%s': %s", bg_json_string(first, "key"),
+			     bg_json_string(first, "error"));
+		bg_reply_error(request, -EINVAL, &refusal, json_incref(result));
+	} else {
+		bg_reply_json(request, json_incref(result));
+	}
+}
+
+static int read_edit(struct bg_entry_edit *edit, const struct bg_request *request,
+		     struct bg_error *err)
+{
+	const char *owner = bg_option_string(request, "owner");
+	int64_t ttl = 0;
+	int rc = bg_option_duration(request, "ttl", &ttl, err)
+			 ?: bg_option_switch(request, "force", &edit->force, err)
+			 ?: bg_lockout_from_request(&edit->lockout, request, err)
+			 ?: (owner ? bg_check_label("an owner's name", owner, err) : 0);
+
+	if (!rc && owner && bg_owner_is_fleet(owner))
+		rc = bg_fail(err, -EINVAL,
+			     "the owner '" BG_FLEET_OWNER "' is reserved: use --fleet");
+	edit->until = ttl ? bg_steady_ms() + ttl : BG_ENTRY_FOREVER;
+	bg_copy_string(edit->owner, owner ?: "");
+	return rc;
+}
+
+struct owned_keys {
+	const struct bg_entry_edit *edit;
+	struct bg_buffer lines;
+};
+
+static int note_owned(const struct bg_entry *hold, void *context, struct bg_error *err)
+{
+	struct owned_keys *owned = context;
+	const struct bg_entry_edit *edit = owned->edit;
+
+	if (hold->kind == edit->kind &&
+	    (!strcmp(hold->owner, edit->owner) ||
+	     (edit->force && !edit->owner[0] && !bg_owner_is_fleet(hold->owner))))
+		bg_buffer_printf(&owned->lines, "%s\n", hold->key);
+	return owned->lines.failed ? bg_fail_memory(err) : 0;
+}
+
+static int edit_holds(struct bg_request *request, enum bg_entry_kind kind, bool remove,
+		      struct bg_error *err)
+{
+	struct bg_entry_edit edit = {kind, remove};
+	struct owned_keys owned = {&edit};
+	const char *lines;
+	size_t length;
+	bool all = false, fleet = false;
+	int rc = read_edit(&edit, request, err) ?: bg_option_switch(request, "all", &all, err) ?: bg_fleet_is_requested(request, &fleet, err) ?: bg_request_body(request, &lines, &length, err);
+
+	if (!rc && fleet) {
+		bg_fleet_publish_entries(&edit, all, (struct bg_span){lines, lines + length},
+					 reply_to_edit, request);
+		return 0;
+	}
+	if (!rc && all) {
+		rc = bg_catalog_entries_after(request->daemon->catalog, NULL, -1, note_owned,
+					      &owned, err);
+		lines = bg_buffer_string(&owned.lines);
+		length = owned.lines.length;
+	}
+	if (!rc)
+		bg_entries_submit(request->daemon, &edit, lines, length, reply_to_edit, request);
+	bg_buffer_free(&owned.lines);
+	return rc;
+}
+
+static int ban(struct bg_request *request, struct bg_error *err)
+{
+	return edit_holds(request, BG_ENTRY_BAN, false, err);
+}
+
+static int unban(struct bg_request *request, struct bg_error *err)
+{
+	return edit_holds(request, BG_ENTRY_BAN, true, err);
+}
+
+static int allow(struct bg_request *request, struct bg_error *err)
+{
+	return edit_holds(request, BG_ENTRY_ALLOW, false, err);
+}
+
+static int unallow(struct bg_request *request, struct bg_error *err)
+{
+	return edit_holds(request, BG_ENTRY_ALLOW, true, err);
+}
+
+struct listing {
+	struct bg_reply_stream stream;
+	bool as_text;
+	struct bg_buffer *out;
+	size_t rows, written;
+	int64_t now;
+	/* The last hold of the page, from which the next page starts. */
+	enum bg_entry_kind kind;
+	char key[BG_RULE_TEXT_MAX], owner[BG_LABEL_MAX + 17];
+};
+
+static int write_hold(const struct bg_entry *hold, void *context, bg_unused struct bg_error *err)
+{
+	struct listing *listing = context;
+	const char *kind = hold->kind == BG_ENTRY_BAN ? "ban" : "allow";
+	const char *only = bg_option_string(listing->stream.request, "owner");
+	long long seconds =
+		hold->until == BG_ENTRY_FOREVER ? 0 : (hold->until - listing->now + 999) / 1000;
+	struct bg_buffer *out = listing->out;
+
+	if (++listing->rows == PAGE_ROWS) {
+		listing->kind = hold->kind;
+		bg_copy_string(listing->key, hold->key);
+		bg_copy_string(listing->owner, hold->owner);
+	}
+	if (hold->until <= listing->now || (only && strcmp(only, hold->owner) != 0))
+		return 0;
+	if (listing->as_text) {
+		bg_buffer_printf(out, "%s\t%s\t%s\t%s\n", hold->key, kind,
+				 seconds ? bg_format_duration(1000 * seconds).text : "forever",
+				 hold->owner[0] ? hold->owner : "-");
+		return 0;
+	}
+	bg_buffer_puts(out, listing->written++ ? ",{\"key\":" : "{\"key\":");
+	bg_json_append_text(out, hold->key, strlen(hold->key));
+	bg_buffer_printf(out, ",\"kind\":\"%s\",\"owner\":", kind);
+	bg_json_append_text(out, hold->owner, strlen(hold->owner));
+	bg_buffer_printf(out, seconds ? ",\"seconds_left\":%lld}" : ",\"seconds_left\":null}",
+			 seconds);
+	return 0;
+}
+
+static enum bg_reply_stream_step write_page(struct bg_reply_stream *stream, struct bg_buffer *out)
+{
+	struct listing *listing = (struct listing *)stream, start = *listing;
+	struct bg_entry after = {start.kind, start.key, start.owner};
+	struct bg_error err;
+
+	if (!listing->as_text && !start.key[0])
+		bg_buffer_puts(out, "{\"bans\":[");
+	listing->out = out;
+	listing->rows = 0;
+	listing->now = bg_steady_ms();
+	if (bg_catalog_entries_after(stream->request->daemon->catalog, &after, PAGE_ROWS,
+				     write_hold, listing, &err))
+		return BG_STREAM_FAILED;
+	if (listing->rows == PAGE_ROWS)
+		return BG_STREAM_MORE;
+	bg_buffer_puts(out, listing->as_text ? "" : "]}\n");
+	return BG_STREAM_END;
+}
+
+static void free_listing(struct bg_reply_stream *stream)
+{
+	free(stream);
+}
+
+static int list_holds(struct bg_request *request, struct bg_error *err)
+{
+	struct listing *listing = malloc(sizeof(*listing));
+
+	if (!listing)
+		return bg_fail_memory(err);
+	*listing = (struct listing){{write_page, free_listing}, bg_request_wants_text(request)};
+	return bg_reply_with_stream(request, listing->as_text ? BG_TEXT_TYPE : BG_JSON_TYPE,
+				    &listing->stream);
+}
+
+static const struct bg_route routes[] = {
+	{EVHTTP_REQ_POST, "/v1/ban", BG_ACCESS_ROOT, ban, "ttl owner force ssh fleet"},
+	{EVHTTP_REQ_POST, "/v1/unban", BG_ACCESS_ROOT, unban, "owner all force ssh fleet"},
+	{EVHTTP_REQ_POST, "/v1/allow", BG_ACCESS_ROOT, allow, "ttl owner force ssh fleet"},
+	{EVHTTP_REQ_POST, "/v1/unallow", BG_ACCESS_ROOT, unallow, "owner all force ssh fleet"},
+	{EVHTTP_REQ_GET, "/v1/bans", BG_ACCESS_READ, list_holds, "owner"},
+	{0},
+};
+
+const struct bg_module bg_bans_module = {routes};

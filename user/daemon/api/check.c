@@ -1,0 +1,237 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+
+/* `check` and `why`. */
+
+#include "base/clock.h"
+#include "daemon/core/metrics.h"
+#include "daemon/core/status.h"
+#include "daemon/enforce/lookup.h"
+#include "http/http.h"
+#include "rule/lines.h"
+
+enum { KEYS_AT_ONCE = 16 };
+
+struct answer {
+	struct bg_span key;
+	bool unreadable;
+	/* "error" for a key that cannot be read, and then `rule` is the cause. */
+	const char *verdict, *list, *rule;
+	struct bg_rule parsed;
+	char rule_text[BG_RULE_TEXT_MAX];
+	struct bg_error err;
+};
+
+static struct bg_segment_reads segment_reads;
+
+static void read_keys(struct bg_lookup *judge, struct answer *answers, size_t count)
+{
+	for (struct answer *each = answers; each < answers + count; each++)
+		each->unreadable = bg_key_parse(&each->parsed, each->key.at,
+						bg_span_length(each->key), &each->err);
+	for (struct answer *each = answers; each < answers + count; each++)
+		if (!each->unreadable)
+			bg_lookup_prefetch(judge, &each->parsed);
+}
+
+/* The verdict on a key that has been read, or -1. */
+static int answer_key(struct bg_lookup *judge, struct answer *answer)
+{
+	const struct bg_list *list;
+	enum bg_action verdict;
+	struct bg_rule rule;
+	bg_verdict ruling;
+
+	answer->list = answer->rule = NULL;
+	if (answer->unreadable) {
+		answer->verdict = "error";
+		answer->rule = answer->err.message;
+		return -1;
+	}
+	ruling = bg_lookup_key(judge, &answer->parsed);
+	verdict = bg_lookup_action(judge, ruling);
+	answer->verdict = bg_action_names[verdict];
+	if (!ruling)
+		return verdict;
+	list = bg_lookup_list(judge, bg_verdict_list(ruling));
+	answer->list = list ? list->name
+			    : bg_list_name(&judge->daemon->live.version, bg_verdict_list(ruling));
+	if (bg_lookup_rule(judge, &answer->parsed, ruling, &rule)) {
+		bg_rule_format(&rule, answer->rule_text);
+		answer->rule = answer->rule_text;
+	}
+	return verdict;
+}
+
+static void write_line(struct bg_buffer *out, const struct answer *answer)
+{
+	bg_text_show(out, answer->key.at, bg_span_length(answer->key));
+	if (!answer->list && !answer->rule) {
+		bg_buffer_puts(out, "\tpass\t-\t-\n");
+		return;
+	}
+	const char *const fields[] = {answer->verdict, answer->list ?: "-", answer->rule ?: "-"};
+
+	for (size_t i = 0; i < bg_count_of(fields); i++) {
+		bg_buffer_puts(out, "\t");
+		bg_buffer_puts(out, fields[i]);
+	}
+	bg_buffer_puts(out, "\n");
+}
+
+/* Written by hand, as an object for each of a million keys would cost ten times the lookup. */
+static void write_json(struct bg_buffer *out, const struct answer *answer, bool failed)
+{
+	const char *const members[][2] = {{",\"verdict\":", answer->verdict},
+					  {",\"list\":", answer->list},
+					  {failed ? ",\"error\":" : ",\"rule\":", answer->rule}};
+
+	bg_buffer_puts(out, "{\"key\":");
+	bg_json_append_text(out, answer->key.at, bg_span_length(answer->key));
+	for (size_t i = 0; i < bg_count_of(members); i++) {
+		bg_buffer_puts(out, members[i][0]);
+		if (members[i][1])
+			bg_json_append_text(out, members[i][1], strlen(members[i][1]));
+		else
+			bg_buffer_puts(out, "null");
+	}
+	bg_buffer_puts(out, "}\n");
+}
+
+static int check(struct bg_request *request, struct bg_error *err)
+{
+	const char *one = bg_option_string(request, "key"), *body = one;
+	size_t length = one ? strlen(one) : 0, line = 0, matched = 0, errors = 0;
+	bool as_text = bg_request_wants_text(request);
+	int rc = one ? 0 : bg_request_body(request, &body, &length, err);
+	struct bg_span lines = {body, body + length};
+	struct bg_buffer out = {0};
+	struct answer answers[KEYS_AT_ONCE];
+	struct bg_lookup judge;
+
+	if (rc)
+		return rc;
+	bg_lookup_init(&judge, request->daemon);
+	bg_buffer_reserve(&out, 2 * length);
+	for (size_t count = KEYS_AT_ONCE; count == KEYS_AT_ONCE;) {
+		for (count = 0;
+		     count < KEYS_AT_ONCE && bg_next_key_line(&lines, &answers[count].key, &line);)
+			count++;
+		read_keys(&judge, answers, count);
+		for (size_t i = 0; i < count; i++) {
+			int verdict = answer_key(&judge, &answers[i]);
+
+			matched += verdict > BG_PASS;
+			errors += verdict < 0;
+			if (as_text)
+				write_line(&out, &answers[i]);
+			else
+				write_json(&out, &answers[i], verdict < 0);
+		}
+	}
+	bg_reply_add_count(request, "X-Matched", matched);
+	bg_reply_add_count(request, "X-Errors", errors);
+	return bg_reply_buffer(request, as_text ? BG_TEXT_TYPE : BG_JSON_LINES_TYPE, &out);
+}
+
+struct explanation {
+	struct bg_lookup judge;
+	const struct answer *answer;
+	json_t *matches;
+};
+
+static bool explain_match(const struct bg_match *match, void *context)
+{
+	struct explanation *explanation = context;
+	const struct answer *answer = explanation->answer;
+	uint32_t id = bg_verdict_list(match->ruling);
+	const struct bg_list *list = bg_lookup_list(&explanation->judge, id);
+	const char *name = bg_list_name(&explanation->judge.daemon->live.version, id);
+	const char *reason = id == BG_LIST_PROTECTION
+				     ? bg_exemptions_reason(match->rule->kind, match->rule->range)
+				     : match->void_because;
+	char text[BG_RULE_TEXT_MAX];
+	json_t *entry;
+	bool wins;
+
+	bg_rule_format(match->rule, text);
+	wins = answer->list && answer->rule && !strcmp(answer->list, name) &&
+	       !strcmp(answer->rule, text);
+	entry = json_pack(
+		"{sssssssssbsbss*}", "list", name, "rule", text, "action",
+		match->rule->exception ? "exception"
+				       : bg_action_names[bg_verdict_action(match->ruling)],
+		"direction",
+		bg_direction_names[list && bg_rule_is_address(match->rule) ? list->direction : 0],
+		"applies", !match->void_because, "wins", wins, "reason", reason);
+	if (match->until && match->until != BG_FOREVER)
+		json_object_set_new(entry, "seconds_left",
+				    json_integer((match->until - bg_boot_ms() + 999) / 1000));
+	json_array_append_new(explanation->matches, entry);
+	return true;
+}
+
+static int why(struct bg_request *request, struct bg_error *err)
+{
+	struct answer answer = {bg_span_trim(bg_span_of(bg_option_string(request, "key") ?: ""))};
+	struct explanation explanation = {.answer = &answer};
+	char text[BG_RULE_TEXT_MAX];
+
+	bg_lookup_init(&explanation.judge, request->daemon);
+	read_keys(&explanation.judge, &answer, 1);
+	if (answer_key(&explanation.judge, &answer) < 0)
+		return bg_fail(err, -EINVAL, "'%s': %s",
+			       bg_quote(answer.key.at, bg_span_length(answer.key)).text,
+			       answer.rule);
+	explanation.matches = json_array();
+	bg_lookup_matches(&explanation.judge, &answer.parsed, explain_match, &explanation,
+			  &segment_reads);
+	bg_rule_format(&answer.parsed, text);
+	return bg_reply_json(request,
+			     json_pack("{sossss?ss?sIsbso}", "key", bg_json_text(text), "verdict",
+				       answer.verdict, "list", answer.list, "rule", answer.rule,
+				       "version", (json_int_t)request->daemon->live.version.number,
+				       "paused", explanation.judge.paused, "matches",
+				       explanation.matches));
+}
+
+static void describe(bg_unused struct bg_daemon *daemon, json_t *status)
+{
+	struct bg_gate_counts counts = {segment_reads.skipped, segment_reads.wasted};
+
+	json_object_set_new(status, "segment_reads",
+			    json_pack("{sIsIsIsf}", "skipped", (json_int_t)segment_reads.skipped,
+				      "found", (json_int_t)segment_reads.found, "wasted",
+				      (json_int_t)segment_reads.wasted, "observed_rate",
+				      bg_observed_rate(counts)));
+}
+
+static void measure(bg_unused struct bg_daemon *daemon, const json_t *status,
+		    struct bg_metrics *metrics)
+{
+	static const struct bg_metric_member members[] = {
+		{"skipped",
+		 {"segment_reads_skipped_total", BG_COUNTER,
+		  "Searches of a segment that its filter made needless."}},
+		{"found",
+		 {"segment_reads_found_total", BG_COUNTER,
+		  "Searches of a segment that found the key."}},
+		{"wasted",
+		 {"segment_reads_wasted_total", BG_COUNTER,
+		  "Searches of a segment after a false positive."}},
+		{"observed_rate",
+		 {"segment_observed_false_positive_rate", BG_GAUGE,
+		  "FP/(FP+TN) of the segments' filters."}},
+		{0},
+	};
+
+	bg_measure_members(metrics, members, json_object_get(status, "segment_reads"));
+}
+
+static const struct bg_route routes[] = {
+	{EVHTTP_REQ_GET, "/v1/check", BG_ACCESS_READ, check, "key"},
+	{EVHTTP_REQ_POST, "/v1/check", BG_ACCESS_READ, check},
+	{EVHTTP_REQ_GET, "/v1/why", BG_ACCESS_READ, why, "key"},
+	{0},
+};
+
+const struct bg_module bg_check_module = {routes, .describe = describe, .measure = measure};

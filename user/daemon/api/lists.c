@@ -1,0 +1,197 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+
+/* `lists`, `show` and `remove`. */
+
+#include "daemon/core/metrics.h"
+#include "daemon/core/status.h"
+#include "daemon/fleet/fleet.h"
+#include "daemon/sources/subscriptions.h"
+
+static json_t *describe_list(struct bg_daemon *daemon, const struct bg_list *list)
+{
+	const struct bg_segment *segment = list->segment;
+	json_t *entry = bg_list_json(list);
+	struct bg_list_counters counters;
+
+	bg_datapath_sum(daemon->live.datapath, "bg_list_counts", list->id, &counters,
+			sizeof(counters));
+	json_object_set_new(entry, "drop", bg_traffic_json(counters.dropped));
+	json_object_set_new(entry, "flag", bg_traffic_json(counters.flagged));
+	json_object_set_new(
+		entry, "damaged",
+		json_boolean(!segment || strcmp(segment->digest.hex, list->digest.hex) != 0));
+	bg_subscriptions_describe(daemon, list, entry);
+	return entry;
+}
+
+static json_t *describe_lists(struct bg_daemon *daemon)
+{
+	json_t *all = json_array();
+
+	bg_array_each(list, &daemon->live.version.lists)
+		json_array_append_new(all, describe_list(daemon, list));
+	return all;
+}
+
+static int get_lists(struct bg_request *request, bg_unused struct bg_error *err)
+{
+	struct bg_daemon *daemon = request->daemon;
+
+	return bg_reply_json(request,
+			     json_pack("{sIso}", "version", (json_int_t)daemon->live.version.number,
+				       "lists", describe_lists(daemon)));
+}
+
+struct showing {
+	struct bg_reply_stream stream;
+	struct bg_segment *segment;
+	size_t next;
+	/* NULL for text. */
+	json_t *list;
+};
+
+static enum bg_reply_stream_step write_rules(struct bg_reply_stream *stream, struct bg_buffer *out)
+{
+	struct showing *showing = (struct showing *)stream;
+	size_t count = bg_segment_count(showing->segment);
+	char text[BG_RULE_TEXT_MAX];
+	struct bg_rule rule;
+
+	if (!bg_segment_is_intact(showing->segment))
+		return BG_STREAM_FAILED;
+	if (showing->list && !showing->next) {
+		bg_buffer_puts(out, "{\"list\":");
+		bg_json_append(out, showing->list);
+		bg_buffer_puts(out, ",\"rules\":[");
+	}
+	while (showing->next < count && out->length < BG_STREAM_PIECE && !out->failed) {
+		size_t length;
+
+		bg_segment_rule(showing->segment, showing->next++, &rule);
+		length = bg_rule_format(&rule, text);
+		if (showing->list) {
+			bg_json_append_text(out, text, length);
+			bg_buffer_puts(out, showing->next < count ? "," : "]}\n");
+		} else {
+			text[length] = '\n';
+			bg_buffer_append(out, text, length + 1);
+		}
+	}
+	return showing->next < count ? BG_STREAM_MORE : BG_STREAM_END;
+}
+
+static void free_showing(struct bg_reply_stream *stream)
+{
+	struct showing *showing = (struct showing *)stream;
+
+	bg_segment_close(showing->segment);
+	json_decref(showing->list);
+	free(showing);
+}
+
+static int show_list(struct bg_request *request, struct bg_error *err)
+{
+	struct bg_list *list = bg_version_find(&request->daemon->live.version, request->name);
+	bool as_text = bg_request_wants_text(request);
+	struct showing *showing;
+	int rc = list ? bg_list_open(list, err)
+		      : bg_fail(err, -ENOENT, "there is no list '%s'",
+				bg_quote_string(request->name).text);
+
+	if (rc)
+		return rc;
+	showing = malloc(sizeof(*showing));
+	if (!showing)
+		return bg_fail_memory(err);
+	*showing = (struct showing){{write_rules, free_showing},
+				    bg_segment_ref(list->segment),
+				    0,
+				    as_text ? NULL : describe_list(request->daemon, list)};
+	return bg_reply_with_stream(request, as_text ? BG_TEXT_TYPE : BG_JSON_TYPE,
+				    &showing->stream);
+}
+
+static int remove_list(struct bg_request *request, struct bg_error *err)
+{
+	bg_scoped(bg_change_release) struct bg_change *change =
+		bg_change_new(request->daemon, "remove %s", request->name);
+	struct bg_update *update = change ? bg_change_add(change, request->name) : NULL;
+	int rc = update ? bg_lockout_from_request(&change->lockout, request, err)
+				  ?: bg_fleet_claim(change, request, err)
+			: bg_fail_memory(err);
+
+	if (rc)
+		return rc;
+	update->remove = true;
+	change->done = bg_change_reply;
+	change->context = request;
+	bg_change_submit(bg_move(&change));
+	return 0;
+}
+
+static void describe(struct bg_daemon *daemon, json_t *status)
+{
+	json_t *all = describe_lists(daemon), *entry;
+	size_t i;
+
+	json_array_foreach(all, i, entry)
+		if (bg_json_bool(entry, "damaged") &&
+		    daemon->live.version.lists.items[i].unreadable)
+			bg_status_attention(
+				status, "the stored rules of list '%s' cannot be read: %s",
+				bg_json_string(entry, "name"),
+				strerror(daemon->live.version.lists.items[i].unreadable));
+		else if (bg_json_bool(entry, "damaged"))
+			bg_status_attention(
+				status,
+				"the stored rules of list '%s' are damaged: push it again, or remove it",
+				bg_json_string(entry, "name"));
+	json_object_set_new(status, "lists", all);
+}
+
+static void measure_traffic(struct bg_metrics *metrics, const char *name, const json_t *entry)
+{
+	static const struct bg_metric_member members[] = {
+		{"packets",
+		 {"list_packets_total", BG_COUNTER, "Packets that a list dropped or flagged."}},
+		{"bytes",
+		 {"list_bytes_total", BG_COUNTER, "Bytes that a list dropped or flagged."}},
+		{0},
+	};
+
+	for (int verdict = BG_FLAG; verdict <= BG_DROP; verdict++)
+		bg_measure_members(metrics, members,
+				   json_object_get(entry, bg_action_names[verdict]), "list", name,
+				   "verdict", bg_action_names[verdict]);
+}
+
+static void measure(bg_unused struct bg_daemon *daemon, const json_t *status,
+		    struct bg_metrics *metrics)
+{
+	static const struct bg_metric_member members[] = {
+		{"rules", {"list_rules", BG_GAUGE, "Rules in the list."}},
+		{"changed_at",
+		 {"list_changed_timestamp_seconds", BG_GAUGE,
+		  "When the list's rules last changed."}},
+		{"damaged",
+		 {"list_damaged", BG_GAUGE, "1 if the list's stored rules cannot be read."}},
+		{0},
+	};
+	json_t *entry;
+	size_t i;
+
+	json_array_foreach(json_object_get(status, "lists"), i, entry) {
+		bg_measure_members(metrics, members, entry, "list", bg_json_string(entry, "name"));
+		measure_traffic(metrics, bg_json_string(entry, "name"), entry);
+	}
+	measure_traffic(metrics, "@bans", json_object_get(status, "bans"));
+}
+
+static const struct bg_route routes[] = {
+	{EVHTTP_REQ_GET, "/v1/lists", BG_ACCESS_READ, get_lists},
+	{EVHTTP_REQ_GET, "/v1/lists/*", BG_ACCESS_READ, show_list},
+	{EVHTTP_REQ_DELETE, "/v1/lists/*", BG_ACCESS_ROOT, remove_list, "force ssh fleet"},
+	{0},
+};
+
+const struct bg_module bg_lists_module = {routes, .describe = describe, .measure = measure};

@@ -1,0 +1,156 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Requests about whole sets. */
+
+#include <grp.h>
+
+#include "daemon/sets/sets.h"
+#include "set/options.h"
+#include "set/report.h"
+
+static json_t *report_on(struct bg_set *set)
+{
+	struct bg_set_info info;
+
+	bg_set_describe(set, &info);
+	return bg_set_report(&info);
+}
+
+static int report(struct bg_set_job *job, struct bg_error *err)
+{
+	job->result = report_on(job->set);
+	if (job->snapshot)
+		json_object_set_new(job->result, "snapshot", json_integer(job->snapshot));
+	return job->result ? 0 : bg_fail_memory(err);
+}
+
+/* A set that cannot be read is still reported, with the reason. */
+static int run_info(struct bg_set_job *job, struct bg_error *err)
+{
+	bg_set_load(job->set, err);
+	return report(job, err);
+}
+
+static int run_list(struct bg_set_job *job, struct bg_error *err)
+{
+	job->result = json_pack("{s[]}", "sets");
+	for (struct bg_set *set = NULL; (set = bg_sets_next(job->sets, set));) {
+		bg_set_load(set, err);
+		json_array_append_new(json_object_get(job->result, "sets"), report_on(set));
+	}
+	return job->result ? 0 : bg_fail_memory(err);
+}
+
+static int run_create(struct bg_set_job *job, struct bg_error *err)
+{
+	return bg_sets_create(job->sets, job->name, &job->options, err)
+		       ?: bg_sets_find(job->sets, job->name, &job->set, err) ?: report(job, err);
+}
+
+static int run_remove(struct bg_set_job *job, struct bg_error *err)
+{
+	job->result = json_pack("{ss?}", "removed", job->name);
+	return bg_sets_remove(job->sets, job->name, err);
+}
+
+static int run_rebuild(struct bg_set_job *job, struct bg_error *err)
+{
+	struct bg_set_info info;
+	int rc = bg_set_load(job->set, err);
+
+	bg_set_describe(job->set, &info);
+	return rc
+		       ?: bg_set_options_update(&info.options, job->given, err)
+		       ?: bg_set_rebuild(job->set, &info.options, err) ?: report(job, err);
+}
+
+static int run_snapshot(struct bg_set_job *job, struct bg_error *err)
+{
+	return bg_set_snapshot(job->set, &job->snapshot, err) ?: report(job, err);
+}
+
+static int run_rollback(struct bg_set_job *job, struct bg_error *err)
+{
+	return bg_set_rollback(job->set, &job->snapshot, err) ?: report(job, err);
+}
+
+static int list_sets(struct bg_request *request, struct bg_error *err)
+{
+	return bg_set_job_start(request, &(struct bg_set_job){run_list, BG_SET_NONE}, err);
+}
+
+static int get_set(struct bg_request *request, struct bg_error *err)
+{
+	return bg_set_job_start(request, &(struct bg_set_job){run_info, BG_SET_READ}, err);
+}
+
+static int read_group(const struct bg_request *request, struct bg_set_options *options,
+		      struct bg_error *err)
+{
+	const char *group = bg_option_string(request, "group") ?: "";
+
+	if (json_object_get(request->options, "group") && !getgrnam(group))
+		return bg_fail(err, -EINVAL, "group: there is no group named '%s'",
+			       bg_quote_string(group).text);
+	bg_copy_string(options->group, group);
+	return 0;
+}
+
+static int create_set(struct bg_request *request, struct bg_error *err)
+{
+	struct bg_set_job job = {run_create,
+				 BG_SET_NONE,
+				 {.keys = BG_SET_DEFAULT_KEYS, .rate = BG_SET_DEFAULT_RATE}};
+	int rc = bg_check_label("set", request->name, err)
+			 ?: bg_option_switch(request, "approximate", &job.options.approximate, err);
+
+	job.options.kind = job.options.approximate ? BG_FILTER_SCALABLE : BG_FILTER_BLOCKED;
+	return rc
+		       ?: bg_set_options_update(&job.options, request->options, err)
+		       ?: read_group(request, &job.options, err)
+		       ?: bg_set_job_start(request, &job, err);
+}
+
+static int remove_set(struct bg_request *request, struct bg_error *err)
+{
+	return bg_set_job_start(request, &(struct bg_set_job){run_remove, BG_SET_NONE}, err);
+}
+
+static int rebuild_set(struct bg_request *request, struct bg_error *err)
+{
+	if (json_object_size(request->options) && !bg_request_is_root(request))
+		return bg_fail(err, -EACCES,
+			       "permission denied: only root may change a set's options");
+	return bg_set_job_start(request, &(struct bg_set_job){run_rebuild, BG_SET_CHANGE}, err);
+}
+
+static int snapshot_set(struct bg_request *request, struct bg_error *err)
+{
+	return bg_set_job_start(request, &(struct bg_set_job){run_snapshot, BG_SET_CHANGE}, err);
+}
+
+static int roll_back_set(struct bg_request *request, struct bg_error *err)
+{
+	struct bg_set_job job = {run_rollback, BG_SET_CHANGE};
+	int rc = bg_option_number(request, "snapshot", &job.snapshot, err);
+
+	if (!rc && !job.snapshot && json_object_get(request->options, "snapshot"))
+		return bg_fail(err, -EINVAL, "snapshots are numbered from 1");
+	return rc ?: bg_set_job_start(request, &job, err);
+}
+
+const struct bg_route bg_set_routes[] = {
+	{EVHTTP_REQ_GET, "/v1/sets", BG_ACCESS_READ, list_sets},
+	{EVHTTP_REQ_GET, "/v1/sets/*", BG_ACCESS_LOCAL, get_set},
+	{EVHTTP_REQ_PUT, "/v1/sets/*", BG_ACCESS_ROOT, create_set,
+	 "kind keys rate approximate group", true},
+	{EVHTTP_REQ_DELETE, "/v1/sets/*", BG_ACCESS_ROOT, remove_set},
+	{EVHTTP_REQ_GET, "/v1/sets/*/check", BG_ACCESS_LOCAL, bg_api_set_check, "key"},
+	{EVHTTP_REQ_POST, "/v1/sets/*/check", BG_ACCESS_LOCAL, bg_api_set_check, "compact"},
+	{EVHTTP_REQ_POST, "/v1/sets/*/add", BG_ACCESS_LOCAL, bg_api_set_add, "compact print_new"},
+	{EVHTTP_REQ_POST, "/v1/sets/*/del", BG_ACCESS_LOCAL, bg_api_set_delete, "compact"},
+	{EVHTTP_REQ_POST, "/v1/sets/*/rebuild", BG_ACCESS_LOCAL, rebuild_set, "kind keys rate",
+	 true},
+	{EVHTTP_REQ_POST, "/v1/sets/*/snapshot", BG_ACCESS_LOCAL, snapshot_set},
+	{EVHTTP_REQ_POST, "/v1/sets/*/rollback", BG_ACCESS_LOCAL, roll_back_set, "snapshot", true},
+	{0},
+};

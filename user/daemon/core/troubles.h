@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* What the daemon goes on in spite of. Each is logged when it changes, and needs attention. */
+
+#include "base/json.h"
+
+enum bg_trouble {
+	BG_TROUBLE_CONFIG,
+	BG_TROUBLE_DISK,
+	BG_TROUBLE_SOCKET,
+	BG_TROUBLE_METRICS,
+	BG_TROUBLE_CLOCK,
+	BG_TROUBLE_ENTRIES,
+	BG_TROUBLE_NAMES,
+	BG_TROUBLE_FLEET,
+	BG_TROUBLE_REVERT,
+	BG_TROUBLE_SETS,
+	BG_TROUBLES,
+};
+
+void bg_trouble_set(enum bg_trouble trouble, const char *format, ...) bg_printf(2, 3);
+/* Returns whether it stood. */
+bool bg_trouble_clear(enum bg_trouble trouble);
+void bg_troubles_describe(json_t *status);

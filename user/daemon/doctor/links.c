@@ -1,0 +1,193 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "daemon/doctor/doctor.h"
+#include "daemon/enforce/interfaces.h"
+#include "daemon/enforce/ports.h"
+#include "host/flowtables.h"
+
+/* Of the links that nothing was asked of. */
+enum { CANDIDATES_SHOWN = 8 };
+
+struct examination {
+	const struct bg_daemon *daemon;
+	bool is_running;
+	json_t *findings;
+	bg_links links;
+	/* What the attached programs were told, or NULL. */
+	struct bg_datapath *adopted;
+};
+
+static void end_examination(struct examination *examination)
+{
+	free(examination->links.items);
+	bg_datapath_free(examination->adopted);
+}
+
+static bool has_flag(const struct examination *examination, const struct bg_link *link,
+		     enum bg_link_flag flag)
+{
+	struct bg_control *control =
+		examination->adopted ? bg_datapath_control(examination->adopted) : NULL;
+	const struct bg_link_entry *entry =
+		control ? bg_link_table_find(control, link->index) : NULL;
+
+	return entry && entry->flags & flag;
+}
+
+static struct bg_hooks acting_hooks(const struct examination *examination,
+				    const struct bg_link *link)
+{
+	struct bg_hooks hooks = bg_hooks_find(examination->daemon->instance, link->index);
+
+	if (has_flag(examination, link, BG_LINK_XDP_IDLES) ||
+	    (!examination->is_running && has_flag(examination, link, BG_LINK_TC_STANDS_BY)))
+		hooks.xdp.mode = BG_XDP_NONE;
+	return hooks;
+}
+
+static bool is_filtered(const struct bg_link *link, void *context)
+{
+	const struct examination *examination = context;
+	struct bg_hooks hooks = acting_hooks(examination, link);
+
+	return (bg_hooks_exist(&hooks) && !has_flag(examination, link, BG_LINK_PORT)) ||
+	       bg_interfaces_want(examination->daemon, link->name, &(enum bg_mode){0});
+}
+
+static void note_problem(const struct examination *examination, const char *link, const char *text)
+{
+	bg_doctor_find(
+		examination->findings, link, BG_FINDING_PROBLEM,
+		examination->is_running
+			? NULL
+			: "start bloomgated, which attaches what is missing and moves to the front where it can",
+		"%s", text);
+}
+
+static void examine_filtered(const struct examination *examination, const struct bg_link *link)
+{
+	static const char *const by_xdp[] = {NULL, "native XDP", "generic XDP"};
+	static const char *const by_tc[] = {NULL, "tcx", "a tc filter", "a filter in the shaper"};
+	struct bg_hooks hooks = acting_hooks(examination, link);
+	struct bg_driver driver = bg_link_driver(link);
+	json_t *findings = examination->findings;
+	struct bg_error err;
+
+	if (!bg_hooks_exist(&hooks))
+		note_problem(examination, link->name, "it is to be filtered, and is not");
+	else if (bg_hooks_check_reach(&hooks, link, &err))
+		note_problem(examination, link->name, err.message);
+	else
+		bg_doctor_find(findings, link->name, BG_FINDING_OK, NULL,
+			       "filtered by %s coming in, and by %s going out",
+			       by_xdp[hooks.xdp.mode] ?: by_tc[hooks.ingress.place],
+			       by_tc[hooks.egress.place]);
+	if (driver.cost)
+		bg_doctor_find(
+			findings, link->name, BG_FINDING_NOTE,
+			hooks.xdp.mode
+				? "'attach --mode auto' gives that back"
+				: "if floods matter more than that, 'attach --mode native' drops them for less CPU",
+			"%s", bg_auto_reason(&driver).text);
+	if (hooks.xdp.is_preceded)
+		bg_doctor_find(
+			findings, link->name, BG_FINDING_NOTE,
+			"if it uses libxdp's dispatcher, attaching afresh in an XDP mode puts bloomgate before it",
+			"another XDP program runs first, and what it forwards itself is not filtered");
+	if (bg_link_is(link, "bridge"))
+		bg_doctor_find(findings, link->name, BG_FINDING_NOTE,
+			       "to filter that too, attach the ports instead",
+			       "a bridge's hooks do not see what it passes from port to port");
+}
+
+static bool is_tunnel(const struct bg_link *link)
+{
+	return (link->framing != BG_FRAMING_ETHERNET && !bg_link_is(link, "ppp")) ||
+	       bg_words_include("gretap ip6gretap vxlan geneve", link->kind);
+}
+
+static void examine_unfiltered(const struct examination *examination, const struct bg_link *link,
+			       bool any_is_filtered)
+{
+	struct bg_driver driver = bg_link_driver(link);
+
+	if (any_is_filtered)
+		bg_doctor_find(examination->findings, link->name, BG_FINDING_NOTE,
+			       "attach it to filter what it carries",
+			       "it is a tunnel, and the link under it sees nothing inside");
+	else
+		bg_doctor_find(examination->findings, link->name, BG_FINDING_NOTE, NULL,
+			       "not attached; 'bloomgate attach' would take %s mode (%s)",
+			       driver.support == BG_DRIVER_XDP_FREE ? "native" : "tc",
+			       bg_auto_reason(&driver).text);
+}
+
+static int examine_flowtables(struct examination *examination, struct bg_error *err)
+{
+	bg_autoarray bg_flowtable_devices devices = {0};
+	bg_autoarray bg_bypasses bypasses = {0};
+	int rc = bg_host_flowtable_devices(&devices, err)
+			 ?: bg_host_bypasses(&bypasses, &examination->links, &devices, is_filtered,
+					     examination, err);
+
+	bg_array_each(way, &bypasses) {
+		const struct bg_link *port = bg_links_find(&examination->links, way->share.ifindex);
+		const char *upper = bg_links_find(&examination->links, way->upper)->name;
+		struct bg_hooks hooks = acting_hooks(examination, port);
+		struct bg_error cause, text;
+
+		if (way > bypasses.items && way[-1].upper == way->upper &&
+		    way[-1].share.ifindex == way->share.ifindex)
+			continue;
+		if (way->obstacle || bg_hooks_check_reach(&hooks, port, &cause)) {
+			bg_bypass_describe(&text, port, way->obstacle ?: cause.message);
+			note_problem(examination, upper, text.message);
+		} else {
+			bg_doctor_find(examination->findings, upper, BG_FINDING_OK, NULL,
+				       "what a flowtable takes past it is filtered on %s",
+				       port->name);
+		}
+	}
+	return rc;
+}
+
+static void examine_missing(const struct examination *examination)
+{
+	bg_autojson json_t *asked = bg_interfaces_asked_for(examination->daemon);
+	const char *pattern;
+	json_t *mode;
+
+	json_object_foreach(asked, pattern, mode)
+		if (!bg_is_interface_pattern(pattern) && !if_nametoindex(pattern))
+			bg_doctor_find(examination->findings, pattern, BG_FINDING_PROBLEM,
+				       "compare the name with 'ip link', or detach it",
+				       "it is to be filtered, but there is no such link");
+}
+
+int bg_doctor_examine_links(const struct bg_daemon *daemon, bool is_running, json_t *findings,
+			    struct bg_error *err)
+{
+	bg_scoped(end_examination) struct examination examination = {
+		daemon, is_running, findings, .adopted = bg_datapath_adopt(daemon->instance)};
+	size_t filtered = 0, shown = 0;
+	int rc = bg_host_links(&examination.links, err);
+
+	if (rc)
+		return rc;
+	bg_array_each(link, &examination.links) {
+		const struct bg_link *bond = bg_links_find(&examination.links, link->bond);
+
+		if (!(bond && is_filtered(bond, &examination)) && is_filtered(link, &examination)) {
+			examine_filtered(&examination, link);
+			filtered++;
+		}
+	}
+	bg_array_each(link, &examination.links)
+		if (link->is_up && !link->bond && strcmp(link->name, "lo") != 0 &&
+		    (!filtered || is_tunnel(link)) && shown < CANDIDATES_SHOWN &&
+		    !is_filtered(link, &examination)) {
+			examine_unfiltered(&examination, link, filtered);
+			shown++;
+		}
+	examine_missing(&examination);
+	return examine_flowtables(&examination, err);
+}

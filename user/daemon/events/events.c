@@ -1,0 +1,219 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "daemon/events/events.h"
+
+#include <netinet/in.h>
+#include <sys/param.h>
+#include <sys/sysinfo.h>
+
+#include "base/clock.h"
+#include "daemon/core/metrics.h"
+#include "daemon/enforce/lookup.h"
+#include "daemon/enforce/ports.h"
+#include "event/event.h"
+#include "kernel/event_ring.h"
+
+/* An epoch's events fit the ring, and take a small part of the loop's time. */
+enum { EPOCH_MS = 100, EPOCH_EVENTS_PER_CPU = 100, EPOCH_EVENTS = 1000 };
+
+static LIST_HEAD(, bg_listener) listeners;
+static struct bg_event_ring *ring;
+static struct event *epoch_timer;
+/* For the batch that is being read. */
+static struct bg_lookup judge;
+static uint64_t kernel_losses_told, losses[BG_EVENT_LOSSES];
+
+static struct bg_stats kernel_stats(const struct bg_daemon *daemon)
+{
+	struct bg_stats stats;
+
+	bg_datapath_sum(daemon->live.datapath, "bg_stats", 0, &stats, sizeof(stats));
+	return stats;
+}
+
+static json_t *interface_name(uint32_t index)
+{
+	const struct bg_attachment *attachment =
+		bg_attachments_find(bg_links_attachments(), index) ?: bg_ports_find(index);
+
+	return attachment ? bg_json_text(attachment->link.name) : json_sprintf("if%u", index);
+}
+
+static json_t *transport_name(uint8_t number)
+{
+	static const char *const names[UINT8_MAX + 1] = {
+		[IPPROTO_ICMP] = "icmp", [IPPROTO_TCP] = "tcp", [IPPROTO_UDP] = "udp",
+		[IPPROTO_GRE] = "gre",   [IPPROTO_ESP] = "esp", [IPPROTO_ICMPV6] = "icmp6",
+		[IPPROTO_SCTP] = "sctp"};
+
+	return names[number] ? json_string(names[number]) : json_sprintf("%u", number);
+}
+
+/* NULL if the rule has gone since. */
+static json_t *rule_behind(const char *text, size_t length, bg_verdict ruling)
+{
+	char formatted[BG_RULE_TEXT_MAX];
+	struct bg_rule key, rule;
+	struct bg_error ignored;
+
+	if (bg_key_parse(&key, text, length, &ignored) ||
+	    !bg_lookup_rule(&judge, &key, ruling, &rule))
+		return NULL;
+	bg_rule_format(&rule, formatted);
+	return bg_json_text(formatted);
+}
+
+static json_t *describe_event(const struct bg_event *event, const char *name)
+{
+	int64_t boot_time = bg_clock_ns(CLOCK_REALTIME) - bg_clock_ns(CLOCK_BOOTTIME);
+	bg_autobuffer struct bg_buffer key = {0};
+	json_t *rule;
+
+	bg_event_append_key(&key, event, name);
+	rule = event->kind == BG_MATCH_IP ? rule_behind(key.data, key.length, event->ruling)
+					  : rule_behind(name, event->key_length, event->ruling);
+	return json_pack("{sf ss so ss so ss si ss si ss ss ss so?}", "time",
+			 (boot_time + event->time) / 1e9, "verdict",
+			 bg_action_names[bg_verdict_action(event->ruling)], "interface",
+			 interface_name(event->ifindex), "direction",
+			 event->egress ? "egress" : "ingress", "transport",
+			 transport_name(event->protocol), "source",
+			 bg_event_address(event, false).text, "source_port", event->source_port,
+			 "destination", bg_event_address(event, true).text, "destination_port",
+			 event->destination_port, "protocol", bg_match_kind_names[event->kind],
+			 "key", bg_buffer_string(&key), "list",
+			 bg_list_name(&judge.daemon->live.version, bg_verdict_list(event->ruling)),
+			 "rule", rule);
+}
+
+static void hand_out(bg_unused void *context, const struct bg_event *raw, const char *name)
+{
+	struct bg_told_event event = {0};
+	struct bg_listener *listener;
+
+	if (LIST_EMPTY(&listeners))
+		return;
+	event.json = describe_event(raw, name);
+	bg_json_append(&event.line, event.json);
+	bg_buffer_puts(&event.line, "\n");
+	LIST_FOREACH(listener, &listeners, link)
+		if (event.line.failed)
+			listener->left_out++;
+		else
+			listener->take(listener, &event);
+	json_decref(event.json);
+	bg_buffer_free(&event.line);
+}
+
+static void collect(struct bg_daemon *daemon)
+{
+	struct bg_stats stats = kernel_stats(daemon);
+	uint64_t lost = stats.events_over_budget + stats.events_overflowed;
+	struct bg_listener *listener;
+
+	bg_lookup_init(&judge, daemon);
+	bg_event_ring_drain(ring);
+	LIST_FOREACH(listener, &listeners, link)
+		listener->left_out += lost - kernel_losses_told;
+	kernel_losses_told = lost;
+}
+
+static void end_epoch(bg_unused int fd, bg_unused short events, void *daemon)
+{
+	collect(daemon);
+	__atomic_add_fetch(&bg_daemon_control(daemon)->event_epoch, 1, __ATOMIC_RELEASE);
+	for (struct bg_listener *listener = LIST_FIRST(&listeners), *next; listener;
+	     listener = next) {
+		next = LIST_NEXT(listener, link);
+		if (listener->flush)
+			listener->flush(listener);
+	}
+}
+
+static void set_budget(struct bg_daemon *daemon, uint32_t budget)
+{
+	struct bg_control *control = bg_daemon_control(daemon);
+
+	__atomic_add_fetch(&control->event_epoch, 1, __ATOMIC_RELEASE);
+	__atomic_store_n(&control->event_budget, budget, __ATOMIC_RELEASE);
+}
+
+void bg_events_listen(struct bg_daemon *daemon, struct bg_listener *listener)
+{
+	/* What happened before it came is not for it. */
+	collect(daemon);
+	if (LIST_EMPTY(&listeners)) {
+		set_budget(daemon, MIN(EPOCH_EVENTS_PER_CPU, howmany(EPOCH_EVENTS, get_nprocs())));
+		event_add(epoch_timer, &(struct timeval){.tv_usec = 1000L * EPOCH_MS});
+	}
+	LIST_INSERT_HEAD(&listeners, listener, link);
+}
+
+void bg_events_leave(struct bg_daemon *daemon, struct bg_listener *listener)
+{
+	LIST_REMOVE(listener, link);
+	if (LIST_EMPTY(&listeners)) {
+		set_budget(daemon, 0);
+		event_del(epoch_timer);
+	}
+}
+
+void bg_events_leave_out(struct bg_listener *listener, enum bg_event_loss loss)
+{
+	listener->left_out++;
+	losses[loss]++;
+}
+
+static void stop(struct bg_daemon *daemon)
+{
+	set_budget(daemon, 0);
+}
+
+static int start(struct bg_daemon *daemon, struct bg_error *err)
+{
+	/* A daemon that was killed leaves its budget behind. */
+	set_budget(daemon, 0);
+	epoch_timer = event_new(daemon->loop, -1, EV_PERSIST, end_epoch, daemon);
+	return epoch_timer ? bg_event_ring_open(&ring, daemon->live.datapath, hand_out, NULL, err)
+			   : bg_fail_memory(err);
+}
+
+static void describe(struct bg_daemon *daemon, json_t *status)
+{
+	struct bg_stats stats = kernel_stats(daemon);
+	struct bg_listener *listener;
+	int count = 0;
+
+	LIST_FOREACH(listener, &listeners, link)
+		count++;
+	json_object_set_new(status, "events",
+			    json_pack("{si sI s{sI sI sI sI}}", "listeners", count, "reported",
+				      (json_int_t)stats.events_sent, "lost", "rate_limit",
+				      (json_int_t)stats.events_over_budget, "ring_full",
+				      (json_int_t)stats.events_overflowed, "slow_watcher",
+				      (json_int_t)losses[BG_LOSS_SLOW_WATCHER], "log_rate",
+				      (json_int_t)losses[BG_LOSS_LOG_RATE]));
+}
+
+static void measure(bg_unused struct bg_daemon *daemon, const json_t *status,
+		    struct bg_metrics *metrics)
+{
+	static const struct bg_metric_member members[] = {
+		{"listeners",
+		 {"event_listeners", BG_GAUGE,
+		  "Watchers, the log and top, while they want events."}},
+		{"reported", {"events_total", BG_COUNTER, "Events that the kernel reported."}},
+		{0},
+	};
+	static const struct bg_metric lost = {"events_lost_total", BG_COUNTER,
+					      "Events that a listener wanted and did not get."};
+	const json_t *events = json_object_get(status, "events");
+	const char *reason;
+	json_t *count;
+
+	bg_measure_members(metrics, members, events);
+	json_object_foreach(json_object_get(events, "lost"), reason, count)
+		bg_measure(metrics, &lost, json_number_value(count), "reason", reason);
+}
+
+const struct bg_module bg_events_module = {
+	.start = start, .describe = describe, .measure = measure, .stop = stop};

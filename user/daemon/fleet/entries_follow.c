@@ -1,0 +1,236 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+
+/* Brings this host's fleet bans and allows in line with a head. */
+
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "daemon/core/clock.h"
+#include "daemon/fleet/entries.h"
+
+/* Converting between two clocks is not exact. */
+enum { SAME_END_MS = 1000 };
+
+struct following {
+	struct bg_worker *lane;
+	const struct bg_manifest *head;
+	/* Removals and additions, in all groups. */
+	size_t steps;
+	bool is_recorded;
+};
+
+/* One owner's removals or additions of one kind, which are one transaction. */
+struct group {
+	struct bg_node *member;
+	struct bg_entry_edit edit;
+	struct bg_buffer lines;
+	bg_array(int64_t) ends;
+	struct bg_loop_call *errand;
+};
+
+static int64_t steady_ahead_of_date(void)
+{
+	return bg_steady_ms() - bg_wall_ms();
+}
+
+int64_t bg_entry_end_to_fleet(int64_t until)
+{
+	return until == BG_ENTRY_FOREVER ? until : MAX(until - steady_ahead_of_date(), 1);
+}
+
+static int write_enforced(const struct bg_entry *hold, void *writer, bg_unused struct bg_error *err)
+{
+	if (bg_owner_is_fleet(hold->owner))
+		bg_journal_add(writer, &(struct bg_entry){hold->kind, hold->key, hold->owner,
+							  bg_entry_end_to_fleet(hold->until)});
+	return 0;
+}
+
+static int read_catalog(struct bg_loop_call *errand, struct bg_error *err)
+{
+	return bg_catalog_entries_after(errand->daemon->catalog, NULL, -1, write_enforced,
+					errand->context, err);
+}
+
+int bg_entries_read_enforced(struct bg_journal_writer *writer, struct bg_error *err)
+{
+	return bg_on_loop(read_catalog, writer, err)
+		       ?: writer->text.failed ? bg_fail_memory(err)
+					      : 0;
+}
+
+int bg_entries_load_pages(struct bg_node *member, const struct bg_manifest_entries *holds,
+			  size_t first, struct bg_buffer *text, struct bg_error *err)
+{
+	int rc = 0;
+
+	for (size_t i = first; !rc && i < holds->page_count; i++)
+		rc = bg_blob_load(&holds->pages[i], member->broker, bg_entries_worker.name, text,
+				  err);
+	return rc;
+}
+
+/* A key that this release cannot read is reported, and holds nothing else up. */
+static void end_group(int rc, const struct bg_error *err, json_t *result, void *context)
+{
+	const json_t *first = json_array_get(json_object_get(result, "errors"), 0);
+	struct group *group = context;
+	struct bg_error refusal;
+
+	if (first) {
+		bg_error_set(&refusal, "left out '%s': %s", bg_json_string(first, "key"),
+			     bg_json_string(first, "error"));
+		bg_node_note_error(group->member, &refusal);
+	}
+	bg_loop_call_finish(group->errand, rc, err);
+}
+
+static int submit_group(struct bg_loop_call *errand, bg_unused struct bg_error *err)
+{
+	struct group *group = errand->context;
+
+	group->errand = errand;
+	group->edit.ends = group->ends.items;
+	bg_entries_submit(errand->daemon, &group->edit, group->lines.data, group->lines.length,
+			  end_group, group);
+	return BG_LATER;
+}
+
+static int flush(struct group *group, struct bg_error *err)
+{
+	int rc = group->lines.failed ? bg_fail_memory(err)
+		 : group->ends.count ? bg_on_loop(submit_group, group, err)
+				     : 0;
+
+	group->lines.length = group->ends.count = 0;
+	return rc;
+}
+
+static int record(void *context, struct bg_error *err)
+{
+	struct following *following = context;
+
+	following->is_recorded = true;
+	return bg_worker_record(following->lane, following->head, err);
+}
+
+static int apply_pass(struct following *following, const bg_effects *effects,
+		      enum bg_entry_kind kind, bool remove, struct bg_error *err)
+{
+	struct group group = {following->lane->member,
+			      {kind, remove, .scope = BG_ENTRIES_FROM_FLEET}};
+	int64_t ahead = steady_ahead_of_date();
+	int rc = 0;
+
+	bg_array_each(effect, effects) {
+		if (rc || effect->kind != kind || !(remove ? effect->clears : !!effect->until))
+			continue;
+		if (strcmp(group.edit.owner, effect->owner) != 0) {
+			rc = flush(&group, err);
+			bg_copy_string(group.edit.owner, effect->owner);
+		}
+		bg_buffer_puts(&group.lines, effect->key);
+		bg_buffer_puts(&group.lines, "\n");
+		group.lines.failed |= !bg_array_push(
+			&group.ends,
+			effect->until + (effect->until == BG_ENTRY_FOREVER ? 0 : ahead));
+	}
+	/* Most heads bring one group, and then one write to the disk does for both. */
+	if (group.ends.count == following->steps) {
+		group.edit.record = record;
+		group.edit.record_context = following;
+	}
+	rc = rc ?: flush(&group, err);
+	bg_buffer_free(&group.lines);
+	free(group.ends.items);
+	return rc;
+}
+
+/* Removals come before additions of their kind, and allows are in place before new bans. */
+static int apply(struct following *following, const bg_effects *effects, struct bg_error *err)
+{
+	bg_array_each(effect, effects)
+		following->steps += effect->clears + !!effect->until;
+	return apply_pass(following, effects, BG_ENTRY_BAN, true, err)
+		       ?: apply_pass(following, effects, BG_ENTRY_ALLOW, true, err)
+		       ?: apply_pass(following, effects, BG_ENTRY_ALLOW, false, err)
+		       ?: apply_pass(following, effects, BG_ENTRY_BAN, false, err);
+}
+
+/* The edits since those applied. -ESTALE if they are folded away, or do not follow on. */
+static int load_news(struct bg_worker *lane, const struct bg_manifest_entries *holds,
+		     struct bg_buffer *text, struct bg_error *err)
+{
+	const struct bg_manifest_entries *applied = &lane->applied.holds;
+	uint64_t position = bg_journal_end(applied), start = holds->folded;
+	size_t first = 0;
+	int rc;
+
+	if (lane->is_in_doubt || position < start || position > bg_journal_end(holds))
+		return -ESTALE;
+	for (; first < holds->page_count && start + holds->pages[first].size <= position; first++)
+		start += holds->pages[first].size;
+	rc = bg_entries_load_pages(lane->member, holds, first, text, err);
+	bg_buffer_puts(text, holds->tail);
+	if (rc || text->failed)
+		return rc ?: bg_fail_memory(err);
+	text->length -= position - start;
+	memmove(text->data, text->data + (position - start), text->length);
+	return strcmp(bg_journal_chain(applied->chain, bg_buffer_span(text)).hex, holds->chain.hex)
+		       ? -ESTALE
+		       : 0;
+}
+
+static int apply_news(struct following *following, struct bg_error *err)
+{
+	bg_autobuffer struct bg_buffer text = {0};
+	bg_autoarray bg_effects effects = {0};
+
+	return load_news(following->lane, &following->head->holds, &text, err)
+		       ?: bg_journal_fold(&effects, &text, bg_wall_ms(), err)
+		       ?: apply(following, &effects, err);
+}
+
+static int apply_all(struct following *following, struct bg_error *err)
+{
+	const struct bg_manifest_entries *holds = &following->head->holds;
+	struct bg_node *member = following->lane->member;
+	bg_scoped(bg_journal_writer_free) struct bg_journal_writer enforced = {0};
+	bg_autoarray bg_effects from = {0}, to = {0}, effects = {0};
+	bg_autobuffer struct bg_buffer text = {0};
+	int rc = bg_blob_load(&holds->base, member->broker, bg_entries_worker.name, &text, err)
+			 ?: bg_entries_load_pages(member, holds, 0, &text, err);
+	int64_t now = bg_wall_ms();
+
+	bg_buffer_puts(&text, holds->tail);
+	return rc ?: bg_entries_read_enforced(&enforced, err) ?: bg_journal_fold(&from, &enforced.text, now, err)
+		  ?: bg_journal_fold(&to, &text, now, err)
+		  ?: bg_journal_difference(&effects, &from, &to, SAME_END_MS, err)
+		  ?: apply(following, &effects, err);
+}
+
+static int record_alone(struct bg_loop_call *errand, struct bg_error *err)
+{
+	return record(errand->context, err);
+}
+
+/* After a crash before the record, the same edits apply again, to the same outcome. */
+static int follow(struct bg_worker *lane, const struct bg_manifest *head, struct bg_error *err)
+{
+	struct following following = {lane, head};
+	int rc;
+
+	if (!lane->is_in_doubt && !strcmp(head->holds.chain.hex, lane->applied.holds.chain.hex))
+		return 0;
+	rc = apply_news(&following, err);
+	if (rc == -ESTALE)
+		rc = apply_all(&following, err);
+	if (!rc && !following.is_recorded)
+		rc = bg_on_loop(record_alone, &following, err);
+	if (!rc)
+		lane->is_in_doubt = false;
+	return rc;
+}
+
+const struct bg_worker_kind bg_entries_worker = {BG_ENTRIES_WORKER, follow,
+						 bg_entries_collect_garbage};

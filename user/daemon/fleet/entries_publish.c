@@ -1,0 +1,194 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+
+/* Bans and allows with --fleet: checked here, added to the journal, and followed as any head. */
+
+#include "daemon/core/clock.h"
+#include "daemon/fleet/entries.h"
+
+enum { NOTES_MAX = 20 };
+
+struct hold_job {
+	struct bg_job job;
+	struct bg_entry_edit edit;
+	bool all;
+	struct bg_buffer lines;
+	bg_entries_done *done;
+	void *context;
+
+	json_t *result;
+	struct bg_journal_writer edits;
+	/* For edits that do not fit the tail. */
+	struct bg_blob page;
+	/* While a key's holds are being visited. */
+	size_t matched;
+	char other_owner[BG_LABEL_MAX + 17];
+};
+
+static bool is_removed(const struct hold_job *job, const struct bg_entry *hold)
+{
+	return hold->kind == job->edit.kind && bg_owner_is_fleet(hold->owner) &&
+	       (!strcmp(hold->owner, job->edit.owner) ||
+		(job->edit.force && !strcmp(job->edit.owner, BG_FLEET_OWNER)));
+}
+
+static int note_key(const struct bg_entry *hold, void *context, bg_unused struct bg_error *err)
+{
+	struct hold_job *job = context;
+
+	if (is_removed(job, hold))
+		bg_buffer_printf(&job->lines, "%s\n", hold->key);
+	return 0;
+}
+
+static int note_holder(const struct bg_entry *hold, void *context, bg_unused struct bg_error *err)
+{
+	struct hold_job *job = context;
+
+	if (!job->edit.remove) {
+		job->matched +=
+			!strcmp(hold->owner, job->edit.owner) && hold->until >= job->edit.until;
+	} else if (is_removed(job, hold)) {
+		bg_journal_add(&job->edits, &(struct bg_entry){hold->kind, hold->key, hold->owner});
+		job->matched++;
+	} else if (hold->until > bg_steady_ms()) {
+		bg_copy_string(job->other_owner, hold->owner[0] ? hold->owner : "-");
+	}
+	return 0;
+}
+
+static void note_removal(struct hold_job *job, const char *key)
+{
+	const char *held = job->edit.kind == BG_ENTRY_BAN ? "banned" : "allowed";
+	json_t *notes = json_object_get(job->result, "notes");
+
+	if (json_array_size(notes) >= NOTES_MAX)
+		return;
+	if (bg_owner_is_fleet(job->other_owner))
+		json_array_append_new(notes, json_sprintf("%s is still %s by owner '%s'", key, held,
+							  job->other_owner));
+	else if (job->other_owner[0])
+		json_array_append_new(notes,
+				      json_sprintf("%s is still %s on this host", key, held));
+	else if (!job->matched)
+		json_array_append_new(notes, json_sprintf("%s was not %s by the fleet", key, held));
+}
+
+/* The catalog mirrors the fleet's holds, so it tells which keys would change nothing. */
+static int plan(struct bg_loop_call *errand, struct bg_error *err)
+{
+	struct hold_job *job = errand->context;
+	const struct bg_entry_edit *edit = &job->edit;
+	struct bg_catalog *catalog = errand->daemon->catalog;
+	struct bg_entry hold = {edit->kind, NULL, edit->owner, bg_entry_end_to_fleet(edit->until)};
+	bg_autobuffer struct bg_buffer keys = {0};
+	const char *previous = "";
+	json_int_t applied = 0;
+	int rc = (job->all ? bg_catalog_entries_after(catalog, NULL, -1, note_key, job, err) : 0)
+			 ?: bg_entries_vet(errand->daemon, edit, bg_buffer_span(&job->lines), &keys,
+					   &job->result, err);
+
+	for (size_t at = 0; !rc && at < keys.length; at += strlen(hold.key) + 1) {
+		hold.key = keys.data + at;
+		if (!strcmp(hold.key, previous))
+			continue;
+		previous = hold.key;
+		job->matched = 0;
+		job->other_owner[0] = '\0';
+		rc = bg_catalog_entries_on(catalog, &hold, note_holder, job, err);
+		applied += !edit->remove || job->matched;
+		if (edit->remove)
+			note_removal(job, hold.key);
+		else if (!job->matched)
+			bg_journal_add(&job->edits, &hold);
+	}
+	json_object_set_new(job->result, "applied", json_integer(applied));
+	return rc ?: job->lines.failed || job->edits.text.failed ? bg_fail_memory(err) : 0;
+}
+
+static int store_page(struct bg_worker *lane, struct bg_blob *page, uint64_t serial,
+		      struct bg_span text, struct bg_error *err)
+{
+	return bg_blob_store(page, lane->member->broker, bg_entries_worker.name, serial, text, NULL,
+			     err);
+}
+
+/* A small edit travels in the head itself. A full tail becomes a page, and so does a large edit. */
+static int append(struct bg_worker *lane, struct bg_manifest *head, void *context,
+		  struct bg_error *err)
+{
+	struct bg_manifest_entries *holds = &head->holds;
+	struct hold_job *job = context;
+	struct bg_span edits = bg_buffer_span(&job->edits.text);
+	size_t length = bg_span_length(edits);
+	int rc = 0;
+
+	if (strlen(holds->tail) + length > BG_TAIL_MAX) {
+		if (holds->page_count + 2 > BG_PAGES_MAX) {
+			lane->before = lane->after = *head;
+			lane->before.holds.serial--;
+			return bg_fail(err, -ENOSPC,
+				       "the journal of bans must be compacted: try again");
+		}
+		holds->serial++;
+		if (holds->tail[0])
+			rc = store_page(lane, &holds->pages[holds->page_count++], holds->serial,
+					bg_span_of(holds->tail), err);
+		holds->tail[0] = '\0';
+	}
+	if (length <= BG_TAIL_MAX) {
+		memcpy(holds->tail + strlen(holds->tail), edits.at, length + 1);
+	} else {
+		if (!rc && job->page.serial != holds->serial)
+			rc = store_page(lane, &job->page, holds->serial, edits, err);
+		holds->pages[holds->page_count++] = job->page;
+	}
+	holds->chain = bg_journal_chain(holds->chain, edits);
+	return rc;
+}
+
+static int run(struct bg_worker *lane, struct bg_job *queued, struct bg_error *err)
+{
+	struct hold_job *job = (struct hold_job *)queued;
+	struct bg_publishing publishing = {append, job};
+	int rc = bg_store_catch_up(lane, queued, err) ?: bg_on_loop(plan, job, err);
+
+	if (!rc && job->edits.text.length)
+		rc = bg_store_publish(lane, &publishing, err);
+	if (rc)
+		return rc;
+	json_object_set_new(job->result, "fleet", bg_publishing_json(lane, &publishing));
+	rc = publishing.is_published ? bg_worker_follow(lane, &publishing.head, err) : 0;
+	return rc ? bg_fail_in(err, rc, "it is published, but not yet enforced here") : 0;
+}
+
+static void finish(struct bg_job *queued)
+{
+	struct hold_job *job = (struct hold_job *)queued;
+
+	job->done(queued->rc, &queued->err, job->result, job->context);
+	json_decref(job->result);
+	bg_buffer_free(&job->lines);
+	bg_buffer_free(&job->edits.text);
+	free(job);
+}
+
+void bg_fleet_publish_entries(const struct bg_entry_edit *edit, bool all, struct bg_span lines,
+			      bg_entries_done *done, void *context)
+{
+	struct bg_node *member = NULL;
+	struct bg_error err;
+	int rc = bg_fleet_find_publisher(&member, &err);
+	struct hold_job *job = rc ? NULL : malloc(sizeof(*job));
+
+	if (!job) {
+		done(rc ?: bg_fail_memory(&err), &err, NULL, context);
+		return;
+	}
+	*job = (struct hold_job){{run, finish}, *edit, all, .done = done, .context = context};
+	job->edit.scope = BG_ENTRIES_FOR_FLEET;
+	snprintf(job->edit.owner, sizeof(job->edit.owner), BG_FLEET_OWNER "%s%.63s",
+		 edit->owner[0] ? ":" : "", edit->owner);
+	if (!all)
+		bg_buffer_append(&job->lines, lines.at, bg_span_length(lines));
+	bg_worker_submit(&member->lanes[BG_WORKER_ENTRIES], &job->job);
+}

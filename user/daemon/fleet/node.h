@@ -1,0 +1,157 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/*
+ * This host's part in a fleet. Three threads, called lanes, do all that blocks: one keeps the link
+ * to NATS, one follows and publishes lists, and one bans, so that no ban waits for a download.
+ * Lanes never touch the daemon: they send errands to the loop and wait for them.
+ */
+
+#include <pthread.h>
+#include <semaphore.h>
+
+#include "daemon/fleet/records.h"
+#include "fleet/blobs.h"
+#include "fleet/report.h"
+
+enum bg_worker_id { BG_WORKER_LINK, BG_WORKER_LISTS, BG_WORKER_ENTRIES, BG_WORKERS };
+
+struct bg_worker;
+
+struct bg_job {
+	/* On the lane. */
+	int (*run)(struct bg_worker *lane, struct bg_job *job, struct bg_error *err);
+	/* On the loop, exactly once. It frees the job. */
+	void (*finish)(struct bg_job *job);
+	int rc;
+	struct bg_error err;
+	/* On the boot clock. */
+	int64_t queued_at;
+	STAILQ_ENTRY(bg_job) link;
+};
+
+struct bg_worker_kind {
+	const char *name;
+	/* Makes this host enforce the lane's part of `head`. NULL for the link. */
+	int (*follow)(struct bg_worker *lane, const struct bg_manifest *head, struct bg_error *err);
+	/* After a job has published: removes what the store no longer needs. */
+	int (*tidy)(struct bg_worker *lane, const struct bg_manifest *before,
+		    const struct bg_manifest *after, struct bg_error *err);
+};
+
+extern const struct bg_worker_kind bg_lists_worker, bg_entries_worker;
+
+struct bg_worker {
+	struct bg_node *member;
+	const struct bg_worker_kind *kind;
+
+	/* Under the member's lock. Only the lane writes `applied`, so it may read that freely. */
+	STAILQ_HEAD(, bg_job) jobs;
+	pthread_cond_t wake;
+	bool is_woken, is_failing;
+	struct bg_manifest applied;
+	/* What is enforced may differ from `applied`. */
+	_Atomic bool is_in_doubt;
+
+	/* The lane's own: the heads around its last publishing, until it has tidied up. */
+	struct bg_manifest before, after;
+};
+
+struct bg_node {
+	/* Constant. */
+	struct bg_daemon *daemon;
+	json_t *settings;
+	const char *fleet, *host;
+	int64_t heartbeat_ms;
+	bg_trusted_keys trusted;
+	struct bg_broker_listener listener;
+	/* NULL while the host is leaving a fleet. */
+	struct bg_broker *broker;
+
+	pthread_mutex_t lock;
+	struct bg_worker lanes[BG_WORKERS];
+	_Atomic bool is_stopping;
+	_Atomic int lanes_running, threads;
+	/* The newest head that has been seen. It never goes back. */
+	struct bg_manifest newest;
+	/* On the boot clock: since when `newest` has been ahead, and the store's last answer. */
+	int64_t behind_since, contact_at;
+	bool is_connected;
+	struct bg_host_report report;
+	/* With `host_metrics`: the rows of every host. */
+	json_t *hosts;
+};
+
+#define bg_node_locked(member) \
+	bg_scoped(bg_node_unlock) bg_unused struct bg_node *locked = bg_node_lock(member)
+
+static inline struct bg_node *bg_node_lock(struct bg_node *member)
+{
+	pthread_mutex_lock(&member->lock);
+	return member;
+}
+
+static inline void bg_node_unlock(struct bg_node **member)
+{
+	pthread_mutex_unlock(&(*member)->lock);
+}
+
+/* On the loop. */
+
+/* NULL `settings` make a member with no link, which applies the empty head on request. */
+int bg_node_start(struct bg_node **member, struct bg_daemon *daemon, const json_t *settings,
+		  struct bg_error *err);
+/* Returns at once. */
+void bg_node_stop(struct bg_node *member);
+/* Frees a stopped member and returns true, unless it still has threads. */
+bool bg_node_reap(struct bg_node *member);
+/* The running one, or NULL. */
+struct bg_node *bg_fleet_node(void);
+int bg_fleet_find_publisher(struct bg_node **member, struct bg_error *err);
+void bg_fleet_protect_servers(struct bg_daemon *daemon, json_t *addresses);
+void bg_worker_submit(struct bg_worker *lane, struct bg_job *job);
+int bg_worker_record(struct bg_worker *lane, const struct bg_manifest *head, struct bg_error *err);
+
+/* On any thread. */
+
+void bg_worker_wake(struct bg_worker *lane);
+/* Takes the head if it is newer. One that is older is no error. */
+int bg_node_offer(struct bg_node *member, const struct bg_manifest *head, struct bg_error *err);
+/* Logs it, once, and makes it the host's last error. */
+void bg_node_note_error(struct bg_node *member, const struct bg_error *err);
+struct bg_host_report bg_node_report(struct bg_node *member);
+
+/* On a lane. */
+
+/* Whether the lane is failing, and why. */
+void bg_worker_note(struct bg_worker *lane, int rc, const struct bg_error *err);
+/* Follows the head, unless the lane has reached it already. */
+int bg_worker_follow(struct bg_worker *lane, const struct bg_manifest *head, struct bg_error *err);
+void bg_worker_mark_applied(struct bg_worker *lane, const struct bg_manifest *head);
+/* Serves jobs until the boot clock reaches `until` or the lane is woken. False when it must end. */
+bool bg_worker_rest(struct bg_worker *lane, int64_t until);
+void bg_link_run(struct bg_worker *lane);
+/* The rows of `bloomgate fleet`, this host's among them. */
+int bg_link_read_hosts(struct bg_node *member, json_t **hosts, struct bg_error *err);
+
+/* Errands. */
+
+enum { BG_LATER = 1 };
+
+struct bg_loop_call {
+	/* On the loop. After returning BG_LATER, it must see that bg_loop_call_finish() is called.
+	 */
+	int (*run)(struct bg_loop_call *errand, struct bg_error *err);
+	struct bg_daemon *daemon;
+	void *context;
+	int rc;
+	struct bg_error *err;
+	sem_t finished;
+};
+
+/* Once, on the loop. */
+int bg_loop_calls_start(struct bg_daemon *daemon, struct bg_error *err);
+int bg_on_loop(int (*run)(struct bg_loop_call *errand, struct bg_error *err), void *context,
+	       struct bg_error *err);
+/* `err` may be NULL for success. */
+void bg_loop_call_finish(struct bg_loop_call *errand, int rc, const struct bg_error *err);

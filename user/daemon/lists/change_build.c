@@ -1,0 +1,266 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "daemon/lists/change_build.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <time.h>
+
+/* A list of more rules than this may not lose over half of them unasked. */
+enum { SMALL_LIST = 50 };
+
+static void close_segment(struct bg_segment **segment)
+{
+	bg_segment_close(*segment);
+}
+
+static int check_origin(const struct bg_update *update, const struct bg_list *old,
+			struct bg_error *err)
+{
+	if (!old || update->restores || old->origin == update->origin ||
+	    (old->origin == BG_ORIGIN_LOCAL && update->origin == BG_ORIGIN_CONFIG))
+		return 0;
+	if (old->origin == BG_ORIGIN_CONFIG)
+		return bg_fail(err, -EPERM,
+			       "list '%s' is declared in the configuration file: edit it there",
+			       old->name);
+	return bg_fail(err, -EPERM, "list '%s' belongs to the %s", old->name,
+		       old->origin == BG_ORIGIN_FLEET ? "fleet: use --fleet" : "host");
+}
+
+static int open_rules(struct bg_update *update, struct bg_list *old, struct bg_segment **segment,
+		      struct bg_error *err)
+{
+	struct bg_error ignored;
+	int rc = 0;
+
+	if (update->incoming.name[0])
+		rc = bg_staged_open(&update->incoming,
+				    update->digest.hex[0] ? &update->digest : NULL, segment, err);
+	else if (update->digest.hex[0] &&
+		 (!old || strcmp(update->digest.hex, old->digest.hex) != 0))
+		rc = bg_segment_store_open(&update->digest, segment, err);
+	else if (!old)
+		rc = bg_fail(err, -ENOENT, "there is no list '%s'", update->name);
+	else if (!(rc = bg_list_open(old, err)))
+		*segment = bg_segment_ref(old->segment);
+	if (rc)
+		return rc;
+	update->digest = (*segment)->digest;
+	/* The same rules again need not be written again, unless that repairs them. */
+	if (old && !strcmp(update->digest.hex, old->digest.hex) && !bg_list_open(old, &ignored)) {
+		bg_segment_close(*segment);
+		*segment = bg_segment_ref(old->segment);
+		bg_staged_discard(&update->incoming);
+	}
+	return 0;
+}
+
+static int check_size(const struct bg_update *update, const struct bg_list *old, uint64_t rules,
+		      struct bg_error *err)
+{
+	if (!rules)
+		return bg_fail(err, -EINVAL, "list '%s' has no valid rule", update->name);
+	if (old && old->rules > SMALL_LIST && 2 * rules < old->rules && !update->force &&
+	    !update->restores)
+		return bg_fail(err, -EPERM,
+			       "list '%s' would shrink from %" PRIu64 " rules to %" PRIu64
+			       ", so it stays as it is; --force accepts that",
+			       old->name, old->rules, rules);
+	return 0;
+}
+
+/* Prefers a number that the running version does not use either, so that counts do not mix. */
+static uint32_t free_id(const struct bg_change *change)
+{
+	uint8_t used[BG_LIST_IDS] = {0};
+	uint32_t best = BG_LIST_FIRST;
+
+	bg_array_each(list, &change->daemon->live.version.lists)
+		used[list->id] = 1;
+	bg_array_each(list, &change->next.version.lists)
+		used[list->id] = 2;
+	for (uint32_t id = best; id < BG_LIST_IDS; id++)
+		if (used[id] < used[best])
+			best = id;
+	return best;
+}
+
+static int choose(int option, int kept)
+{
+	return option == BG_KEEP ? kept : option;
+}
+
+static struct bg_list updated_list(const struct bg_change *change, const struct bg_update *update,
+				   const struct bg_list *old, struct bg_segment *segment)
+{
+	struct bg_list list =
+		old ? *old : (struct bg_list){.id = free_id(change), .action = BG_DROP};
+
+	bg_copy_string(list.name, update->name);
+	if (strcmp(list.digest.hex, segment->digest.hex) != 0)
+		list.changed_at = time(NULL);
+	list.digest = segment->digest;
+	list.segment = segment;
+	list.rules = bg_segment_count(segment);
+	list.origin = old && update->restores ? old->origin : update->origin;
+	list.action = choose(update->options.action, list.action);
+	list.direction = choose(update->options.direction, list.direction);
+	list.silent = choose(update->options.silent, list.silent);
+	list.as_is = choose(update->options.as_is, list.as_is);
+	return list;
+}
+
+static bool adds_names(const struct bg_list *list, const struct bg_segment *known)
+{
+	struct bg_segment_diff diff = {known, list->segment};
+	struct bg_rule rule;
+
+	for (int sign; bg_list_filters_names(list) && (sign = bg_segment_diff_next(&diff, &rule));)
+		if (sign > 0 && !bg_rule_is_address(&rule))
+			return true;
+	return false;
+}
+
+/* Rollbacks, refreshes and the fleet's lists go ahead without names, for their addresses' sake. */
+static bool is_push(const struct bg_update *update)
+{
+	return update->origin == BG_ORIGIN_LOCAL && !update->automatic && !update->restores;
+}
+
+static int put_list(struct bg_change *change, struct bg_update *update, struct bg_list *old,
+		    struct bg_error *err)
+{
+	bg_scoped(close_segment) struct bg_segment *segment = NULL;
+	struct bg_version *version = &change->next.version;
+	const struct bg_segment *before;
+	struct bg_list list, *place;
+	struct bg_error ignored;
+	int rc = open_rules(update, old, &segment, err);
+
+	if (rc)
+		return rc;
+	if (!old && version->lists.count == BG_LISTS_MAX)
+		return bg_fail(err, -E2BIG, "there are %d lists already, which is the limit",
+			       BG_LISTS_MAX);
+	list = updated_list(change, update, old, segment);
+	before = old && !bg_list_open(old, &ignored) ? old->segment : NULL;
+	update->report = bg_preview_list(&list, before, &change->next);
+	rc = check_size(update, old, list.rules, err);
+	if (rc)
+		return rc;
+	if (!change->insists_on_names && is_push(update))
+		change->insists_on_names =
+			adds_names(&list, old && bg_list_filters_names(old) ? before : NULL);
+	update->changed = !bg_list_equals(old, &list);
+	place = old ?: bg_version_add(version, list.name);
+	if (!place)
+		return bg_fail_memory(err);
+	bg_segment_close(place->segment);
+	*place = list;
+	segment = NULL;
+	return 0;
+}
+
+static int apply_update(struct bg_change *change, struct bg_update *update, bool *repairs,
+			struct bg_error *err)
+{
+	struct bg_list *old = bg_version_find(&change->next.version, update->name);
+	struct bg_error ignored;
+	bool damaged = old && bg_list_open(old, &ignored);
+	int rc = check_origin(update, old, err);
+
+	if (old)
+		update->replaced = old->digest;
+	if (rc)
+		return rc;
+	if (!old && (update->remove || (update->automatic && update->origin != BG_ORIGIN_CONFIG &&
+					!update->restores)))
+		return bg_fail(err, -ENOENT, "there is no list '%s'", update->name);
+	if (update->remove) {
+		bg_version_remove(&change->next.version, old);
+		update->changed = true;
+	} else {
+		rc = put_list(change, update, old, err);
+	}
+	*repairs |= damaged && !rc;
+	return rc;
+}
+
+/*
+ * Building without a damaged list would let its traffic through, so that is refused, unless the
+ * change repairs another one: two damaged lists could otherwise never be mended.
+ */
+static int open_all(struct bg_version *version, bool repairs, struct bg_error *err)
+{
+	bg_array_each(list, &version->lists) {
+		int rc = bg_list_open(list, err);
+
+		if (rc && !repairs)
+			return rc;
+	}
+	return 0;
+}
+
+static int keep_segments(struct bg_change *change, struct bg_error *err)
+{
+	bg_array_each(update, &change->updates) {
+		const struct bg_list *list = bg_version_find(&change->next.version, update->name);
+		int rc = update->rc || !list || !update->incoming.name[0]
+				 ? 0
+				 : bg_staged_keep(&update->incoming, list->segment, err);
+
+		if (rc)
+			return rc;
+	}
+	return 0;
+}
+
+/* The name parsers can be turned on without compiling anything. */
+static int reuse_image(struct bg_ruleset *next, const struct bg_ruleset *current,
+		       struct bg_error *err)
+{
+	next->seed = current->seed;
+	next->target_rate = current->target_rate;
+	next->fill_alarm = current->fill_alarm;
+	next->build_seconds = current->build_seconds;
+	next->subnets.count = 0;
+	if (!bg_array_append(&next->subnets, &current->subnets))
+		return bg_fail_memory(err);
+	return bg_array_map_open(&next->image, fcntl(current->image.fd, F_DUPFD_CLOEXEC, 3), err);
+}
+
+int bg_change_build(struct bg_change *change, struct bg_error *err)
+{
+	const struct bg_ruleset *current = &change->daemon->live;
+	struct bg_ruleset *next = &change->next;
+	bool has_parsers = bg_datapath_features(current->datapath).names, repairs = false;
+	int rc;
+
+	/* No change may trade working parsers for none. */
+	change->insists_on_names |= has_parsers;
+	bg_array_each(update, &change->updates) {
+		update->rc = apply_update(change, update, &repairs, &update->err);
+		if (update->rc && !change->tolerant) {
+			*err = update->err;
+			return update->rc;
+		}
+		change->changed |= update->changed && !update->rc;
+	}
+	if (change->changed) {
+		next->version.number++;
+		next->version.created_at = time(NULL);
+		bg_copy_string(next->version.summary, change->summary);
+	}
+	if (change->changed || change->rebuild || repairs)
+		rc = open_all(&next->version, repairs, err) ?: bg_ruleset_build(next, current, err)
+			     ?: bg_lockout_check_image(&change->lockout, bg_ruleset_image(next), &next->version, err);
+	else if (!has_parsers && (change->needs_names || current->names_failure.message[0]))
+		rc = reuse_image(next, current, err);
+	else
+		return 0;
+	if (rc || change->dry_run)
+		return rc;
+	return keep_segments(change, err)
+		       ?: bg_ruleset_fit(next, current, change->needs_names,
+					 change->insists_on_names, err);
+}

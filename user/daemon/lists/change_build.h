@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* The part of a change that runs off the loop. */
+
+#include "daemon/lists/change.h"
+
+/*
+ * Applies the updates to change->next, syncs their segments, and loads its image. The image stays
+ * empty when the kernel needs no change.
+ */
+int bg_change_build(struct bg_change *change, struct bg_error *err);
+
+/* What a list would add, remove and lose, for `push` to print. `before` may be NULL. */
+json_t *bg_preview_list(const struct bg_list *list, const struct bg_segment *before,
+			const struct bg_ruleset *next);

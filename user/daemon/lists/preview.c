@@ -1,0 +1,199 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+
+/* Tells whoever pushes a list what it changes, and what of it will not apply. */
+
+#include <sys/param.h>
+
+#include "compile/intervals.h"
+#include "daemon/enforce/exemptions.h"
+#include "daemon/lists/change_build.h"
+
+enum { EXAMPLES = 10, LOSSES_SHOWN = 50 };
+
+/* The smallest countries have about this many IPv4 addresses, or IPv6 /32s. */
+#define COUNTRY_IPV4 5e5
+#define COUNTRY_IPV6 (32 * 0x1p96)
+
+struct review {
+	const struct bg_list *list;
+	struct bg_subnets subnets;
+	json_t *left_out;
+	size_t loss_count;
+	double width[BG_FAMILIES];
+	/* The protected entry being looked for. */
+	const struct bg_protected *entry;
+};
+
+static json_t *rule_json(const struct bg_rule *rule)
+{
+	char text[BG_RULE_TEXT_MAX];
+
+	bg_rule_format(rule, text);
+	return bg_json_text(text);
+}
+
+static json_t *range_json(enum bg_rule_kind family, struct bg_range range)
+{
+	return rule_json(&(struct bg_rule){.kind = family, .range = range});
+}
+
+static void note_loss(struct review *review, const struct bg_rule *rule, struct bg_range part,
+		      const char *reason)
+{
+	if (review->loss_count++ >= LOSSES_SHOWN)
+		return;
+	json_array_append_new(
+		review->left_out,
+		json_pack("{sososs}", "rule", rule_json(rule), "part",
+			  bg_rule_is_address(rule) ? range_json(rule->kind, part) : rule_json(rule),
+			  "reason", reason));
+}
+
+static void review_ranges(struct review *review, enum bg_family family)
+{
+	const struct bg_rule_set *rules = &review->list->segment->rules;
+	struct bg_rule rule = {.kind = bg_kind_of(family)};
+
+	for (size_t i = 0; i < bg_range_count(rules, family); i++) {
+		struct bg_exclusion loss;
+		size_t at = 0;
+
+		rule.range = bg_range_at(rules, family, i);
+		review->width[family] += rule.range.last - rule.range.first;
+		while (bg_list_is_guarded(review->list) &&
+		       bg_range_next_exclusion(rule.kind, rule.range, review->subnets, &at,
+					       &loss)) {
+			review->width[family] -= loss.range.last - loss.range.first;
+			note_loss(review, &rule, loss.range, bg_exclusion_reason_text(loss.reason));
+		}
+	}
+}
+
+static void review_domains(struct review *review)
+{
+	const struct bg_texts *domains = &review->list->segment->rules.domains;
+	struct bg_rule rule = {.kind = BG_RULE_DOMAIN};
+
+	for (size_t i = 0; i < domains->count; i++) {
+		const char *name = domains->bytes + domains->offsets[i];
+
+		rule.length = rule.host_length = domains->offsets[i + 1] - domains->offsets[i];
+		if (!bg_is_public_suffix(name, rule.length))
+			continue;
+		*(char *)mempcpy(rule.text, name, rule.length) = '\0';
+		note_loss(review, &rule, rule.range,
+			  bg_exclusion_reason_text(BG_EXCLUDED_PUBLIC_SUFFIX));
+	}
+}
+
+/* False if that part of the rule is left out for another reason, and so is noted already. */
+static bool note_protected_part(struct review *review, const struct bg_rule *rule,
+				struct bg_range part)
+{
+	if (bg_list_is_guarded(review->list) &&
+	    bg_rule_is_excluded(rule, part, review->subnets, &(struct bg_exclusion){0}))
+		return false;
+	note_loss(review, rule, part, review->entry->reason);
+	return true;
+}
+
+static bool note_covering_rule(const struct bg_rule *rule, void *context)
+{
+	struct review *review = context;
+
+	return !rule->exception && !note_protected_part(review, rule, review->entry->range);
+}
+
+/* Of the segment's rules from `at` up to `end`, which are sorted by their first address. */
+static void note_rules_within(struct review *review, size_t at, size_t end)
+{
+	struct bg_range block = review->entry->range;
+	struct bg_rule rule;
+
+	for (size_t high = end; at < high;) {
+		size_t middle = at + (high - at) / 2;
+
+		bg_segment_rule(review->list->segment, middle, &rule);
+		if (rule.range.first < block.first)
+			at = middle + 1;
+		else
+			high = middle;
+	}
+	for (; at < end; at++) {
+		bg_segment_rule(review->list->segment, at, &rule);
+		if (rule.range.first > block.last)
+			return;
+		if (!bg_range_covers(rule.range, block))
+			note_protected_part(review, &rule,
+					    (struct bg_range){rule.range.first,
+							      MIN(rule.range.last, block.last)});
+	}
+}
+
+static void review_protected_entry(struct review *review)
+{
+	const struct bg_rule_set *rules = &review->list->segment->rules;
+	struct bg_rule key = {.kind = review->entry->family, .range = review->entry->range};
+	bool is_ipv4 = key.kind == BG_RULE_IPV4;
+	size_t singles = is_ipv4 ? 0 : rules->single4_count + rules->range4_count;
+	size_t ranges = singles + (is_ipv4 ? rules->single4_count : rules->single6_count);
+
+	bg_segment_match(review->list->segment, &key, note_covering_rule, review, NULL);
+	note_rules_within(review, singles, ranges);
+	note_rules_within(review, ranges, ranges + bg_range_count(rules, bg_family_of(key.kind)));
+}
+
+static void review_protection(struct review *review, const struct bg_ruleset *next)
+{
+	bg_array_each(entry, &next->protected) {
+		const struct bg_protected *last = review->entry;
+
+		if (entry->mark != BG_IS_PROTECTED || (last && last->family == entry->family &&
+						       bg_range_covers(last->range, entry->range)))
+			continue;
+		review->entry = entry;
+		review_protected_entry(review);
+	}
+}
+
+static void add_difference(json_t *report, const struct bg_segment *before,
+			   const struct bg_segment *after)
+{
+	struct bg_segment_diff diff = {before, after};
+	json_t *examples[2] = {json_array(), json_array()};
+	size_t added, removed, seen = 0;
+	struct bg_rule rule;
+
+	bg_segment_diff_count(before, after, &added, &removed);
+	for (int sign; seen++ < 100 * EXAMPLES && (sign = bg_segment_diff_next(&diff, &rule));)
+		if (json_array_size(examples[sign > 0]) < EXAMPLES)
+			json_array_append_new(examples[sign > 0], rule_json(&rule));
+	json_object_update_new(report, json_pack("{sIsIsoso}", "added", (json_int_t)added,
+						 "removed", (json_int_t)removed, "added_examples",
+						 examples[1], "removed_examples", examples[0]));
+}
+
+json_t *bg_preview_list(const struct bg_list *list, const struct bg_segment *before,
+			const struct bg_ruleset *next)
+{
+	struct review review = {list, {next->subnets.items, next->subnets.count}, json_array()};
+	json_t *report = bg_list_json(list);
+
+	review_ranges(&review, BG_IPV4);
+	review_ranges(&review, BG_IPV6);
+	if (bg_list_is_guarded(list))
+		review_domains(&review);
+	if (list->action != BG_ALLOW)
+		review_protection(&review, next);
+	json_object_set_new(report, "left_out", review.left_out);
+	json_object_set_new(report, "left_out_count", json_integer(review.loss_count));
+	add_difference(report, before, list->segment);
+	if (list->action == BG_DROP && list->direction == BG_DIRECTION_BOTH &&
+	    (review.width[BG_IPV4] >= COUNTRY_IPV4 || review.width[BG_IPV6] >= COUNTRY_IPV6))
+		json_object_set_new(
+			report, "hint",
+			json_string(
+				"this list is as wide as a country, and also stops this host's own connections to it; "
+				"--direction from stops only those that it starts"));
+	return report;
+}

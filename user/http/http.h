@@ -1,0 +1,116 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* The API: HTTP and JSON on the unix socket, and its public routes on TCP too. */
+
+#include <event2/http.h>
+#include <sys/types.h>
+
+#include "daemon/daemon.h"
+
+enum bg_access {
+	/* Also served over TCP. */
+	BG_ACCESS_PUBLIC,
+	/* Any local user. The handler decides, with bg_request_may_read() and the like. */
+	BG_ACCESS_LOCAL,
+	/* Root and the bloomgate group. */
+	BG_ACCESS_READ,
+	BG_ACCESS_ROOT,
+};
+
+struct bg_client;
+
+/* It lives until one of the bg_reply functions is called, however long that takes. */
+struct bg_request {
+	struct bg_daemon *daemon;
+	/* What the route's "*" matched, decoded. */
+	char name[96];
+	/* The query's parameters and, for a route with `json_body`, the body's members. */
+	json_t *options;
+	struct evhttp_request *http;
+	/* NULL once the client has gone. */
+	struct bg_client *client;
+};
+
+struct bg_route {
+	enum evhttp_cmd_type method;
+	/* One part between slashes may be "*". */
+	const char *path;
+	enum bg_access access;
+	/* Returns 0 once it has replied or arranged to. A failure is sent as the reply. */
+	int (*handle)(struct bg_request *request, struct bg_error *err);
+	/* The options that it takes, separated by spaces. Any other is refused. */
+	const char *options;
+	bool json_body;
+};
+
+/* Listens on the unix socket, and on `tcp_address` unless that is "off". NULL is the default. */
+int bg_http_start(struct bg_daemon *daemon, const char *tcp_address, struct bg_error *err);
+/* Clients wait until this is called. */
+void bg_http_accept(void);
+void bg_http_stop(void);
+
+/* Whether the client has gone, which libevent does not notice until the reply. */
+bool bg_request_is_abandoned(const struct bg_request *request);
+bool bg_request_is_root(const struct bg_request *request);
+bool bg_request_may_read(const struct bg_request *request);
+bool bg_request_in_group(const struct bg_request *request, const char *group);
+
+/* Each leaves its result alone when the option is absent. */
+const char *bg_option_string(const struct bg_request *request, const char *key);
+int bg_option_switch(const struct bg_request *request, const char *key, bool *on,
+		     struct bg_error *err);
+int bg_option_duration(const struct bg_request *request, const char *key, int64_t *milliseconds,
+		       struct bg_error *err);
+int bg_option_number(const struct bg_request *request, const char *key, uint64_t *number,
+		     struct bg_error *err);
+int bg_option_choice(const struct bg_request *request, const char *key, const char *const names[],
+		     int *index, struct bg_error *err);
+
+/* The body in one piece, valid until the reply. */
+int bg_request_body(struct bg_request *request, const char **bytes, size_t *length,
+		    struct bg_error *err);
+/* Whether the client sent "Accept: text/plain", for results that come as lines or as JSON. */
+bool bg_request_wants_text(const struct bg_request *request);
+
+/* Each of these ends the request, takes over what it is given and returns 0. */
+
+int bg_reply_json(struct bg_request *request, json_t *result);
+/* {"error": MESSAGE}, with the members of `details` unless that is NULL. */
+int bg_reply_error(struct bg_request *request, int rc, const struct bg_error *err, json_t *details);
+int bg_reply_buffer(struct bg_request *request, const char *content_type, struct bg_buffer *body);
+
+#define BG_TEXT_TYPE "text/plain; charset=utf-8"
+#define BG_JSON_TYPE "application/json"
+#define BG_JSON_LINES_TYPE "application/x-ndjson"
+
+/* Call it before the reply. */
+void bg_reply_add_count(struct bg_request *request, const char *header, uint64_t count);
+
+enum bg_reply_stream_step {
+	BG_STREAM_END,
+	/* Ask again once this piece has been sent. */
+	BG_STREAM_MORE,
+	/* Ask again after bg_reply_stream_wake(). */
+	BG_STREAM_WAIT,
+	/* Close without the last chunk, so that the client knows that the result is not whole. */
+	BG_STREAM_FAILED,
+};
+
+/* A long reply, made piece by piece as fast as the client reads it. */
+struct bg_reply_stream {
+	/* Appends about BG_STREAM_PIECE bytes. */
+	enum bg_reply_stream_step (*produce)(struct bg_reply_stream *stream, struct bg_buffer *out);
+	/* Called once, at the end or when the client goes. */
+	void (*release)(struct bg_reply_stream *stream);
+	/* The rest belongs to the server. */
+	struct bg_request *request;
+	bool sending;
+};
+
+enum { BG_STREAM_PIECE = 64 << 10 };
+
+int bg_reply_with_stream(struct bg_request *request, const char *content_type,
+			 struct bg_reply_stream *stream);
+/* It may release the stream before it returns. */
+void bg_reply_stream_wake(struct bg_reply_stream *stream);

@@ -1,0 +1,256 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+
+/* Routing, access and options. */
+
+#include <event2/buffer.h>
+#include <event2/bufferevent.h>
+#include <event2/keyvalq_struct.h>
+#include <grp.h>
+#include <poll.h>
+
+#include "config/config.h"
+#include "http/client.h"
+
+static int socket_of(const struct bg_client *client)
+{
+	return bufferevent_getfd(evhttp_connection_get_bufferevent(client->connection));
+}
+
+bool bg_request_is_abandoned(const struct bg_request *request)
+{
+	return !request->client || poll(&(struct pollfd){socket_of(request->client)}, 1, 0) > 0;
+}
+
+bool bg_request_is_root(const struct bg_request *request)
+{
+	return request->client && !request->client->uid;
+}
+
+bool bg_request_in_group(const struct bg_request *request, const char *group)
+{
+	const struct bg_client *client = request->client;
+	const struct group *entry = client && client->is_local ? getgrnam(group) : NULL;
+	gid_t groups[1024];
+	socklen_t size = sizeof(groups);
+
+	if (!entry)
+		return false;
+	if (getsockopt(socket_of(client), SOL_SOCKET, SO_PEERGROUPS, groups, &size))
+		size = 0;
+	for (size_t i = 0; i < size / sizeof(*groups); i++)
+		if (groups[i] == entry->gr_gid)
+			return true;
+	return client->gid == entry->gr_gid;
+}
+
+bool bg_request_may_read(const struct bg_request *request)
+{
+	return bg_request_is_root(request) || bg_request_in_group(request, "bloomgate");
+}
+
+static int check_access(const struct bg_request *request, enum bg_access access,
+			struct bg_error *err)
+{
+	if (access == BG_ACCESS_ROOT && !bg_request_is_root(request))
+		return bg_fail(err, -EACCES, "permission denied: only root may do that");
+	if (access == BG_ACCESS_READ && !bg_request_may_read(request))
+		return bg_fail(
+			err, -EACCES,
+			"permission denied: only root and the bloomgate group may read that");
+	return 0;
+}
+
+static bool path_matches(const char *pattern, const char *path, struct bg_request *request)
+{
+	size_t before = strcspn(pattern, "*"), length;
+	bg_autofree char *encoded = NULL, *name = NULL;
+
+	if (!pattern[before])
+		return !strcmp(pattern, path);
+	if (strncmp(pattern, path, before) != 0)
+		return false;
+	length = strcspn(path + before, "/");
+	if (strcmp(pattern + before + 1, path + before + length) != 0)
+		return false;
+	encoded = strndup(path + before, length);
+	name = encoded ? evhttp_uridecode(encoded, 0, &length) : NULL;
+	if (!name || strlen(name) != length)
+		return false;
+	bg_copy_string(request->name, name);
+	return true;
+}
+
+static const struct bg_route *find_route(struct bg_request *request, const char *path,
+					 bool *path_exists)
+{
+	enum evhttp_cmd_type method = evhttp_request_get_command(request->http);
+
+	for (const struct bg_module *const *module = bg_modules; *module; module++)
+		for (const struct bg_route *route = (*module)->routes; route && route->path;
+		     route++) {
+			if ((!request->client->is_local && route->access != BG_ACCESS_PUBLIC) ||
+			    !path_matches(route->path, path, request))
+				continue;
+			*path_exists = true;
+			/* Health checkers often send HEAD. */
+			if (route->method == method ||
+			    (method == EVHTTP_REQ_HEAD && route->access == BG_ACCESS_PUBLIC))
+				return route;
+		}
+	return NULL;
+}
+
+static int read_query(json_t *options, const char *query, struct bg_error *err)
+{
+	struct evkeyvalq pairs;
+	const struct evkeyval *pair;
+	int rc = evhttp_parse_query_str(query ?: "", &pairs);
+
+	TAILQ_FOREACH(pair, &pairs, next)
+		rc |= json_object_set_new(options, pair->key, json_string(pair->value));
+	evhttp_clear_headers(&pairs);
+	return rc ? bg_fail(err, -EINVAL, "the query is not key=value pairs of UTF-8 text") : 0;
+}
+
+static int read_json_body(struct bg_request *request, struct bg_error *err)
+{
+	bg_autojson json_t *body = NULL;
+	json_error_t problem;
+	const char *bytes;
+	size_t length;
+	int rc = bg_request_body(request, &bytes, &length, err);
+
+	if (rc || !length)
+		return rc;
+	body = length > 1 << 20 ? NULL : json_loadb(bytes, length, 0, &problem);
+	if (json_object_update(request->options, body))
+		return bg_fail(err, -EINVAL, "the body is not a JSON object of up to 1 MiB");
+	return 0;
+}
+
+static int check_options(json_t *options, const char *allowed, struct bg_error *err)
+{
+	const char *key;
+	json_t *value;
+
+	json_object_foreach(options, key, value)
+		if (!bg_words_include(allowed ?: "", key))
+			return bg_fail(err, -EINVAL, "there is no option '%s' here",
+				       bg_quote_string(key).text);
+	return 0;
+}
+
+static int dispatch(struct bg_request *request, struct bg_error *err)
+{
+	const struct evhttp_uri *uri = evhttp_request_get_evhttp_uri(request->http);
+	const char *path = evhttp_uri_get_path(uri) ?: "";
+	bool path_exists = false;
+	const struct bg_route *route = find_route(request, path, &path_exists);
+
+	if (!route && path_exists)
+		return bg_fail(err, -EOPNOTSUPP, "%s does not take that method",
+			       bg_quote_string(path).text);
+	if (!route)
+		return bg_fail(err, -ENOENT, "there is nothing at %s", bg_quote_string(path).text);
+	if (route->access == BG_ACCESS_PUBLIC)
+		return route->handle(request, err);
+	return check_access(request, route->access, err)
+		       ?: read_query(request->options, evhttp_uri_get_query(uri), err)
+		       ?: (route->json_body ? read_json_body(request, err) : 0)
+		       ?: check_options(request->options, route->options, err)
+		       ?: route->handle(request, err);
+}
+
+void bg_route_request(struct bg_daemon *daemon, struct bg_client *client,
+		      struct evhttp_request *http)
+{
+	struct bg_request *request = malloc(sizeof(*request));
+	struct bg_error err;
+	int rc;
+
+	if (!request) {
+		evhttp_send_error(http, HTTP_SERVUNAVAIL, NULL);
+		return;
+	}
+	*request = (struct bg_request){daemon, "", json_object(), http, client};
+	client->request = request;
+	rc = dispatch(request, &err);
+	if (rc)
+		bg_reply_error(request, rc, &err, NULL);
+}
+
+int bg_request_body(struct bg_request *request, const char **bytes, size_t *length,
+		    struct bg_error *err)
+{
+	struct evbuffer *body = evhttp_request_get_input_buffer(request->http);
+
+	*length = evbuffer_get_length(body);
+	*bytes = *length ? (const char *)evbuffer_pullup(body, -1) : "";
+	return *bytes ? 0 : bg_fail_memory(err);
+}
+
+bool bg_request_wants_text(const struct bg_request *request)
+{
+	const char *accept =
+		evhttp_find_header(evhttp_request_get_input_headers(request->http), "Accept");
+
+	return accept && !strncmp(accept, "text/plain", 10);
+}
+
+const char *bg_option_string(const struct bg_request *request, const char *key)
+{
+	return json_string_value(json_object_get(request->options, key));
+}
+
+/* A JSON body may give a switch or number as such. NULL when absent. */
+static char *option_text(const struct bg_request *request, const char *key)
+{
+	const json_t *value = json_object_get(request->options, key);
+
+	return json_is_string(value) ? strdup(json_string_value(value))
+	       : value               ? json_dumps(value, JSON_ENCODE_ANY)
+				     : NULL;
+}
+
+static int in_option(int rc, const char *key, struct bg_error *err)
+{
+	return rc ? bg_fail_in(err, rc, "%s", key) : 0;
+}
+
+int bg_option_switch(const struct bg_request *request, const char *key, bool *on,
+		     struct bg_error *err)
+{
+	bg_autofree char *text = option_text(request, key);
+
+	return text ? in_option(bg_parse_switch(text, on, err), key, err) : 0;
+}
+
+int bg_option_duration(const struct bg_request *request, const char *key, int64_t *milliseconds,
+		       struct bg_error *err)
+{
+	bg_autofree char *text = option_text(request, key);
+
+	return text ? in_option(bg_parse_duration(text, milliseconds, err), key, err) : 0;
+}
+
+int bg_option_choice(const struct bg_request *request, const char *key, const char *const names[],
+		     int *index, struct bg_error *err)
+{
+	bg_autofree char *text = option_text(request, key);
+
+	return text ? in_option(bg_parse_choice(names, text, index, err), key, err) : 0;
+}
+
+int bg_option_number(const struct bg_request *request, const char *key, uint64_t *number,
+		     struct bg_error *err)
+{
+	bg_autofree char *text = option_text(request, key);
+
+	if (!text)
+		return 0;
+	if (!*text || strlen(text) > 18 || text[strspn(text, "0123456789")])
+		return bg_fail(err, -EINVAL, "%s: '%s' is not a whole number", key,
+			       bg_quote_string(text).text);
+	*number = strtoull(text, NULL, 10);
+	return 0;
+}
