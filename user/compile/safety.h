@@ -3,21 +3,8 @@
 
 /* What a drop or flag list loses unless it is pushed as is. */
 
-#include "base/array.h"
-#include "datapath/base/address.h"
+#include "rule/subnet.h"
 #include "store/segment.h"
-
-/* One of our addresses, and the connected subnet around it. */
-struct bg_subnet {
-	enum bg_rule_kind family;
-	bg_u128 address;
-	struct bg_range range;
-};
-
-struct bg_subnets {
-	const struct bg_subnet *items;
-	size_t count;
-};
 
 enum bg_exclusion_reason {
 	BG_EXCLUDED_DEFAULT_ROUTE,
@@ -43,33 +30,3 @@ bool bg_rule_is_excluded(const struct bg_rule *rule, struct bg_range part,
 
 /* A name under which anyone can register, by ICANN's part of the list, or any top-level name. */
 bool bg_is_public_suffix(const char *name, size_t length);
-
-static inline enum bg_family bg_family_of(enum bg_rule_kind kind)
-{
-	return kind == BG_RULE_IPV4 ? BG_IPV4 : BG_IPV6;
-}
-
-static inline enum bg_rule_kind bg_kind_of(enum bg_family family)
-{
-	return family == BG_IPV4 ? BG_RULE_IPV4 : BG_RULE_IPV6;
-}
-
-static inline struct bg_address bg_address_of(bg_u128 number)
-{
-	return (struct bg_address){number >> 64, number};
-}
-
-static inline bg_u128 bg_number_of(struct bg_address address)
-{
-	return (bg_u128)address.high << 64 | address.low;
-}
-
-static inline bg_u128 bg_highest_address(enum bg_rule_kind family)
-{
-	return family == BG_RULE_IPV4 ? UINT32_MAX : ~(bg_u128)0;
-}
-
-static inline bool bg_range_covers(struct bg_range outer, struct bg_range inner)
-{
-	return outer.first <= inner.first && inner.last <= outer.last;
-}

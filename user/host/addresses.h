@@ -3,10 +3,9 @@
 
 /* The addresses that this host cannot do without. */
 
-#include "compile/safety.h"
 #include "host/netlink.h"
+#include "rule/subnet.h"
 
-typedef bg_array(struct bg_subnet) bg_subnet_array;
 typedef bg_array(struct bg_host_address) bg_host_addresses;
 
 /* Each replaces the contents of its array. */

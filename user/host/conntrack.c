@@ -7,8 +7,8 @@
 
 #include "base/file.h"
 #include "base/scope.h"
-#include "compile/safety.h"
 #include "host/netlink.h"
+#include "rule/subnet.h"
 
 struct walk {
 	void (*visit)(const struct bg_connection *conversation, void *context);
