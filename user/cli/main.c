@@ -46,6 +46,7 @@ static const struct known_option {
 	{"silent", NULL, "drop names without a reset or an NXDOMAIN"},
 	{"no-silent", NULL, "refuse them at once again"},
 	{"ttl", "TIME", "end by itself after, say, 10m or 7d"},
+	{"version", "N", "go back to this version"},
 	{"json", NULL, "print the result as JSON"},
 	{"help", NULL, "show this help"},
 };
@@ -103,20 +104,40 @@ static int store_option(json_t *options, const char *name, const char *value, st
 	return 0;
 }
 
+static bool has_only_options(int argc, char **argv)
+{
+	for (int i = 1; i < argc; i++)
+		if (*argv[i] != '-')
+			return false;
+	return true;
+}
+
 /* Options may stand anywhere, so which ones the command takes is checked once it is known. */
 static int read_options(int argc, char **argv, json_t *options, json_t *given, struct bg_error *err)
 {
-	struct option table[bg_count_of(known_options) + 2] = {{"version", no_argument, NULL, 'V'}};
+	struct option table[bg_count_of(known_options) + 1] = {0};
+	/* With no command, --version asks for the program's version and takes no value. */
+	bool bare = has_only_options(argc, argv);
 	int found, index;
 
-	for (size_t i = 0; i < bg_count_of(known_options); i++)
-		table[i + 1] = (struct option){known_options[i].name,
-					       known_options[i].value != NULL, NULL, 256 + i};
-	while ((found = getopt_long(argc, argv, ":hV", table, &index)) != -1) {
-		const char *name = found == 'h' ? "help" : found >= 256 ? table[index].name : NULL;
+	for (size_t i = 0; i < bg_count_of(known_options); i++) {
+		const struct known_option *known = &known_options[i];
 
-		if (found == 'V')
-			exit(puts("bloomgate " BG_VERSION) < 0);
+		table[i] = (struct option){
+			.name = known->name,
+			.has_arg = known->value && !(bare && !strcmp(known->name, "version")),
+			.val = 256 + i,
+		};
+	}
+	while ((found = getopt_long(argc, argv, ":hV", table, &index)) != -1) {
+		const char *name = found == 'h'   ? "help"
+				   : found == 'V' ? "version"
+				   : found >= 256 ? table[index].name
+						  : NULL;
+
+		if (found == 'V' && !bare)
+			return bg_fail(err, -EINVAL,
+				       "-V prints the program's version, and takes no command");
 		if (found == ':')
 			return bg_fail(err, -EINVAL, "%s needs a value", argv[optind - 1]);
 		if (!name && optopt && optopt < 256)
@@ -152,6 +173,11 @@ static int run(int argc, char **argv, json_t *given, struct bg_error *err)
 		help = true;
 		call.operands++;
 		call.count--;
+	}
+	if (!call.count && bg_json_bool(options, "version") &&
+	    json_object_size(options) == 1u + call.json) {
+		puts("bloomgate " BG_VERSION);
+		return 0;
 	}
 	command = call.count ? find_command(call.operands, call.count, &used)
 		  : help     ? NULL

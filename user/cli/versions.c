@@ -59,6 +59,8 @@ static void print_rollback(const json_t *result)
 
 static int rollback(struct bg_call *call, struct bg_error *err)
 {
+	if (call->count && json_object_get(call->options, "version"))
+		return bg_fail(err, -EINVAL, "give either VERSION or --version");
 	take_operand(call, 0, "version");
 	bg_call_note_ssh(call);
 	return bg_api_print(call, "POST", "/v1/rollback", NULL, print_rollback, err);
@@ -68,6 +70,6 @@ const struct bg_command bg_version_commands[] = {
 	{"versions", "", "show the history", 0, 0, NULL, versions},
 	{"diff", "[A [B]]", "what changed from version A to B, or to now", 0, 2, NULL, diff},
 	{"rollback", "[VERSION]", "go back to that version, or undo the last change", 0, 1,
-	 "list force fleet", rollback},
+	 "version list force fleet", rollback},
 	{0},
 };
