@@ -2,8 +2,12 @@
 #include "cli/api.h"
 
 #include <ctype.h>
+#include <fcntl.h>
+#include <spawn.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 
+#include "base/file.h"
 #include "base/paths.h"
 #include "base/text.h"
 #include "cli/render.h"
@@ -212,4 +216,31 @@ int bg_api_stream(struct bg_call *call, const char *path, const char *name, stru
 						    .receive = bg_api_to_stdout};
 
 	return bg_api_send(&request, err);
+}
+
+int bg_run_daemon_program(const char *option, const char *value, json_t **result,
+			  struct bg_error *err)
+{
+	struct bg_path program = bg_program_path("bloomgated");
+	char *const arguments[] = {program.text, (char *)option, (char *)value, NULL};
+	bg_autobuffer struct bg_buffer output = {0};
+	posix_spawn_file_actions_t actions;
+	int ends[2], status = 0, rc;
+	pid_t child;
+
+	if (pipe2(ends, O_CLOEXEC))
+		return bg_fail_errno(err, "cannot make a pipe");
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+	errno = posix_spawn(&child, program.text, &actions, NULL, arguments, environ);
+	rc = errno ? bg_fail_errno(err, "cannot run bloomgated") : 0;
+	posix_spawn_file_actions_destroy(&actions);
+	close(ends[1]);
+	if (!rc) {
+		rc = bg_read_all(ends[0], &output, 1 << 20, "bloomgated's answer", err);
+		waitpid(child, &status, 0);
+	}
+	close(ends[0]);
+	*result = json_loads(bg_buffer_string(&output), 0, NULL);
+	return rc ?: status ? BG_EXIT_ERROR : 0;
 }

@@ -48,3 +48,7 @@ int bg_api_print(struct bg_call *call, const char *method, const char *path, con
 		 void (*print)(const json_t *result), struct bg_error *err);
 /* The same for a long result, which the daemon renders as lines or as JSON. */
 int bg_api_stream(struct bg_call *call, const char *path, const char *name, struct bg_error *err);
+
+/* Has the daemon's program do a job that needs its libraries. Returns its status, and its JSON. */
+int bg_run_daemon_program(const char *option, const char *value, json_t **result,
+			  struct bg_error *err);

@@ -4,7 +4,7 @@
 
 #include "base/log.h"
 #include "cli/api.h"
-#include "cli/render.h"
+#include "cli/views.h"
 #include "cli/warnings.h"
 
 enum { MESSAGES_SHOWN = 20 };

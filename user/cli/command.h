@@ -30,10 +30,6 @@ extern const struct bg_command bg_status_commands[], bg_doctor_commands[], bg_in
 	bg_check_commands[], bg_fleet_commands[], bg_watch_commands[], bg_squid_commands[],
 	bg_replay_commands[], bg_size_commands[], bg_set_commands[], bg_set_key_commands[];
 
-/* Has the daemon's program do a job that needs its libraries. Returns its status, and its JSON. */
-int bg_run_daemon_program(const char *option, const char *value, json_t **result,
-			  struct bg_error *err);
-
 /* Adds the option `ssh` if this command came over SSH, through sudo or not. */
 void bg_call_note_ssh(struct bg_call *call);
 

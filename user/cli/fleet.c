@@ -2,31 +2,8 @@
 
 /* `fleet`, and its commands for keys and for recovery. */
 
-#include "base/log.h"
 #include "cli/api.h"
-#include "cli/render.h"
-
-void bg_print_publishing(const json_t *result)
-{
-	const json_t *fleet = json_object_get(result, "fleet");
-
-	if (json_object_get(fleet, "note"))
-		bg_log("%s", bg_json_string(fleet, "note"));
-	if (fleet)
-		printf("fleet %s: %s revision %lld\n", bg_json_string(fleet, "name"),
-		       bg_json_bool(fleet, "published") ? "published" : "still",
-		       bg_json_integer(fleet, "revision"));
-}
-
-void bg_print_membership(const json_t *fleet)
-{
-	printf("fleet %s: revision %lld", bg_json_string(fleet, "name"),
-	       bg_json_integer(fleet, "revision"));
-	if (bg_json_integer(fleet, "behind"))
-		printf(" of %lld", bg_json_integer(fleet, "newest_revision"));
-	printf("; %s is %s\n", bg_json_string(fleet, "host"),
-	       bg_json_bool(fleet, "connected") ? "connected" : "not connected");
-}
+#include "cli/views.h"
 
 static int compare_hosts(const void *a, const void *b)
 {

@@ -10,7 +10,7 @@
 #include "base/file.h"
 #include "base/span.h"
 #include "cli/api.h"
-#include "cli/render.h"
+#include "cli/views.h"
 #include "cli/warnings.h"
 #include "fetch/reader.h"
 #include "store/segment_store.h"

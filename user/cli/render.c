@@ -101,13 +101,3 @@ struct bg_quoted bg_format_age(long long then)
 		 bg_format_duration(1000 * (time(NULL) - then)).text);
 	return out;
 }
-
-void bg_print_change(const json_t *result)
-{
-	const char *what = bg_json_bool(result, "dry_run")   ? "dry run: still version"
-			   : bg_json_bool(result, "changed") ? "now version"
-							     : "no change: still version";
-
-	bg_print_publishing(result);
-	printf("%s %lld\n", what, bg_json_integer(result, "version"));
-}

@@ -4,28 +4,10 @@
 
 #include "base/log.h"
 #include "cli/api.h"
-#include "cli/render.h"
+#include "cli/views.h"
 
 /* So that it fits one screen. */
 enum { ROWS_SHOWN = 6 };
-
-const char bg_filter_heading[] = "FILTER\tKEYS\tSIZE\tHASHES\tFILL\tTARGET\tPREDICTED\tOBSERVED";
-
-void bg_add_filter_row(struct bg_text_table *table, const json_t *filter)
-{
-	char observed[32] = "-";
-
-	if (bg_json_integer(filter, "negatives") || bg_json_integer(filter, "false_positives"))
-		snprintf(observed, sizeof(observed), "%.3g%%",
-			 100 * bg_json_number(filter, "observed_rate"));
-	bg_text_table_row(table, "%s\t%s\t%s\t%lld\t%.2f\t%.3g%%\t%.3g%%\t%s",
-			  bg_json_string(filter, "name"),
-			  bg_format_count(bg_json_integer(filter, "keys")).text,
-			  bg_format_bytes(bg_json_number(filter, "bits") / 8).text,
-			  bg_json_integer(filter, "hashes"), bg_json_number(filter, "fill_ratio"),
-			  100 * bg_json_number(filter, "target_rate"),
-			  100 * bg_json_number(filter, "predicted_rate"), observed);
-}
 
 static void print_filters(const json_t *filters)
 {

@@ -5,8 +5,8 @@
 #include <math.h>
 #include <sys/param.h>
 
-#include "cli/render.h"
 #include "cli/top.h"
+#include "cli/views.h"
 
 enum { ATTENTION_SHOWN = 2, KEY_COLUMNS = 39 };
 

@@ -5,7 +5,7 @@
 #include <time.h>
 
 #include "cli/api.h"
-#include "cli/render.h"
+#include "cli/views.h"
 
 static void print_versions(const json_t *result)
 {

@@ -11,11 +11,6 @@
 #define SNAPSHOT_PREFIX "snapshot"
 #define SCRATCH_NAME "scratch"
 
-int bg_set_result(const struct bg_set *set, int result, struct bg_error *err)
-{
-	return result ? bg_fail_in(err, result, "set '%s'", set->info.name) : 0;
-}
-
 int bg_set_create_directory(const char *directory, const struct bg_set_options *options,
 			    struct bg_error *err)
 {

@@ -65,7 +65,10 @@ static inline void bg_unlock(pthread_mutex_t **mutex)
 	bg_scoped(bg_unlock) bg_unused pthread_mutex_t *lock##_held = bg_lock(&(object)->lock)
 
 /* Puts the set's name in front of the message of a failure. */
-int bg_set_result(const struct bg_set *set, int result, struct bg_error *err);
+static inline int bg_set_result(const struct bg_set *set, int result, struct bg_error *err)
+{
+	return result ? bg_fail_in(err, result, "set '%s'", set->info.name) : 0;
+}
 
 /* The caller of each of these holds `changing`. */
 
@@ -81,3 +84,6 @@ void bg_set_upkeep(struct bg_set *set, uint64_t incoming);
 /* Makes the directory of a new set. */
 int bg_set_create_directory(const char *directory, const struct bg_set_options *options,
 			    struct bg_error *err);
+/* Builds a filter for at least `capacity` keys, and puts it in place. */
+int bg_set_replace_filter(struct bg_set *set, const struct bg_set_options *options,
+			  uint64_t capacity, struct bg_error *err);

@@ -255,3 +255,26 @@ int bg_set_delete(struct bg_set *set, const struct bg_filter_key *keys, size_t c
 {
 	return bg_set_result(set, change(set, keys, count, false, changed, err), err);
 }
+
+static int rebuild_on_request(struct bg_set *set, const struct bg_set_options *wanted,
+			      struct bg_error *err)
+{
+	bg_holding(set, changing);
+	struct bg_set_options options;
+	int result = bg_set_load_held(set, err);
+
+	if (result)
+		return result;
+	options = set->contents->settings.options;
+	if (options.approximate)
+		return bg_fail(err, -EPERM, "it is approximate, so it has no keys to rebuild from");
+	options.kind = wanted->kind;
+	options.keys = wanted->keys;
+	options.rate = wanted->rate;
+	return bg_set_replace_filter(set, &options, 2 * set->contents->count, err);
+}
+
+int bg_set_rebuild(struct bg_set *set, const struct bg_set_options *options, struct bg_error *err)
+{
+	return bg_set_result(set, rebuild_on_request(set, options, err), err);
+}

@@ -104,8 +104,8 @@ static int build(struct bg_set *set, const struct bg_set_options *options, uint6
 	}
 }
 
-static int rebuild(struct bg_set *set, const struct bg_set_options *options, uint64_t capacity,
-		   struct bg_error *err)
+int bg_set_replace_filter(struct bg_set *set, const struct bg_set_options *options,
+			  uint64_t capacity, struct bg_error *err)
 {
 	struct bg_contents *contents = set->contents;
 	struct bg_filter *old = contents->filter, *filter = NULL;
@@ -121,29 +121,6 @@ static int rebuild(struct bg_set *set, const struct bg_set_options *options, uin
 	bg_filter_free(old);
 	bg_set_publish(set);
 	return bg_set_fold(set, err);
-}
-
-static int rebuild_on_request(struct bg_set *set, const struct bg_set_options *wanted,
-			      struct bg_error *err)
-{
-	bg_holding(set, changing);
-	struct bg_set_options options;
-	int result = bg_set_load_held(set, err);
-
-	if (result)
-		return result;
-	options = set->contents->settings.options;
-	if (options.approximate)
-		return bg_fail(err, -EPERM, "it is approximate, so it has no keys to rebuild from");
-	options.kind = wanted->kind;
-	options.keys = wanted->keys;
-	options.rate = wanted->rate;
-	return rebuild(set, &options, 2 * set->contents->count, err);
-}
-
-int bg_set_rebuild(struct bg_set *set, const struct bg_set_options *options, struct bg_error *err)
-{
-	return bg_set_result(set, rebuild_on_request(set, options, err), err);
 }
 
 /*
@@ -212,7 +189,8 @@ void bg_set_upkeep(struct bg_set *set, uint64_t incoming)
 	capacity = capacity_needed(set, incoming);
 	if (!capacity && !is_fold_due(set))
 		return;
-	if (capacity ? rebuild(set, &options, capacity, &err) : bg_set_fold(set, &err)) {
+	if (capacity ? bg_set_replace_filter(set, &options, capacity, &err)
+		     : bg_set_fold(set, &err)) {
 		bg_log("set '%s': %s", set->info.name, err.message);
 		set->retry_ms = bg_boot_ms() + RETRY_AFTER_MS;
 	}
