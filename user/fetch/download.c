@@ -210,6 +210,8 @@ static int judge(struct transfer *transfer, CURLcode code, struct bg_error *err)
 	}
 	if (status >= 200 && !carries_the_list(status))
 		return bg_fail(err, -EREMOTEIO, "the server answered with HTTP status %ld", status);
+	if (code == CURLE_OUT_OF_MEMORY)
+		return bg_fail_memory(err);
 	if (code == CURLE_OPERATION_TIMEDOUT)
 		return bg_fail(err, -ETIMEDOUT, "the download timed out: %s", detail);
 	/* libcurl quotes a malformed proxy whole, password and all. */

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "base/file.h"
 #include "base/log.h"
+#include "fetch/memory_limit.h"
 #include "fetch/pipeline.h"
 #include "fetch/protocol.h"
 #include "fetch/sandbox.h"
@@ -20,9 +21,17 @@ static int serve(const json_t *request, json_t *report, struct bg_error *err)
 		.progress = bg_json_bool(request, "progress"),
 		.stall_seconds = bg_json_integer(request, "stall_seconds"),
 	};
+	struct bg_memory_limit limit;
+	int result = bg_memory_limit_apply(&limit, err)
+		?: bg_sandbox_enter(bg_json_integer(request, "parent"), err)
+		?: bg_pipeline_run(&feed, BG_FETCH_SEGMENT_FD, report, err);
 
-	return bg_sandbox_enter(bg_json_integer(request, "parent"), err)
-		       ?: bg_pipeline_run(&feed, BG_FETCH_SEGMENT_FD, report, err);
+	if (result == -ENOMEM)
+		return bg_fail(
+			err, result,
+			"%s: reading the list needs more memory than the limit of %llu MiB, which is %s",
+			feed.label, (unsigned long long)limit.bytes >> 20, limit.origin);
+	return result;
 }
 
 int main(void)

@@ -148,10 +148,14 @@ static int unpack(struct bg_unpacker *unpacker, const char *bytes, size_t length
 		  struct bg_error *err)
 {
 	for (bool pending = false; length || pending;) {
-		struct step step = unpacker->codec->step(
-			unpacker, bytes, length < CHUNK_BYTES ? length : CHUNK_BYTES);
+		struct step step;
 		int result;
 
+		errno = 0;
+		step = unpacker->codec->step(unpacker, bytes,
+					     length < CHUNK_BYTES ? length : CHUNK_BYTES);
+		if (step.damage && errno == ENOMEM)
+			return bg_fail_memory(err);
 		if (step.damage)
 			return bg_fail(err, -EBADMSG, "%s: the %s data is corrupt: %s",
 				       unpacker->label, unpacker->codec->name, step.damage);

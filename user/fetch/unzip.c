@@ -85,12 +85,18 @@ int bg_unzip(const void *archive, size_t size, const char *label, struct bg_sink
 	source = lib.zip_source_buffer_create(archive, size, 0, NULL);
 	if (!source)
 		return bg_fail_memory(err);
+	errno = 0;
 	opened = lib.zip_open_from_source(source, ZIP_RDONLY, NULL);
-	if (!opened) {
+	if (opened)
+		result = extract(opened, label, output, err);
+	else
+		result = bg_fail(err, -EBADMSG, "%s: the zip archive is cut off or corrupt", label);
+	/* libzip reports some failed allocations as damage. */
+	if (result == -EBADMSG && errno == ENOMEM)
+		result = bg_fail_memory(err);
+	if (opened)
+		lib.zip_discard(opened);
+	else
 		lib.zip_source_free(source);
-		return bg_fail(err, -EBADMSG, "%s: the zip archive is cut off or corrupt", label);
-	}
-	result = extract(opened, label, output, err);
-	lib.zip_discard(opened);
 	return result;
 }

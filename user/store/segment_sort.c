@@ -169,6 +169,26 @@ bool bg_strings_sort(struct bg_strings *strings)
 	return true;
 }
 
+bool bg_strings_compact(struct bg_strings *strings)
+{
+	struct bg_buffer kept = {0};
+	size_t length = 0;
+
+	bg_array_each(string, &strings->index)
+		length += string->length;
+	if (length == strings->bytes.length)
+		return true;
+	if (!bg_buffer_reserve(&kept, length + KEY_BYTES))
+		return false;
+	bg_array_each(string, &strings->index) {
+		bg_buffer_append(&kept, strings->bytes.data + string->offset, string->length);
+		string->offset = kept.length - string->length;
+	}
+	bg_buffer_free(&strings->bytes);
+	strings->bytes = kept;
+	return true;
+}
+
 bool bg_numbers_sort(uint32_t *numbers, size_t *count)
 {
 	bg_autofree uint32_t *spare = NULL;

@@ -24,6 +24,8 @@ struct bg_strings {
 /* All are false when memory runs out. */
 bool bg_strings_add(struct bg_strings *strings, const void *bytes, size_t length);
 bool bg_strings_sort(struct bg_strings *strings);
+/* Frees the bytes of the repeats that a sort dropped. */
+bool bg_strings_compact(struct bg_strings *strings);
 void bg_strings_free(struct bg_strings *strings);
 
 bool bg_numbers_sort(uint32_t *numbers, size_t *count);

@@ -4,10 +4,18 @@
 #include "base/file.h"
 #include "base/scope.h"
 #include "bloomgate/filter.h"
+#include "filter/hash.h"
 #include "store/segment_format.h"
 #include "store/segment_sort.h"
 
 enum { OUTPUT_BYTES = 256 << 10, BATCH = 256 };
+
+enum {
+	/* One rule in this many is sampled. A list at its limit sets 7% of the sample's bits. */
+	SAMPLE_PERIOD = 256,
+	SAMPLE_BITS = 1 << 20,
+	REPEAT_BYTES_IGNORED = 4 << 20,
+};
 
 /* A fixed seed, since equal rules must give equal bytes. A false positive costs one search. */
 static const uint64_t filter_seed = 0x7365676d656e7431;
@@ -22,8 +30,16 @@ struct pending_set {
 	struct bg_strings strings[BG_SECTIONS];
 };
 
+/*
+ * Only a sort finds repeats, and a list that has few should be sorted once. So the writer estimates
+ * the size of the distinct rules from a sample, and sorts early when it has stored twice that.
+ */
 struct bg_segment_writer {
 	struct pending_set sets[2];
+	size_t stored_bytes, distinct_bytes;
+	/* Random, so that no feed can choose which of its rules are sampled. */
+	uint64_t sample_seed;
+	uint8_t sampled[SAMPLE_BITS / 8];
 };
 
 /* The first failure sticks. */
@@ -37,7 +53,11 @@ struct output {
 
 struct bg_segment_writer *bg_segment_writer_new(void)
 {
-	return calloc(1, sizeof(struct bg_segment_writer));
+	struct bg_segment_writer *writer = calloc(1, sizeof(*writer));
+
+	if (writer)
+		bg_random_bytes(&writer->sample_seed, sizeof(writer->sample_seed));
+	return writer;
 }
 
 void bg_segment_writer_free(struct bg_segment_writer *writer)
@@ -55,22 +75,67 @@ static bg_u128 swap128(bg_u128 value)
 	return (bg_u128)__builtin_bswap64(value) << 64 | __builtin_bswap64(value >> 64);
 }
 
-static bool add_ipv4(struct pending_set *set, uint32_t first, uint32_t last)
+static __attribute__((cold)) bool drop_repeats(struct bg_segment_writer *writer)
+{
+	size_t bytes = 0;
+
+	for (struct pending_set *set = writer->sets; set < writer->sets + 2; set++) {
+		if (!bg_numbers_sort(set->singles4.items, &set->singles4.count))
+			return false;
+		bytes += set->singles4.count * sizeof(*set->singles4.items);
+		for (int section = 0; section < BG_SECTIONS; section++) {
+			struct bg_strings *strings = &set->strings[section];
+
+			if (!bg_strings_sort(strings) || !bg_strings_compact(strings))
+				return false;
+			bytes += strings->bytes.length +
+				 strings->index.count * sizeof(*strings->index.items);
+		}
+	}
+	writer->stored_bytes = writer->distinct_bytes = bytes;
+	return true;
+}
+
+static inline bool count_stored(struct bg_segment_writer *writer, uint64_t hash, size_t bytes)
+{
+	size_t bit = hash / SAMPLE_PERIOD % SAMPLE_BITS;
+
+	writer->stored_bytes += bytes;
+	if (!(hash % SAMPLE_PERIOD) && !(writer->sampled[bit / 8] & 1 << bit % 8)) {
+		writer->sampled[bit / 8] |= 1 << bit % 8;
+		writer->distinct_bytes += SAMPLE_PERIOD * bytes;
+	}
+	return writer->stored_bytes < 2 * writer->distinct_bytes + REPEAT_BYTES_IGNORED ||
+	       drop_repeats(writer);
+}
+
+static inline bool add_string(struct bg_segment_writer *writer, struct bg_strings *strings,
+			      const void *bytes, size_t length)
+{
+	return bg_strings_add(strings, bytes, length) &&
+	       count_stored(writer, bg_hash_bytes(bytes, length, writer->sample_seed),
+			    length + sizeof(*strings->index.items));
+}
+
+static bool add_ipv4(struct bg_segment_writer *writer, struct pending_set *set, uint32_t first,
+		     uint32_t last)
 {
 	uint64_t ends = htobe64((uint64_t)first << 32 | ~last);
 
-	return first == last
-		       ? bg_array_push(&set->singles4, first)
-		       : bg_strings_add(&set->strings[BG_SECTION_RANGES4], &ends, sizeof(ends));
+	if (first != last)
+		return add_string(writer, &set->strings[BG_SECTION_RANGES4], &ends, sizeof(ends));
+	return bg_array_push(&set->singles4, first) &&
+	       count_stored(writer, bg_hash_u64(first, writer->sample_seed), sizeof(first));
 }
 
-static bool add_ipv6(struct pending_set *set, struct bg_range range)
+static bool add_ipv6(struct bg_segment_writer *writer, struct pending_set *set,
+		     struct bg_range range)
 {
 	bool single = range.first == range.last;
 
 	range = (struct bg_range){swap128(range.first), ~swap128(range.last)};
-	return bg_strings_add(&set->strings[single ? BG_SECTION_SINGLES6 : BG_SECTION_RANGES6],
-			      &range, single ? sizeof(range.first) : sizeof(range));
+	return add_string(writer, &set->strings[single ? BG_SECTION_SINGLES6 : BG_SECTION_RANGES6],
+			  &range, single ? sizeof(range.first) : sizeof(range));
 }
 
 int bg_segment_writer_add(struct bg_segment_writer *writer, const struct bg_rule *rule,
@@ -80,13 +145,15 @@ int bg_segment_writer_add(struct bg_segment_writer *writer, const struct bg_rule
 	struct bg_strings *texts;
 
 	if (rule->kind == BG_RULE_IPV4)
-		return add_ipv4(set, rule->range.first, rule->range.last) ? 0 : bg_fail_memory(err);
+		return add_ipv4(writer, set, rule->range.first, rule->range.last)
+			       ? 0
+			       : bg_fail_memory(err);
 	if (rule->kind == BG_RULE_IPV6)
-		return add_ipv6(set, rule->range) ? 0 : bg_fail_memory(err);
+		return add_ipv6(writer, set, rule->range) ? 0 : bg_fail_memory(err);
 	texts = &set->strings[rule->kind == BG_RULE_URL ? BG_SECTION_URLS : BG_SECTION_DOMAINS];
 	if (texts->bytes.length + rule->length > UINT32_MAX)
 		return bg_fail(err, -EFBIG, "a list holds at most 4 GiB of names or URLs");
-	return bg_strings_add(texts, rule->text, rule->length) ? 0 : bg_fail_memory(err);
+	return add_string(writer, texts, rule->text, rule->length) ? 0 : bg_fail_memory(err);
 }
 
 static void write_through(struct output *out, const void *bytes, size_t length)
@@ -242,7 +309,8 @@ static bool sort_set(struct pending_set *set, uint32_t counts[BG_SECTIONS], uint
 int bg_segment_writer_finish(struct bg_segment_writer *writer, int fd, struct bg_error *err)
 {
 	struct bg_segment_header header = {.version = BG_SEGMENT_VERSION};
-	struct bg_filter_options options = {BG_FILTER_BLOOM, 0, filter_rate, filter_seed};
+	struct bg_filter_options options = {
+		.kind = BG_FILTER_BLOOM, .rate = filter_rate, .seed = filter_seed};
 	bg_autofree struct output *out = calloc(1, sizeof(*out));
 
 	if (!out || !sort_set(&writer->sets[0], header.counts[0], &options.keys) ||
