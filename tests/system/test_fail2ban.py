@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 """The shipped action, run by a real fail2ban with directories of its own."""
 
+import json
 import shutil
 import time
 
@@ -11,48 +12,116 @@ from lab import BUILD, ROOT, wait_for
 pytestmark = pytest.mark.skipif(not shutil.which("fail2ban-server"), reason="needs fail2ban")
 
 
-def test_fail2ban_bans_unbans_and_flushes(net):
-    directory, gate = net.lab.directory(), net.gate
-    shutil.copytree(ROOT / "packaging/fail2ban", directory / "action.d")
-    (directory / "fail2ban.conf").write_text(
-        f"[Definition]\nloglevel = INFO\nlogtarget = {directory}/log\nsyslogsocket = auto\n"
-        f"socket = {directory}/socket\npidfile = {directory}/pid\ndbfile = :memory:\n"
-        "dbpurgeage = 1d\nallowipv6 = yes\n")
-    (directory / "jail.conf").write_text(
-        "[DEFAULT]\nenabled = true\nbackend = polling\nusedns = no\nignoreself = false\n"
-        "filter =\nfailregex = login failed from <ADDR>\ndatepattern = {EPOCH}\nmaxretry = 2\n"
-        f"findtime = 600\nlogpath = {directory}/%(__name__)s.log\naction = bloomgate\n"
-        "[ssh]\nbantime = 1h\n[mail-auth]\nbantime = -1\n")
-    for jail in ("ssh", "mail-auth"):
-        (directory / f"{jail}.log").touch()
-    environment = {**gate.environment, "PATH": f"{BUILD}:{gate.environment['PATH']}"}
+class Fail2ban:
+    """Not yet started. Calling it runs the client."""
 
-    def client(*words):
-        return net.host.run("fail2ban-client", "-c", directory, *words)
+    def __init__(self, gate, bantimes):
+        self.gate, self.directory = gate, gate.host.lab.directory()
+        directory = self.directory
+        shutil.copytree(ROOT / "packaging/fail2ban", directory / "action.d")
+        (directory / "fail2ban.conf").write_text(
+            f"[Definition]\nloglevel = INFO\nlogtarget = {directory}/log\nsyslogsocket = auto\n"
+            f"socket = {directory}/socket\npidfile = {directory}/pid\ndbfile = :memory:\n"
+            "dbpurgeage = 1d\nallowipv6 = yes\n")
+        (directory / "jail.conf").write_text(
+            "[DEFAULT]\nenabled = true\nbackend = polling\nusedns = no\nignoreself = false\n"
+            "filter =\nfailregex = login failed from <ADDR>\ndatepattern = {EPOCH}\nmaxretry = 2\n"
+            f"findtime = 600\nlogpath = {directory}/%(__name__)s.log\naction = bloomgate\n"
+            + "".join(f"[{jail}]\nbantime = {length}\n" for jail, length in bantimes.items()))
+        self.jails = list(bantimes)
+        for jail in self.jails:
+            (directory / f"{jail}.log").touch()
 
-    def fail_logins(jail, address):
-        with open(directory / f"{jail}.log", "a") as log:
+    def start(self):
+        environment = {**self.gate.environment, "PATH": f"{BUILD}:{self.gate.environment['PATH']}"}
+        self.gate.host.spawn("fail2ban-server", "-c", self.directory, "-f", "start",
+                             env=environment)
+        wait_for(lambda: all(f"Jail '{jail}' started" in self.log() for jail in self.jails),
+                 "the jails")
+        return self
+
+    def __call__(self, *words):
+        return self.gate.host.run("fail2ban-client", "-c", self.directory, *words)
+
+    def log(self):
+        path = self.directory / "log"
+        return path.read_text() if path.exists() else ""
+
+    def fail_logins(self, jail, address):
+        with open(self.directory / f"{jail}.log", "a") as log:
             log.write(f"{int(time.time())} login failed from {address}\n" * 2)
 
-    def bans():
-        return {(ban["owner"], ban["key"]): ban["seconds_left"]
-                for ban in gate.json("bans")["bans"]}
 
+def bans(gate):
+    return {(ban["owner"], ban["key"]): ban["seconds_left"] for ban in gate.json("bans")["bans"]}
+
+
+def test_fail2ban_bans_unbans_and_flushes(net):
+    gate = net.gate
+    fail2ban = Fail2ban(gate, {"ssh": "1h", "mail-auth": -1})
     gate("ban", "203.0.113.1")
-    fail_logins("ssh", "192.0.2.7")
-    fail_logins("mail-auth", "192.0.2.7")
-    fail_logins("mail-auth", "2001:db8::7")
-    net.host.spawn("fail2ban-server", "-c", directory, "-f", "start", env=environment)
-    wait_for(lambda: len(bans()) == 4, "the bans")
-    assert 3000 < bans()["fail2ban.ssh", "192.0.2.7"] <= 3600
-    assert bans()["fail2ban.mail-auth", "2001:db8::7"] is None
+    fail2ban.fail_logins("ssh", "192.0.2.7")
+    fail2ban.fail_logins("mail-auth", "192.0.2.7")
+    fail2ban.fail_logins("mail-auth", "2001:db8::7")
+    fail2ban.start()
+    wait_for(lambda: len(bans(gate)) == 4, "the bans")
+    assert 3000 < bans(gate)["fail2ban.ssh", "192.0.2.7"] <= 3600
+    assert bans(gate)["fail2ban.mail-auth", "2001:db8::7"] is None
     assert not net.receives_from("192.0.2.7") and not net.receives_from("2001:db8::7")
 
-    client("set", "mail-auth", "unbanip", "192.0.2.7")
-    assert ("fail2ban.mail-auth", "192.0.2.7") not in bans()
+    fail2ban("set", "mail-auth", "unbanip", "192.0.2.7")
+    assert ("fail2ban.mail-auth", "192.0.2.7") not in bans(gate)
     assert not net.receives_from("192.0.2.7")
 
-    client("stop")
-    wait_for(lambda: list(bans()) == [("", "203.0.113.1")], "the flush")
+    fail2ban("stop")
+    wait_for(lambda: list(bans(gate)) == [("", "203.0.113.1")], "the flush")
     assert net.receives_from("192.0.2.7") and net.receives_from("2001:db8::7")
-    assert "ERROR" not in (directory / "log").read_text()
+    assert "ERROR" not in fail2ban.log()
+
+
+def test_a_bantime_over_100_years_has_no_end(gate):
+    century = 100 * 365 * 86400
+    fail2ban = Fail2ban(gate, {"limit": century, "over": century + 1, "huge": 10 ** 20}).start()
+    for jail in fail2ban.jails:
+        fail2ban("set", jail, "banip", "192.0.2.7")
+    left = {owner: seconds for (owner, _), seconds in bans(gate).items()}
+    assert century - 600 < left.pop("fail2ban.limit") <= century
+    assert left == {"fail2ban.over": None, "fail2ban.huge": None}
+
+
+def test_what_fail2ban_does_while_the_daemon_is_down_is_not_lost(net):
+    gate = net.gate
+    fail2ban = Fail2ban(gate, {"ssh": "1h", "mail": -1, "web": -1}).start()
+    fail2ban("set", "mail", "banip", "192.0.2.1")
+    fail2ban("set", "web", "banip", "192.0.2.2")
+    gate.kill()
+    fail2ban.fail_logins("ssh", "192.0.2.7")
+    wait_for((gate.directory / "spool").exists, "the ban")
+    fail2ban("set", "mail", "banip", "192.0.2.3", "2001:db8::7")
+    fail2ban("set", "mail", "unbanip", "192.0.2.1", "192.0.2.3")
+    fail2ban("stop", "web")
+    gate.start()
+    wait_for(lambda: not (gate.directory / "spool").stat().st_size, "the delivery")
+    assert set(bans(gate)) == {("fail2ban.ssh", "192.0.2.7"), ("fail2ban.mail", "2001:db8::7")}
+    assert 3000 < bans(gate)["fail2ban.ssh", "192.0.2.7"] <= 3600
+    assert not net.receives_from("192.0.2.7") and net.receives_from("192.0.2.1")
+    assert "ERROR" not in fail2ban.log()
+
+
+def test_a_spool_from_before_a_reboot_is_delivered_when_fail2ban_starts(gate):
+    def line(key, ttl):
+        return "\n" + json.dumps({"format": 1, "time_ms": int(time.time() - 600) * 1000,
+                                  "path": "/v1/ban", "options": {"ttl": ttl}, "keys": key})
+
+    spool = gate.directory / "spool"
+    spool.write_text(line("192.0.2.1", "5m") + line("192.0.2.2", "1h")[:-9] + line("no key", "1h")
+                     + line("192.0.2.3", "1h"))
+    Fail2ban(gate, {"ssh": "1h"}).start()
+    wait_for(lambda: not spool.stat().st_size, "the delivery")
+    assert list(bans(gate)) == [("", "192.0.2.3")] and 2400 < bans(gate)["", "192.0.2.3"] <= 3000
+
+
+def test_nothing_is_spooled_unless_that_is_asked_for(lab):
+    gate = lab.gate(lab.host())
+    assert "not running" in gate("ban", "192.0.2.7", status=2).stderr
+    assert not (gate.directory / "spool").exists()

@@ -3,7 +3,7 @@
 /* `ban`, `allow`, their opposites, `bans`, `pause` and `resume`. */
 
 #include "base/log.h"
-#include "cli/api.h"
+#include "cli/spool.h"
 #include "cli/views.h"
 #include "cli/warnings.h"
 
@@ -12,6 +12,7 @@ enum { MESSAGES_SHOWN = 20 };
 struct edit {
 	const char *path;
 	long long applied, failed;
+	bool spooled;
 	json_t *errors, *notes, *fleet;
 };
 
@@ -47,16 +48,17 @@ static int send_batch(struct bg_call *call, const char *lines, size_t length, si
 	struct edit *edit = context;
 	bg_api_scoped struct bg_api_call request = {"POST",        edit->path, NULL,
 						    call->options, lines,      length};
-	int rc = bg_api_send(&request, err);
+	int rc = bg_spool_send(&request, err);
 
+	edit->spooled |= rc == BG_SPOOLED;
 	if (!json_object_get(request.result, "applied"))
-		return rc;
+		return rc == BG_SPOOLED ? 0 : rc;
 	gather(edit, request.result, first_line);
 	return 0;
 }
 
-static int edit_holds(struct bg_call *call, const char *path, const char *verb,
-		      struct bg_error *err)
+static int edit_entries(struct bg_call *call, const char *path, const char *verb,
+			struct bg_error *err)
 {
 	bg_autojson json_t *errors = json_array(), *notes = json_array(), *fleet = json_object(),
 			   *result = NULL;
@@ -67,6 +69,9 @@ static int edit_holds(struct bg_call *call, const char *path, const char *verb,
 	if (all == !!call->count)
 		return bg_fail(err, -EINVAL, "give either keys or --all");
 	bg_call_note_ssh(call);
+	rc = bg_spool_resume(err);
+	if (rc)
+		return rc;
 	rc = all ? send_batch(call, "", 0, 0, &edit, err)
 		 : bg_call_each_batch(call, 0, send_batch, &edit, err);
 	if (rc && !edit.applied)
@@ -77,12 +82,16 @@ static int edit_holds(struct bg_call *call, const char *path, const char *verb,
 			   errors, "notes", notes);
 	if (json_object_size(fleet))
 		json_object_set(result, "fleet", fleet);
+	if (edit.spooled)
+		json_object_set_new(result, "spooled", json_true());
 	if (rc)
 		json_object_set_new(result, "error", bg_json_text(err->message));
 	if (edit.applied && !strcmp(path, "/v1/ban"))
 		bg_warn_if_ineffective(result);
 	if (call->json)
 		bg_print_json(result);
+	else if (edit.spooled)
+		puts("spooled until bloomgated takes it");
 	else if (edit.applied || !edit.failed)
 		printf("%s %s\n", verb, bg_format_amount(edit.applied, "key").text);
 	for (size_t i = 0; !call->json && i < json_array_size(notes); i++)
@@ -94,22 +103,22 @@ static int edit_holds(struct bg_call *call, const char *path, const char *verb,
 
 static int ban(struct bg_call *call, struct bg_error *err)
 {
-	return edit_holds(call, "/v1/ban", "banned", err);
+	return edit_entries(call, "/v1/ban", "banned", err);
 }
 
 static int unban(struct bg_call *call, struct bg_error *err)
 {
-	return edit_holds(call, "/v1/unban", "unbanned", err);
+	return edit_entries(call, "/v1/unban", "unbanned", err);
 }
 
 static int allow(struct bg_call *call, struct bg_error *err)
 {
-	return edit_holds(call, "/v1/allow", "allowed", err);
+	return edit_entries(call, "/v1/allow", "allowed", err);
 }
 
 static int unallow(struct bg_call *call, struct bg_error *err)
 {
-	return edit_holds(call, "/v1/unallow", "no longer allowing", err);
+	return edit_entries(call, "/v1/unallow", "no longer allowing", err);
 }
 
 static int bans(struct bg_call *call, struct bg_error *err)

@@ -1,0 +1,192 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "cli/spool.h"
+
+#include <fcntl.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <syslog.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/paths.h"
+#include "base/span.h"
+#include "base/text.h"
+
+/* The file has one JSON object a line: {"format", "time_ms", "path", "options", "keys"}. */
+enum { FORMAT = 1, SPOOL_BYTES_MAX = 64 << 20, RETRY_US = 100000 };
+
+/* Bytes of the file that serve as locks. */
+enum lock { LOCK_CONTENTS, LOCK_SENDER };
+
+static struct bg_path spool_path(void)
+{
+	return bg_path(BG_PLACE_STATE, "spool");
+}
+
+static bool is_enabled(void)
+{
+	return *(getenv("BLOOMGATE_SPOOL") ?: "");
+}
+
+static bool has_requests(void)
+{
+	struct stat status;
+
+	return !stat(spool_path().text, &status) && status.st_size;
+}
+
+static bool is_daemon_down(int rc)
+{
+	return rc == -ECONNREFUSED || rc == -EPIPE;
+}
+
+static int set_lock(int fd, int command, short type, enum lock lock)
+{
+	return fcntl(fd, command, &(struct flock){.l_type = type, .l_start = lock, .l_len = 1});
+}
+
+/* Takes the time spent waiting off a request's "ttl". False when none is left. */
+static bool shorten_ttl(json_t *options, int64_t spooled_at)
+{
+	struct bg_error ignored;
+	int64_t ttl;
+
+	if (bg_parse_duration(bg_json_string(options, "ttl"), &ttl, &ignored))
+		return true;
+	ttl -= MAX(bg_wall_ms() - spooled_at, 0);
+	json_object_set_new(options, "ttl", json_sprintf("%lldms", (long long)ttl));
+	return ttl > 0;
+}
+
+static int send_record(const json_t *record, struct bg_error *err)
+{
+	bg_autojson json_t *options = json_copy(json_object_get(record, "options"));
+	bg_api_scoped struct bg_api_call request = {
+		.method = "POST",
+		.path = bg_json_string(record, "path"),
+		.options = options,
+		.body = bg_json_string(record, "keys"),
+		.length = json_string_length(json_object_get(record, "keys")),
+		.impatient = true,
+	};
+
+	return shorten_ttl(options, bg_json_integer(record, "time_ms")) ? bg_api_send(&request, err)
+									: 0;
+}
+
+/* Waits for the daemon for as long as the spool exists. */
+static int deliver_line(int fd, struct bg_span line, struct bg_error *err)
+{
+	bg_autojson json_t *record = json_loadb(line.at, bg_span_length(line), 0, NULL);
+	struct stat status;
+	int rc;
+
+	if (bg_json_integer(record, "format") > FORMAT)
+		return bg_fail(err, -EPROTO, "a later version of bloomgate wrote it");
+	rc = record ? send_record(record, err) : bg_fail(err, -EBADMSG, "its line is damaged");
+	for (; is_daemon_down(rc); rc = send_record(record, err)) {
+		if (fstat(fd, &status) || !status.st_nlink)
+			return bg_fail(err, -ENOENT, "it has been removed");
+		usleep(RETRY_US);
+	}
+	if (rc)
+		syslog(LOG_ERR, "a spooled request failed: %s", err->message);
+	return 0;
+}
+
+/* Both locks end with the process, so a request that comes later gets a sender of its own. */
+static int deliver_all(struct bg_error *err)
+{
+	int fd = open(spool_path().text, O_RDWR | O_CLOEXEC), rc = 0;
+
+	if (fd < 0 || set_lock(fd, F_SETLKW, F_WRLCK, LOCK_CONTENTS))
+		return bg_fail_errno(err, "cannot open and lock it");
+	if (set_lock(fd, F_SETLK, F_WRLCK, LOCK_SENDER))
+		return 0;
+	while (!rc) {
+		bg_autobuffer struct bg_buffer text = {0};
+		struct bg_span lines;
+
+		rc = bg_read_all(fd, &text, SPOOL_BYTES_MAX, "it", err);
+		if (rc)
+			break;
+		/* A sender that is killed before this starts again, which gives the same result. */
+		if (!text.length)
+			return ftruncate(fd, 0) || fsync(fd) ? bg_fail_errno(err, "cannot empty it")
+							     : 0;
+		set_lock(fd, F_SETLK, F_UNLCK, LOCK_CONTENTS);
+		lines = (struct bg_span){text.data, text.data + text.length};
+		while (!rc && !bg_span_is_empty(lines)) {
+			struct bg_span line = bg_span_cut(&lines, '\n');
+
+			rc = bg_span_is_empty(line) ? 0 : deliver_line(fd, line, err);
+		}
+		if (!rc && set_lock(fd, F_SETLKW, F_WRLCK, LOCK_CONTENTS))
+			rc = bg_fail_errno(err, "cannot lock it");
+	}
+	return rc;
+}
+
+static int start_sender(struct bg_error *err)
+{
+	bg_autoclose int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+	pid_t child = nothing < 0 ? -1 : fork();
+
+	if (child)
+		return child < 0 ? bg_fail_errno(err, "cannot start the spool's sender") : 0;
+	/* The caller may be waiting for the command's output to end. */
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		dup2(nothing, fd);
+	bg_close_from(STDERR_FILENO + 1);
+	setsid();
+	if (deliver_all(err))
+		syslog(LOG_ERR, "%s: %s", spool_path().text, err->message);
+	_exit(0);
+}
+
+static int append(const struct bg_api_call *request, struct bg_error *err)
+{
+	bg_autojson json_t *record = json_pack(
+		"{sisIsssOss%}", "format", FORMAT, "time_ms", (json_int_t)bg_wall_ms(), "path",
+		request->path, "options", request->options, "keys", request->body, request->length);
+	bg_autobuffer struct bg_buffer line = {0};
+	struct bg_path path = spool_path();
+	bg_autoclose int fd = -1;
+	struct stat status;
+	int rc;
+
+	if (!record || memchr(request->body, '\0', request->length))
+		return bg_fail(err, -EINVAL, "the keys are not UTF-8 text");
+	/* The newline comes first, so that a line cut off by a crash spoils no other. */
+	bg_buffer_puts(&line, "\n");
+	bg_json_append(&line, record);
+	rc = line.failed ? bg_fail_memory(err)
+			 : bg_make_directory(bg_path(BG_PLACE_STATE, "%s", "").text, 0755, err);
+	if (rc)
+		return rc;
+	fd = open(path.text, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
+	if (fd < 0 || set_lock(fd, F_SETLKW, F_WRLCK, LOCK_CONTENTS) || fstat(fd, &status))
+		return bg_fail_errno(err, "cannot open %s", path.text);
+	if (status.st_size + line.length > SPOOL_BYTES_MAX)
+		return bg_fail(err, -EFBIG, "%s is at its limit of %d MiB: start bloomgated",
+			       path.text, SPOOL_BYTES_MAX >> 20);
+	/* Renaming the file to its own name changes nothing; the syncs are what is wanted. */
+	return bg_write_all(fd, line.data, line.length, path.text, err)
+		       ?: bg_commit_file(fd, path.text, path.text, err);
+}
+
+int bg_spool_send(struct bg_api_call *request, struct bg_error *err)
+{
+	if (!is_enabled() || !has_requests()) {
+		int rc = bg_api_send(request, err);
+
+		if (!is_enabled() || !is_daemon_down(rc))
+			return rc;
+	}
+	return append(request, err) ?: start_sender(err) ?: BG_SPOOLED;
+}
+
+int bg_spool_resume(struct bg_error *err)
+{
+	return is_enabled() && has_requests() ? start_sender(err) : 0;
+}
