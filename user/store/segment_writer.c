@@ -11,9 +11,12 @@
 enum { OUTPUT_BYTES = 256 << 10, BATCH = 256 };
 
 enum {
-	/* One rule in this many is sampled. A list at its limit sets 7% of the sample's bits. */
+	/* One distinct rule in this many is sampled. */
 	SAMPLE_PERIOD = 256,
 	SAMPLE_BITS = 1 << 20,
+	/* The rules take at most about this multiple of the distinct ones' size, plus these bytes.
+	 */
+	REPEAT_FACTOR = 4,
 	REPEAT_BYTES_IGNORED = 4 << 20,
 };
 
@@ -31,12 +34,13 @@ struct pending_set {
 };
 
 /*
- * Only a sort finds repeats, and a list that has few should be sorted once. So the writer estimates
- * the size of the distinct rules from a sample, and sorts early when it has stored twice that.
+ * Only a sort finds repeats, and a list that has few should be sorted once. So each rule is
+ * charged to an allowance of bytes. While that is spent, rules are sampled, and new ones renew it.
+ * When too few are new, the writer sorts early. Most rules of an ordinary list are never hashed.
  */
 struct bg_segment_writer {
 	struct pending_set sets[2];
-	size_t stored_bytes, distinct_bytes;
+	int64_t allowance;
 	/* Random, so that no feed can choose which of its rules are sampled. */
 	uint64_t sample_seed;
 	uint8_t sampled[SAMPLE_BITS / 8];
@@ -92,29 +96,36 @@ static __attribute__((cold)) bool drop_repeats(struct bg_segment_writer *writer)
 				 strings->index.count * sizeof(*strings->index.items);
 		}
 	}
-	writer->stored_bytes = writer->distinct_bytes = bytes;
+	writer->allowance = (REPEAT_FACTOR - 1) * bytes;
 	return true;
 }
 
-static inline bool count_stored(struct bg_segment_writer *writer, uint64_t hash, size_t bytes)
+static __attribute__((noinline)) bool sample(struct bg_segment_writer *writer, const void *key,
+					     size_t length, size_t size)
 {
+	uint64_t hash = bg_hash_bytes(key, length, writer->sample_seed);
 	size_t bit = hash / SAMPLE_PERIOD % SAMPLE_BITS;
 
-	writer->stored_bytes += bytes;
 	if (!(hash % SAMPLE_PERIOD) && !(writer->sampled[bit / 8] & 1 << bit % 8)) {
 		writer->sampled[bit / 8] |= 1 << bit % 8;
-		writer->distinct_bytes += SAMPLE_PERIOD * bytes;
+		writer->allowance += size * SAMPLE_PERIOD * REPEAT_FACTOR;
 	}
-	return writer->stored_bytes < 2 * writer->distinct_bytes + REPEAT_BYTES_IGNORED ||
-	       drop_repeats(writer);
+	return writer->allowance > -REPEAT_BYTES_IGNORED || drop_repeats(writer);
+}
+
+/* `size` is what storing the key took. */
+static inline bool charge(struct bg_segment_writer *writer, const void *key, size_t length,
+			  size_t size)
+{
+	writer->allowance -= size;
+	return writer->allowance >= 0 || sample(writer, key, length, size);
 }
 
 static inline bool add_string(struct bg_segment_writer *writer, struct bg_strings *strings,
 			      const void *bytes, size_t length)
 {
 	return bg_strings_add(strings, bytes, length) &&
-	       count_stored(writer, bg_hash_bytes(bytes, length, writer->sample_seed),
-			    length + sizeof(*strings->index.items));
+	       charge(writer, bytes, length, length + sizeof(*strings->index.items));
 }
 
 static bool add_ipv4(struct bg_segment_writer *writer, struct pending_set *set, uint32_t first,
@@ -125,7 +136,7 @@ static bool add_ipv4(struct bg_segment_writer *writer, struct pending_set *set, 
 	if (first != last)
 		return add_string(writer, &set->strings[BG_SECTION_RANGES4], &ends, sizeof(ends));
 	return bg_array_push(&set->singles4, first) &&
-	       count_stored(writer, bg_hash_u64(first, writer->sample_seed), sizeof(first));
+	       charge(writer, &ends, sizeof(ends), sizeof(first));
 }
 
 static bool add_ipv6(struct bg_segment_writer *writer, struct pending_set *set,
