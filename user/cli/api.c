@@ -196,7 +196,12 @@ int bg_api_to_stdout(const char *bytes, size_t length, bg_unused void *context,
 int bg_api_print(struct bg_call *call, const char *method, const char *path, const char *name,
 		 void (*print)(const json_t *result), struct bg_error *err)
 {
-	bg_api_scoped struct bg_api_call request = {method, path, name, call->options};
+	bg_api_scoped struct bg_api_call request = {
+		.method = method,
+		.path = path,
+		.name = name,
+		.options = call->options,
+	};
 	int rc = bg_api_send(&request, err);
 
 	if (call->json && request.result)
@@ -208,12 +213,14 @@ int bg_api_print(struct bg_call *call, const char *method, const char *path, con
 
 int bg_api_stream(struct bg_call *call, const char *path, const char *name, struct bg_error *err)
 {
-	bg_api_scoped struct bg_api_call request = {"GET",
-						    path,
-						    name,
-						    call->options,
-						    .as_text = !call->json,
-						    .receive = bg_api_to_stdout};
+	bg_api_scoped struct bg_api_call request = {
+		.method = "GET",
+		.path = path,
+		.name = name,
+		.options = call->options,
+		.as_text = !call->json,
+		.receive = bg_api_to_stdout,
+	};
 
 	return bg_api_send(&request, err);
 }
@@ -242,5 +249,5 @@ int bg_run_daemon_program(const char *option, const char *value, json_t **result
 	}
 	close(ends[0]);
 	*result = json_loads(bg_buffer_string(&output), 0, NULL);
-	return rc ?: status ? BG_EXIT_ERROR : 0;
+	return !rc && status ? BG_EXIT_ERROR : rc;
 }

@@ -46,8 +46,13 @@ static int send_batch(struct bg_call *call, const char *lines, size_t length, si
 		      void *context, struct bg_error *err)
 {
 	struct edit *edit = context;
-	bg_api_scoped struct bg_api_call request = {"POST",        edit->path, NULL,
-						    call->options, lines,      length};
+	bg_api_scoped struct bg_api_call request = {
+		.method = "POST",
+		.path = edit->path,
+		.options = call->options,
+		.body = lines,
+		.length = length,
+	};
 	int rc = bg_spool_send(&request, err);
 
 	edit->spooled |= rc == BG_SPOOLED;
@@ -62,7 +67,12 @@ static int edit_entries(struct bg_call *call, const char *path, const char *verb
 {
 	bg_autojson json_t *errors = json_array(), *notes = json_array(), *fleet = json_object(),
 			   *result = NULL;
-	struct edit edit = {path, .errors = errors, .notes = notes, .fleet = fleet};
+	struct edit edit = {
+		.path = path,
+		.errors = errors,
+		.notes = notes,
+		.fleet = fleet,
+	};
 	bool all = bg_json_bool(call->options, "all");
 	int rc;
 
@@ -98,7 +108,7 @@ static int edit_entries(struct bg_call *call, const char *path, const char *verb
 		puts(json_string_value(json_array_get(notes, i)));
 	if (!call->json)
 		bg_print_publishing(result);
-	return rc ?: edit.failed ? BG_EXIT_ERROR : 0;
+	return !rc && edit.failed ? BG_EXIT_ERROR : rc;
 }
 
 static int ban(struct bg_call *call, struct bg_error *err)
@@ -145,7 +155,7 @@ static int pause_dropping(struct bg_call *call, struct bg_error *err)
 
 static int resume_dropping(struct bg_call *call, struct bg_error *err)
 {
-	bg_api_scoped struct bg_api_call request = {"POST", "/v1/resume"};
+	bg_api_scoped struct bg_api_call request = {.method = "POST", .path = "/v1/resume"};
 	int rc = bg_api_send(&request, err);
 
 	if (rc)
@@ -156,14 +166,43 @@ static int resume_dropping(struct bg_call *call, struct bg_error *err)
 }
 
 const struct bg_command bg_ban_commands[] = {
-	{"ban", "KEY...|-", "drop addresses, prefixes, domains or URLs at once", 1, BG_MANY,
-	 "ttl owner force fleet", ban},
-	{"unban", "KEY...|-|--all", "end bans", 0, BG_MANY, "owner all force fleet", unban},
-	{"allow", "KEY...|-", "let them through, whatever lists and bans say", 1, BG_MANY,
-	 "ttl owner fleet", allow},
-	{"unallow", "KEY...|-|--all", "end allows", 0, BG_MANY, "owner all force fleet", unallow},
-	{"bans", "", "print bans and allows: key, kind, time left, owner", 0, 0, "owner", bans},
-	{"pause", "TIME", "stop dropping for a while", 1, 1, NULL, pause_dropping},
-	{"resume", "", "end a pause early", 0, 0, NULL, resume_dropping},
+	{.name = "ban",
+	 .operands = "KEY...|-",
+	 .summary = "drop addresses, prefixes, domains or URLs at once",
+	 .least = 1,
+	 .most = BG_MANY,
+	 .options = "ttl owner force fleet",
+	 .run = ban},
+	{.name = "unban",
+	 .operands = "KEY...|-|--all",
+	 .summary = "end bans",
+	 .most = BG_MANY,
+	 .options = "owner all force fleet",
+	 .run = unban},
+	{.name = "allow",
+	 .operands = "KEY...|-",
+	 .summary = "let them through, whatever lists and bans say",
+	 .least = 1,
+	 .most = BG_MANY,
+	 .options = "ttl owner fleet",
+	 .run = allow},
+	{.name = "unallow",
+	 .operands = "KEY...|-|--all",
+	 .summary = "end allows",
+	 .most = BG_MANY,
+	 .options = "owner all force fleet",
+	 .run = unallow},
+	{.name = "bans",
+	 .operands = "",
+	 .summary = "print bans and allows: key, kind, time left, owner",
+	 .options = "owner",
+	 .run = bans},
+	{.name = "pause",
+	 .operands = "TIME",
+	 .summary = "stop dropping for a while",
+	 .least = 1,
+	 .most = 1,
+	 .run = pause_dropping},
+	{.name = "resume", .operands = "", .summary = "end a pause early", .run = resume_dropping},
 	{0},
 };

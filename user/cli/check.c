@@ -12,14 +12,14 @@ struct tally {
 static int check_batch(struct bg_call *call, const char *lines, size_t length,
 		       bg_unused size_t first_line, void *context, struct bg_error *err)
 {
-	bg_api_scoped struct bg_api_call request = {"POST",
-						    "/v1/check",
-						    NULL,
-						    NULL,
-						    lines,
-						    length,
-						    .as_text = !call->json,
-						    .receive = bg_api_to_stdout};
+	bg_api_scoped struct bg_api_call request = {
+		.method = "POST",
+		.path = "/v1/check",
+		.body = lines,
+		.length = length,
+		.as_text = !call->json,
+		.receive = bg_api_to_stdout,
+	};
 	struct tally *tally = context;
 	int rc = bg_api_send(&request, err);
 
@@ -37,7 +37,7 @@ static int check(struct bg_call *call, struct bg_error *err)
 		rc = bg_fail(err, -EINVAL,
 			     "%s could not be read; the verdict 'error' gives the cause",
 			     bg_format_amount(tally.errors, "key").text);
-	return rc ?: tally.matched ? 0 : BG_EXIT_NO_MATCH;
+	return rc || tally.matched ? rc : BG_EXIT_NO_MATCH;
 }
 
 static void print_why(const json_t *result)
@@ -85,7 +85,17 @@ static int why(struct bg_call *call, struct bg_error *err)
 }
 
 const struct bg_command bg_check_commands[] = {
-	{"check", "KEY...|-", "the kernel's verdict on each key", 1, BG_MANY, NULL, check},
-	{"why", "KEY", "everything that matches a key, and what wins", 1, 1, NULL, why},
+	{.name = "check",
+	 .operands = "KEY...|-",
+	 .summary = "the kernel's verdict on each key",
+	 .least = 1,
+	 .most = BG_MANY,
+	 .run = check},
+	{.name = "why",
+	 .operands = "KEY",
+	 .summary = "everything that matches a key, and what wins",
+	 .least = 1,
+	 .most = 1,
+	 .run = why},
 	{0},
 };

@@ -1,6 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
+/*
+ * The command-line client, which has one thread. main.c reads the options and finds the command.
+ * The command sends requests through api.h, and prints the results with render.h and views.h. The
+ * client owns no state but the spool.
+ */
+
 #include "base/json.h"
 
 /* One run of a command. */

@@ -46,7 +46,8 @@ static void print_finding(const json_t *finding)
 
 static int doctor(struct bg_call *call, struct bg_error *err)
 {
-	bg_api_scoped struct bg_api_call status = {"GET", "/v1/status", .impatient = true};
+	bg_api_scoped struct bg_api_call status = {
+		.method = "GET", .path = "/v1/status", .impatient = true};
 	bg_autojson json_t *result = NULL;
 	bool is_running = !bg_api_send(&status, err), ok = true;
 	int rc =
@@ -69,6 +70,9 @@ static int doctor(struct bg_call *call, struct bg_error *err)
 }
 
 const struct bg_command bg_doctor_commands[] = {
-	{"doctor", "", "check the kernel, the links and what else is on them", 0, 0, NULL, doctor},
+	{.name = "doctor",
+	 .operands = "",
+	 .summary = "check the kernel, the links and what else is on them",
+	 .run = doctor},
 	{0},
 };

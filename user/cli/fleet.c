@@ -44,7 +44,7 @@ static int print_hosts(const json_t *hosts, struct bg_error *err)
 
 static int show(struct bg_call *call, struct bg_error *err)
 {
-	bg_api_scoped struct bg_api_call request = {"GET", "/v1/fleet"};
+	bg_api_scoped struct bg_api_call request = {.method = "GET", .path = "/v1/fleet"};
 	int rc = bg_api_send(&request, err);
 	const json_t *hosts = json_object_get(request.result, "hosts");
 
@@ -87,11 +87,23 @@ static int leave(struct bg_call *call, struct bg_error *err)
 }
 
 const struct bg_command bg_fleet_commands[] = {
-	{"fleet", "", "show each host's revision, lag and last error", 0, 0, NULL, show},
-	{"fleet keygen", "FILE", "write a signing key, and print its public half", 1, 1, NULL,
-	 keygen},
-	{"fleet repair", "", "publish this host's state to a store that has lost it", 0, 0, NULL,
-	 repair},
-	{"fleet leave", "", "drop what a fleet left here, once [fleet] is gone", 0, 0, NULL, leave},
+	{.name = "fleet",
+	 .operands = "",
+	 .summary = "show each host's revision, lag and last error",
+	 .run = show},
+	{.name = "fleet keygen",
+	 .operands = "FILE",
+	 .summary = "write a signing key, and print its public half",
+	 .least = 1,
+	 .most = 1,
+	 .run = keygen},
+	{.name = "fleet repair",
+	 .operands = "",
+	 .summary = "publish this host's state to a store that has lost it",
+	 .run = repair},
+	{.name = "fleet leave",
+	 .operands = "",
+	 .summary = "drop what a fleet left here, once [fleet] is gone",
+	 .run = leave},
 	{0},
 };

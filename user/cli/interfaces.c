@@ -61,9 +61,18 @@ static int detach(struct bg_call *call, struct bg_error *err)
 }
 
 const struct bg_command bg_interface_commands[] = {
-	{"attach", "IFACE", "filter an interface, or a pattern such as 'ppp*'", 1, 1, "mode force",
-	 attach},
-	{"detach", "IFACE|--all", "stop filtering it; works with the daemon down", 0, 1, "all",
-	 detach},
+	{.name = "attach",
+	 .operands = "IFACE",
+	 .summary = "filter an interface, or a pattern such as 'ppp*'",
+	 .least = 1,
+	 .most = 1,
+	 .options = "mode force",
+	 .run = attach},
+	{.name = "detach",
+	 .operands = "IFACE|--all",
+	 .summary = "stop filtering it; works with the daemon down",
+	 .most = 1,
+	 .options = "all",
+	 .run = detach},
 	{0},
 };

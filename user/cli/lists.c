@@ -27,8 +27,19 @@ static int remove_list(struct bg_call *call, struct bg_error *err)
 }
 
 const struct bg_command bg_list_commands[] = {
-	{"lists", "", "show the lists", 0, 0, NULL, lists},
-	{"show", "NAME", "print a list's rules", 1, 1, NULL, show},
-	{"remove", "NAME", "remove a list", 1, 1, "force fleet", remove_list},
+	{.name = "lists", .operands = "", .summary = "show the lists", .run = lists},
+	{.name = "show",
+	 .operands = "NAME",
+	 .summary = "print a list's rules",
+	 .least = 1,
+	 .most = 1,
+	 .run = show},
+	{.name = "remove",
+	 .operands = "NAME",
+	 .summary = "remove a list",
+	 .least = 1,
+	 .most = 1,
+	 .options = "force fleet",
+	 .run = remove_list},
 	{0},
 };

@@ -161,8 +161,12 @@ static int run(int argc, char **argv, json_t *given, struct bg_error *err)
 	bg_autojson json_t *options = json_object();
 	int rc = read_options(argc, argv, options, given, err), used = 0;
 	bool help = bg_json_bool(options, "help");
-	struct bg_call call = {argv + optind, argc - optind, options,
-			       bg_json_bool(options, "json")};
+	struct bg_call call = {
+		.operands = argv + optind,
+		.count = argc - optind,
+		.options = options,
+		.json = bg_json_bool(options, "json"),
+	};
 	const struct bg_command *command;
 	const char *name;
 	json_t *value;

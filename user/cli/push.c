@@ -64,7 +64,7 @@ static int open_source(struct bg_call *call, struct bg_feed *feed, struct bg_err
 /* Finds a mistake, or a daemon that is down, before a long download and not after. */
 static int rehearse(struct bg_call *call, struct bg_error *err)
 {
-	bg_api_scoped struct bg_api_call request = {"GET", "/healthz"};
+	bg_api_scoped struct bg_api_call request = {.method = "GET", .path = "/healthz"};
 	int rc = bg_check_label("a list's name", call->operands[0], err);
 
 	if (!rc && geteuid())
@@ -111,7 +111,7 @@ static int read_source(struct bg_call *call, int segment_fd, json_t **report, st
 }
 
 /* Options go in the body, where a secret header is not part of any URL. */
-static int enforce(struct bg_call *call, const struct bg_staged *incoming, json_t *result,
+static int enforce(struct bg_call *call, const struct bg_staged *staged, json_t *result,
 		   struct bg_error *err)
 {
 	bg_api_scoped struct bg_api_call request = {"POST", "/v1/lists/*", call->operands[0]};
@@ -120,7 +120,7 @@ static int enforce(struct bg_call *call, const struct bg_staged *incoming, json_
 
 	bg_call_note_ssh(call);
 	if (json_object_size(result))
-		json_object_set_new(call->options, "segment", json_string(incoming->name));
+		json_object_set_new(call->options, "segment", json_string(staged->name));
 	bg_json_append(&body, call->options);
 	request.body = body.data;
 	request.length = body.length;
@@ -131,17 +131,17 @@ static int enforce(struct bg_call *call, const struct bg_staged *incoming, json_
 
 static int push(struct bg_call *call, struct bg_error *err)
 {
-	bg_scoped(bg_staged_discard) struct bg_staged incoming = {0};
+	bg_scoped(bg_staged_discard) struct bg_staged staged = {0};
 	bg_autojson json_t *result = NULL;
 	bg_autoclose int segment_fd = -1;
 	int rc = rehearse(call, err);
 
 	if (rc)
 		return rc;
-	segment_fd = bg_staged_create(&incoming, err);
+	segment_fd = bg_staged_create(&staged, err);
 	if (segment_fd < 0)
 		return segment_fd;
-	rc = read_source(call, segment_fd, &result, err) ?: enforce(call, &incoming, result, err);
+	rc = read_source(call, segment_fd, &result, err) ?: enforce(call, &staged, result, err);
 	if (rc && result)
 		json_object_update_new(
 			result,
@@ -182,15 +182,15 @@ static void print_refreshed(const json_t *result, bool failed)
 
 	json_array_foreach(lists, i, list) {
 		const char *name = bg_json_string(list, "name"),
-			   *outcome = bg_json_string(list, "result");
+			   *state = bg_json_string(list, "result");
 
-		if (!strcmp(outcome, "changed"))
+		if (!strcmp(state, "changed"))
 			bg_print_push(name, list, stdout);
-		else if (!strcmp(outcome, "held"))
+		else if (!strcmp(state, "held"))
 			printf("%s: held off, as it was rolled back; 'bloomgate refresh %s' takes it\n",
 			       name, name);
 		else if (!json_object_get(list, "error"))
-			printf("%s: %s\n", name, outcome);
+			printf("%s: %s\n", name, state);
 		else if (json_array_size(lists) > 1)
 			printf("%s: failed: %s\n", name, bg_json_string(list, "error"));
 	}
@@ -217,11 +217,23 @@ static int refresh(struct bg_call *call, struct bg_error *err)
 }
 
 const struct bg_command bg_push_commands[] = {
-	{"push", "NAME FILE|URL|-", "create or replace a list", 2, 2,
-	 "action direction silent no-silent as-is no-as-is every format column header proxy dry-run confirm force fleet",
-	 push},
-	{"refresh", "[NAME]", "read lists from their URLs or declared files now", 0, 1, "force",
-	 refresh},
-	{"confirm", "", "keep what was pushed with --confirm", 0, 0, NULL, confirm},
+	{.name = "push",
+	 .operands = "NAME FILE|URL|-",
+	 .summary = "create or replace a list",
+	 .least = 2,
+	 .most = 2,
+	 .options =
+		 "action direction silent no-silent as-is no-as-is every format column header proxy dry-run confirm force fleet",
+	 .run = push},
+	{.name = "refresh",
+	 .operands = "[NAME]",
+	 .summary = "read lists from their URLs or declared files now",
+	 .most = 1,
+	 .options = "force",
+	 .run = refresh},
+	{.name = "confirm",
+	 .operands = "",
+	 .summary = "keep what was pushed with --confirm",
+	 .run = confirm},
 	{0},
 };

@@ -51,16 +51,16 @@ static void print_left_out(const json_t *result, FILE *out)
 {
 	const json_t *shown = json_object_get(result, "left_out");
 	long long more = bg_json_integer(result, "left_out_count") - json_array_size(shown);
-	json_t *loss;
+	json_t *exclusion;
 	size_t i;
 
-	json_array_foreach(shown, i, loss) {
-		const char *part = bg_json_string(loss, "part"),
-			   *rule = bg_json_string(loss, "rule");
+	json_array_foreach(shown, i, exclusion) {
+		const char *part = bg_json_string(exclusion, "part"),
+			   *rule = bg_json_string(exclusion, "rule");
 		bool whole = !strcmp(part, rule);
 
 		fprintf(out, "left out %s%s%s: %s\n", part, whole ? "" : " of rule ",
-			whole ? "" : rule, bg_json_string(loss, "reason"));
+			whole ? "" : rule, bg_json_string(exclusion, "reason"));
 	}
 	if (more > 0)
 		fprintf(out, "left out %lld more\n", more);

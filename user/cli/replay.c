@@ -7,7 +7,7 @@
 
 static int replay(struct bg_call *call, struct bg_error *err)
 {
-	bg_api_scoped struct bg_api_call plan = {"GET", "/replay"};
+	bg_api_scoped struct bg_api_call plan = {.method = "GET", .path = "/replay"};
 	struct bg_path program = bg_program_path("bloomgate-replay");
 	bg_autobuffer struct bg_buffer text = {0};
 	int rc = bg_api_send(&plan, err);
@@ -21,7 +21,11 @@ static int replay(struct bg_call *call, struct bg_error *err)
 }
 
 const struct bg_command bg_replay_commands[] = {
-	{"replay", "FILE|-", "show what the rules would do to a packet capture", 1, 1, NULL,
-	 replay},
+	{.name = "replay",
+	 .operands = "FILE|-",
+	 .summary = "show what the rules would do to a packet capture",
+	 .least = 1,
+	 .most = 1,
+	 .run = replay},
 	{0},
 };

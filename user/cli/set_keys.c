@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* `set add`, `set del` and `set check`. The daemon sends one mark a key, and the lines are made
+/* `set add`, `set del` and `set check`. The daemon sends one letter a key, and the lines are made
  * here. */
 
 #include "base/log.h"
@@ -12,13 +12,13 @@ struct run {
 	enum { PRINT_TOTAL, PRINT_NEW, PRINT_ANSWERS } printing;
 	size_t given, matched;
 	bg_set_keys keys;
-	struct bg_buffer marks, out;
+	struct bg_buffer answers, out;
 };
 
 static void free_run(struct run *run)
 {
 	free(run->keys.items);
-	bg_buffer_free(&run->marks);
+	bg_buffer_free(&run->answers);
 	bg_buffer_free(&run->out);
 }
 
@@ -27,13 +27,20 @@ static int ask(struct bg_call *call, struct run *run, const char *lines, size_t 
 {
 	bg_autojson json_t *options = json_pack("{sb}", "compact", true);
 	bg_api_scoped struct bg_api_call request = {
-		"POST", run->path, call->operands[0],           options,
-		lines,  length,    .receive = bg_api_to_buffer, .context = &run->marks};
+		.method = "POST",
+		.path = run->path,
+		.name = call->operands[0],
+		.options = options,
+		.body = lines,
+		.length = length,
+		.receive = bg_api_to_buffer,
+		.context = &run->answers,
+	};
 	int rc = bg_api_send(&request, err);
 
-	if (!rc && run->marks.length != run->keys.count)
+	if (!rc && run->answers.length != run->keys.count)
 		return bg_fail(err, -EPROTO, "the daemon answered for %zu keys of %zu",
-			       run->marks.length, run->keys.count);
+			       run->answers.length, run->keys.count);
 	run->matched += request.matched;
 	return rc;
 }
@@ -42,12 +49,12 @@ static int print_batch(const struct bg_call *call, struct run *run, struct bg_er
 {
 	/* A program further down a pipe needs the very bytes that came in. */
 	if (run->printing == PRINT_NEW)
-		bg_set_write_marked(&run->out, run->keys.items, run->marks.data, run->keys.count,
+		bg_set_write_marked(&run->out, run->keys.items, run->answers.data, run->keys.count,
 				    call->json              ? BG_KEYS_JSON
 				    : isatty(STDOUT_FILENO) ? BG_KEYS_SHOWN
 							    : BG_KEYS_RAW);
 	else if (run->printing == PRINT_ANSWERS)
-		bg_set_write_answers(&run->out, run->keys.items, run->marks.data, run->keys.count,
+		bg_set_write_answers(&run->out, run->keys.items, run->answers.data, run->keys.count,
 				     call->json);
 	if (run->out.failed)
 		return bg_fail_memory(err);
@@ -61,7 +68,7 @@ static int run_batch(struct bg_call *call, const char *lines, size_t length, siz
 	struct bg_error bad_line;
 	int split, rc;
 
-	run->keys.count = run->marks.length = run->out.length = 0;
+	run->keys.count = run->answers.length = run->out.length = 0;
 	split = bg_set_split_lines(lines, length, first_line ?: 1, &run->keys, &bad_line);
 	/* The keys before a bad line count, wherever the input happened to be cut into batches. */
 	if (split) {
@@ -77,10 +84,9 @@ static int run_batch(struct bg_call *call, const char *lines, size_t length, siz
 				  bg_format_amount(first_line - 1, "line").text);
 	run->given += run->keys.count;
 	rc = rc ?: print_batch(call, run, err);
-	return rc
-		       ?: split ? bg_fail(err, split, "%s; the keys before it were taken",
-					  bad_line.message)
-				: 0;
+	if (!rc && split)
+		return bg_fail(err, split, "%s; the keys before it were taken", bad_line.message);
+	return rc;
 }
 
 /* Without any input, the set must still exist. */
@@ -91,15 +97,15 @@ static int run_all(struct bg_call *call, struct run *run, struct bg_error *err)
 	return rc || run->given ? rc : run_batch(call, "", 0, 0, run, err);
 }
 
-static void print_total(const struct bg_call *call, const struct run *run, const char *outcome)
+static void print_total(const struct bg_call *call, const struct run *run, const char *verb)
 {
-	bg_autojson json_t *total = json_pack("{sIsI}", "given", (json_int_t)run->given, outcome,
+	bg_autojson json_t *total = json_pack("{sIsI}", "given", (json_int_t)run->given, verb,
 					      (json_int_t)run->matched);
 
 	if (call->json)
 		bg_print_json(total);
 	else
-		printf("%s: %s %s of %s\n", call->operands[0], outcome,
+		printf("%s: %s %s of %s\n", call->operands[0], verb,
 		       bg_format_count(run->matched).text,
 		       bg_format_amount(run->given, "key").text);
 }
@@ -140,13 +146,30 @@ static int delete_keys(struct bg_call *call, struct bg_error *err)
 static int check(struct bg_call *call, struct bg_error *err)
 {
 	bg_scoped(free_run) struct run run = {"/v1/sets/*/check", PRINT_ANSWERS};
+	int rc = run_all(call, &run, err);
 
-	return run_all(call, &run, err) ?: run.matched ? 0 : BG_EXIT_NO_MATCH;
+	return rc || run.matched ? rc : BG_EXIT_NO_MATCH;
 }
 
 const struct bg_command bg_set_key_commands[] = {
-	{"set add", "NAME KEY...|-", "add keys to a set", 2, BG_MANY, "print-new", add},
-	{"set del", "NAME KEY...|-", "delete keys from a set", 2, BG_MANY, NULL, delete_keys},
-	{"set check", "NAME KEY...|-", "whether each key is in a set", 2, BG_MANY, NULL, check},
+	{.name = "set add",
+	 .operands = "NAME KEY...|-",
+	 .summary = "add keys to a set",
+	 .least = 2,
+	 .most = BG_MANY,
+	 .options = "print-new",
+	 .run = add},
+	{.name = "set del",
+	 .operands = "NAME KEY...|-",
+	 .summary = "delete keys from a set",
+	 .least = 2,
+	 .most = BG_MANY,
+	 .run = delete_keys},
+	{.name = "set check",
+	 .operands = "NAME KEY...|-",
+	 .summary = "whether each key is in a set",
+	 .least = 2,
+	 .most = BG_MANY,
+	 .run = check},
 	{0},
 };

@@ -7,7 +7,8 @@
 
 static json_t *plan(enum bg_filter_kind kind, const struct bg_set_options *wanted)
 {
-	struct bg_filter_options options = {kind, wanted->keys, wanted->rate};
+	struct bg_filter_options options = {
+		.kind = kind, .keys = wanted->keys, .rate = wanted->rate};
 	struct bg_filter_shape shape;
 
 	if (bg_filter_plan(&options, &shape))
@@ -57,7 +58,10 @@ static int size(struct bg_call *call, struct bg_error *err)
 }
 
 const struct bg_command bg_size_commands[] = {
-	{"size", "--keys N --rate P", "the memory that each kind of filter would take", 0, 0,
-	 "keys rate kind", size},
+	{.name = "size",
+	 .operands = "--keys N --rate P",
+	 .summary = "the memory that each kind of filter would take",
+	 .options = "keys rate kind",
+	 .run = size},
 	{0},
 };

@@ -79,12 +79,14 @@ static void print_answer(struct bg_span checked)
 static int ask_daemon(struct helper *helper, struct bg_span lines, struct bg_buffer *answers)
 {
 	bg_autobuffer struct bg_buffer keys = {0};
-	bg_api_scoped struct bg_api_call request = {"POST",
-						    "/v1/check",
-						    .as_text = true,
-						    .impatient = helper->daemon_away,
-						    .receive = bg_api_to_buffer,
-						    .context = answers};
+	bg_api_scoped struct bg_api_call request = {
+		.method = "POST",
+		.path = "/v1/check",
+		.as_text = true,
+		.impatient = helper->daemon_away,
+		.receive = bg_api_to_buffer,
+		.context = answers,
+	};
 	struct bg_error err;
 	int rc;
 
@@ -133,13 +135,20 @@ static int answer_batch(bg_unused struct bg_call *call, const char *text, size_t
 static int squid_helper(struct bg_call *call, struct bg_error *err)
 {
 	struct helper helper = {bg_json_bool(call->options, "fail_open")};
-	struct bg_call from_input = {(char *[]){"-"}, 1, call->options};
+	struct bg_call from_input = {
+		.operands = (char *[]){"-"},
+		.count = 1,
+		.options = call->options,
+	};
 
 	return bg_call_each_batch(&from_input, 0, answer_batch, &helper, err);
 }
 
 const struct bg_command bg_squid_commands[] = {
-	{"squid-helper", "", "answer Squid's external ACL lookups", 0, 0, "fail-open",
-	 squid_helper},
+	{.name = "squid-helper",
+	 .operands = "",
+	 .summary = "answer Squid's external ACL lookups",
+	 .options = "fail-open",
+	 .run = squid_helper},
 	{0},
 };

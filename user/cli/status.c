@@ -54,7 +54,7 @@ static void print_status(const json_t *status)
 
 static int status(struct bg_call *call, struct bg_error *err)
 {
-	bg_api_scoped struct bg_api_call request = {"GET", "/v1/status"};
+	bg_api_scoped struct bg_api_call request = {.method = "GET", .path = "/v1/status"};
 	int rc = bg_api_send(&request, err);
 
 	if (rc)
@@ -74,7 +74,7 @@ static int metrics(struct bg_call *call, struct bg_error *err)
 
 static int verify(struct bg_call *call, struct bg_error *err)
 {
-	bg_api_scoped struct bg_api_call request = {"GET", "/v1/verify"};
+	bg_api_scoped struct bg_api_call request = {.method = "GET", .path = "/v1/verify"};
 	int rc = bg_api_send(&request, err);
 	const json_t *problems = json_object_get(request.result, "problems");
 
@@ -91,9 +91,18 @@ static int verify(struct bg_call *call, struct bg_error *err)
 }
 
 const struct bg_command bg_status_commands[] = {
-	{"status", "", "interfaces, lists, filter health and what needs attention", 0, 0, "check",
-	 status},
-	{"metrics", "", "print the Prometheus metrics", 0, 0, NULL, metrics},
-	{"verify", "", "compare the kernel's copy with the store", 0, 0, NULL, verify},
+	{.name = "status",
+	 .operands = "",
+	 .summary = "interfaces, lists, filter health and what needs attention",
+	 .options = "check",
+	 .run = status},
+	{.name = "metrics",
+	 .operands = "",
+	 .summary = "print the Prometheus metrics",
+	 .run = metrics},
+	{.name = "verify",
+	 .operands = "",
+	 .summary = "compare the kernel's copy with the store",
+	 .run = verify},
 	{0},
 };

@@ -27,8 +27,13 @@ static void release_sample(struct sample *sample)
 
 static int take_sample(struct sample *sample, bool impatient, struct bg_error *err)
 {
-	bg_api_scoped struct bg_api_call status = {"GET", "/v1/status", .impatient = impatient},
-					 offenders = {"GET", "/v1/offenders", .impatient = true};
+	bg_api_scoped struct bg_api_call status = {
+		.method = "GET",
+		.path = "/v1/status",
+		.impatient = impatient,
+	};
+	bg_api_scoped struct bg_api_call offenders = {
+		.method = "GET", .path = "/v1/offenders", .impatient = true};
 	int rc = bg_api_send(&status, err) ?: bg_api_send(&offenders, err);
 
 	*sample = (struct sample){rc ? NULL : bg_move(&status.result),

@@ -67,9 +67,17 @@ static int rollback(struct bg_call *call, struct bg_error *err)
 }
 
 const struct bg_command bg_version_commands[] = {
-	{"versions", "", "show the history", 0, 0, NULL, versions},
-	{"diff", "[A [B]]", "what changed from version A to B, or to now", 0, 2, NULL, diff},
-	{"rollback", "[VERSION]", "go back to that version, or undo the last change", 0, 1,
-	 "version list force fleet", rollback},
+	{.name = "versions", .operands = "", .summary = "show the history", .run = versions},
+	{.name = "diff",
+	 .operands = "[A [B]]",
+	 .summary = "what changed from version A to B, or to now",
+	 .most = 2,
+	 .run = diff},
+	{.name = "rollback",
+	 .operands = "[VERSION]",
+	 .summary = "go back to that version, or undo the last change",
+	 .most = 1,
+	 .options = "version list force fleet",
+	 .run = rollback},
 	{0},
 };

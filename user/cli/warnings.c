@@ -6,7 +6,8 @@
 
 void bg_warn_if_ineffective(json_t *result)
 {
-	bg_api_scoped struct bg_api_call request = {"GET", "/v1/warnings", .impatient = true};
+	bg_api_scoped struct bg_api_call request = {
+		.method = "GET", .path = "/v1/warnings", .impatient = true};
 	struct bg_error ignored;
 	json_t *warnings, *each;
 	size_t i;

@@ -13,7 +13,8 @@
 #include "event/event.h"
 
 /* A false positive hides an offender, so the rate is low: it costs about five bytes each. */
-static const struct bg_filter_options seen_options = {BG_FILTER_SCALABLE, 10000, 1e-7};
+static const struct bg_filter_options seen_options = {
+	.kind = BG_FILTER_SCALABLE, .keys = 10000, .rate = 1e-7};
 
 struct watch {
 	bool json;
@@ -88,8 +89,12 @@ static int receive(const char *bytes, size_t length, void *context, struct bg_er
 static int watch_events(struct bg_call *call, struct bg_error *err)
 {
 	struct watch watch = {call->json};
-	bg_api_scoped struct bg_api_call request = {"GET", "/v1/events", .receive = receive,
-						    .context = &watch};
+	bg_api_scoped struct bg_api_call request = {
+		.method = "GET",
+		.path = "/v1/events",
+		.receive = receive,
+		.context = &watch,
+	};
 	int rc;
 
 	if (bg_json_bool(call->options, "new") && bg_filter_new(&watch.seen, &seen_options))
@@ -101,7 +106,14 @@ static int watch_events(struct bg_call *call, struct bg_error *err)
 }
 
 const struct bg_command bg_watch_commands[] = {
-	{"watch", "", "print drops and flags as they happen", 0, 0, "new", watch_events},
-	{"top", "", "a live view of rates, offenders, lists and filters", 0, 0, NULL, bg_top},
+	{.name = "watch",
+	 .operands = "",
+	 .summary = "print drops and flags as they happen",
+	 .options = "new",
+	 .run = watch_events},
+	{.name = "top",
+	 .operands = "",
+	 .summary = "a live view of rates, offenders, lists and filters",
+	 .run = bg_top},
 	{0},
 };

@@ -198,7 +198,7 @@ static CURLcode request(struct transfer *transfer, const char *url, bool with_se
 	return code;
 }
 
-static int judge(struct transfer *transfer, CURLcode code, struct bg_error *err)
+static int check_response(struct transfer *transfer, CURLcode code, struct bg_error *err)
 {
 	const struct bg_feed *feed = transfer->feed;
 	const char *detail = *transfer->detail ? transfer->detail : lib.curl_easy_strerror(code);
@@ -240,7 +240,7 @@ static int follow(struct transfer *transfer, struct bg_error *err)
 		url = NULL;
 		lib.curl_easy_getinfo(transfer->curl, CURLINFO_REDIRECT_URL, &url);
 		if (!url)
-			return judge(transfer, code, err);
+			return check_response(transfer, code, err);
 		origin = origin_of(url);
 		if (!*origin.text)
 			return bg_fail(
@@ -257,7 +257,12 @@ int bg_download(const struct bg_feed *feed, struct bg_sink output, struct bg_dow
 		struct bg_error *err)
 {
 	static const char *const names[] = {FUNCTIONS(BG_LIBRARY_NAME) NULL};
-	struct transfer transfer = {feed, output, download, .err = err};
+	struct transfer transfer = {
+		.feed = feed,
+		.output = output,
+		.download = download,
+		.err = err,
+	};
 	int result = bg_feed_check_header(feed->header, err)
 			     ?: bg_library_load("libcurl.so.4", names, &lib, err);
 

@@ -153,7 +153,7 @@ static void report_taken(const struct pipeline *pipeline, json_t *report)
 int bg_pipeline_run(const struct bg_feed *feed, int segment_fd, json_t *report,
 		    struct bg_error *err)
 {
-	bg_scoped(close_pipeline) struct pipeline pipeline = {feed};
+	bg_scoped(close_pipeline) struct pipeline pipeline = {.feed = feed};
 	const struct bg_download *source = &pipeline.source;
 	bool downloaded = feed->url && *feed->url;
 	int result = open_pipeline(&pipeline, downloaded, err);

@@ -182,7 +182,12 @@ static int conclude(int status, const struct bg_buffer *text, json_t **report, s
 
 int bg_feed_read(const struct bg_feed *feed, int segment_fd, json_t **report, struct bg_error *err)
 {
-	bg_scoped(close_reader) struct reader reader = {0, -1, {-1, -1}, {-1, -1}, {-1, -1}};
+	bg_scoped(close_reader) struct reader reader = {
+		.input = -1,
+		.request = {-1, -1},
+		.report = {-1, -1},
+		.segment = {-1, -1},
+	};
 	bg_autobuffer struct bg_buffer text = {0};
 	int status = 0, result;
 

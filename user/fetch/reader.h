@@ -1,7 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* Runs bloomgate-fetch, which turns a feed into a segment without any privileges. */
+/*
+ * Runs bloomgate-fetch, which turns a feed into a segment. That process has one thread and owns no
+ * file. It limits its memory and drops its privileges. Then it downloads, unpacks and parses the
+ * feed as a stream, sorts the rules, and writes them to a pipe that the caller's thread reads.
+ */
 
 #include "base/json.h"
 

@@ -35,7 +35,7 @@ struct bg_unpacker {
 	const char *label;
 	struct bg_sink output;
 	/* The first bytes until the codec is known, and all of a zip, whose index comes last. */
-	struct bg_buffer held;
+	struct bg_buffer buffered;
 	bool chosen, complete;
 	const struct codec *codec;
 	z_stream gzip;
@@ -52,6 +52,7 @@ static bool start_gzip(struct bg_unpacker *unpacker)
 static struct step step_gzip(struct bg_unpacker *unpacker, const void *bytes, size_t length)
 {
 	z_stream *stream = &unpacker->gzip;
+	const char *cause;
 	int status;
 
 	if (unpacker->complete)
@@ -61,11 +62,14 @@ static struct step step_gzip(struct bg_unpacker *unpacker, const void *bytes, si
 	stream->next_out = unpacker->chunk;
 	stream->avail_out = CHUNK_BYTES;
 	status = inflate(stream, Z_NO_FLUSH);
-	return (struct step){length - stream->avail_in, CHUNK_BYTES - stream->avail_out,
-			     status == Z_STREAM_END,
-			     status == Z_OK || status == Z_STREAM_END || status == Z_BUF_ERROR
-				     ? NULL
-				     : stream->msg ?: zError(status)};
+	cause = stream->msg ?: zError(status);
+	return (struct step){
+		.read = length - stream->avail_in,
+		.written = CHUNK_BYTES - stream->avail_out,
+		.complete = status == Z_STREAM_END,
+		.damage = status == Z_OK || status == Z_STREAM_END || status == Z_BUF_ERROR ? NULL
+											    : cause,
+	};
 }
 
 static bool start_xz(struct bg_unpacker *unpacker)
@@ -85,11 +89,14 @@ static struct step step_xz(struct bg_unpacker *unpacker, const void *bytes, size
 	stream->next_out = unpacker->chunk;
 	stream->avail_out = CHUNK_BYTES;
 	status = lzma_code(stream, LZMA_RUN);
-	return (struct step){length - stream->avail_in, CHUNK_BYTES - stream->avail_out,
-			     status == LZMA_STREAM_END,
-			     status == LZMA_OK || status == LZMA_STREAM_END ? NULL
-			     : status == LZMA_MEMLIMIT_ERROR ? "it needs over 256 MiB to unpack"
-							     : "it fails its checks"};
+	return (struct step){
+		.read = length - stream->avail_in,
+		.written = CHUNK_BYTES - stream->avail_out,
+		.complete = status == LZMA_STREAM_END,
+		.damage = status == LZMA_OK || status == LZMA_STREAM_END ? NULL
+			  : status == LZMA_MEMLIMIT_ERROR ? "it needs over 256 MiB to unpack"
+							  : "it fails its checks",
+	};
 }
 
 static bool start_zstd(struct bg_unpacker *unpacker)
@@ -103,18 +110,22 @@ static struct step step_zstd(struct bg_unpacker *unpacker, const void *bytes, si
 	ZSTD_inBuffer in = {bytes, length};
 	size_t status = ZSTD_decompressStream(unpacker->zstd, &out, &in);
 
-	return (struct step){in.pos, out.pos, !status,
-			     ZSTD_isError(status) ? ZSTD_getErrorName(status) : NULL};
+	return (struct step){
+		.read = in.pos,
+		.written = out.pos,
+		.complete = !status,
+		.damage = ZSTD_isError(status) ? ZSTD_getErrorName(status) : NULL,
+	};
 }
 
 static const struct codec codecs[] = {
-	{"gzip", "\x1f\x8b", start_gzip, step_gzip},
-	{"xz", "\3757zX", start_xz, step_xz},
-	{"zstd", "\x28\xb5\x2f\xfd", start_zstd, step_zstd},
+	{.name = "gzip", .magic = "\x1f\x8b", .start = start_gzip, .step = step_gzip},
+	{.name = "xz", .magic = "\3757zX", .start = start_xz, .step = step_xz},
+	{.name = "zstd", .magic = "\x28\xb5\x2f\xfd", .start = start_zstd, .step = step_zstd},
 	/* pzstd starts with a skippable frame. */
-	{"zstd", "\x50\x2a\x4d\x18", start_zstd, step_zstd},
-	{"zip", "PK\3\4"},
-	{"zip", "PK\5\6"},
+	{.name = "zstd", .magic = "\x50\x2a\x4d\x18", .start = start_zstd, .step = step_zstd},
+	{.name = "zip", .magic = "PK\3\4"},
+	{.name = "zip", .magic = "PK\5\6"},
 };
 
 struct bg_unpacker *bg_unpacker_new(const char *label, struct bg_sink output)
@@ -122,7 +133,7 @@ struct bg_unpacker *bg_unpacker_new(const char *label, struct bg_sink output)
 	struct bg_unpacker *unpacker = malloc(sizeof(*unpacker));
 
 	if (unpacker)
-		*unpacker = (struct bg_unpacker){label, output};
+		*unpacker = (struct bg_unpacker){.label = label, .output = output};
 	return unpacker;
 }
 
@@ -133,7 +144,7 @@ void bg_unpacker_free(struct bg_unpacker *unpacker)
 	inflateEnd(&unpacker->gzip);
 	lzma_end(&unpacker->xz);
 	ZSTD_freeDStream(unpacker->zstd);
-	bg_buffer_free(&unpacker->held);
+	bg_buffer_free(&unpacker->buffered);
 	free(unpacker->chunk);
 	free(unpacker);
 }
@@ -170,34 +181,34 @@ static int unpack(struct bg_unpacker *unpacker, const char *bytes, size_t length
 	return 0;
 }
 
-static int hold(struct bg_unpacker *unpacker, const void *bytes, size_t length,
-		struct bg_error *err)
+static int buffer_input(struct bg_unpacker *unpacker, const void *bytes, size_t length,
+			struct bg_error *err)
 {
-	if (unpacker->held.length + length > ZIP_BYTES_MAX)
+	if (unpacker->buffered.length + length > ZIP_BYTES_MAX)
 		return bg_fail(err, -EFBIG, "%s: the zip archive is over the limit of 1 GiB",
 			       unpacker->label);
-	bg_buffer_append(&unpacker->held, bytes, length);
-	return unpacker->held.failed ? bg_fail_memory(err) : 0;
+	bg_buffer_append(&unpacker->buffered, bytes, length);
+	return unpacker->buffered.failed ? bg_fail_memory(err) : 0;
 }
 
-/* Also deals with the bytes that were held for the choice. */
+/* Also deals with the bytes that were buffered for the choice. */
 static int choose_codec(struct bg_unpacker *unpacker, struct bg_error *err)
 {
-	const struct bg_buffer *held = &unpacker->held;
+	const struct bg_buffer *buffered = &unpacker->buffered;
 
 	unpacker->chosen = true;
 	for (size_t i = 0; i < bg_count_of(codecs); i++)
-		if (held->length >= strlen(codecs[i].magic) &&
-		    !memcmp(held->data, codecs[i].magic, strlen(codecs[i].magic)))
+		if (buffered->length >= strlen(codecs[i].magic) &&
+		    !memcmp(buffered->data, codecs[i].magic, strlen(codecs[i].magic)))
 			unpacker->codec = &codecs[i];
 	if (!unpacker->codec)
-		return pass_on(unpacker, held->data, held->length, err);
+		return pass_on(unpacker, buffered->data, buffered->length, err);
 	if (!unpacker->codec->step)
 		return 0;
 	unpacker->chunk = malloc(CHUNK_BYTES);
 	if (!unpacker->chunk || !unpacker->codec->start(unpacker))
 		return bg_fail_memory(err);
-	return unpack(unpacker, held->data, held->length, err);
+	return unpack(unpacker, buffered->data, buffered->length, err);
 }
 
 static int write_input(void *context, const void *bytes, size_t length, struct bg_error *err)
@@ -205,8 +216,8 @@ static int write_input(void *context, const void *bytes, size_t length, struct b
 	struct bg_unpacker *unpacker = context;
 
 	if (!unpacker->chosen) {
-		size_t wanted = MAGIC_BYTES - unpacker->held.length;
-		int result = hold(unpacker, bytes, length < wanted ? length : wanted, err);
+		size_t wanted = MAGIC_BYTES - unpacker->buffered.length;
+		int result = buffer_input(unpacker, bytes, length < wanted ? length : wanted, err);
 
 		if (result || length < wanted || (result = choose_codec(unpacker, err)))
 			return result;
@@ -216,7 +227,7 @@ static int write_input(void *context, const void *bytes, size_t length, struct b
 	if (!unpacker->codec)
 		return pass_on(unpacker, bytes, length, err);
 	return (unpacker->codec->step ? unpack(unpacker, bytes, length, err)
-				      : hold(unpacker, bytes, length, err));
+				      : buffer_input(unpacker, bytes, length, err));
 }
 
 struct bg_sink bg_unpacker_input(struct bg_unpacker *unpacker)
@@ -233,7 +244,7 @@ int bg_unpacker_finish(struct bg_unpacker *unpacker, struct bg_error *err)
 	if (unpacker->codec->step)
 		return bg_fail(err, -EBADMSG, "%s: the %s data is cut off", unpacker->label,
 			       unpacker->codec->name);
-	return bg_unzip(unpacker->held.data, unpacker->held.length, unpacker->label,
+	return bg_unzip(unpacker->buffered.data, unpacker->buffered.length, unpacker->label,
 			unpacker->output, err);
 }
 

@@ -97,7 +97,7 @@ static bool first_line_ends_in_cr(struct bg_span text)
 }
 
 /* Pasted text has no-break spaces. Within a URL's path one is data. */
-static void tidy(struct bg_feed_parser *parser)
+static void normalize_blanks(struct bg_feed_parser *parser)
 {
 	char *start = parser->buffer, *end = start + parser->used, *word = start;
 	bool in_path = false;
@@ -131,7 +131,7 @@ static void drain(struct bg_feed_parser *parser, bool at_end)
 	struct bg_scan *scan = &parser->scan;
 	const char *nul = bg_span_find(text, '\0');
 
-	tidy(parser);
+	normalize_blanks(parser);
 	if (!parser->begun) {
 		bg_span_take(&text, "\ufeff");
 		begin(parser, parser->used == BUFFER_BYTES ? without_last_line(text) : text);

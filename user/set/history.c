@@ -50,7 +50,7 @@ static int list_snapshots(struct bg_set *set, struct bg_error *err)
 }
 
 /* Learns what the directory holds, without opening any of it. */
-static int survey(struct bg_set *set, struct bg_error *err)
+static int scan_directory(struct bg_set *set, struct bg_error *err)
 {
 	bg_autoarray bg_numbers numbers = {0};
 	int result;
@@ -85,9 +85,9 @@ static int open_contents(struct bg_set *set, struct bg_error *err)
 	return 0;
 }
 
-int bg_set_load_held(struct bg_set *set, struct bg_error *err)
+int bg_set_load_locked(struct bg_set *set, struct bg_error *err)
 {
-	return set->contents ? 0 : survey(set, err) ?: open_contents(set, err);
+	return set->contents ? 0 : scan_directory(set, err) ?: open_contents(set, err);
 }
 
 static bool is_loaded(struct bg_set *set)
@@ -103,7 +103,7 @@ int bg_set_load(struct bg_set *set, struct bg_error *err)
 		return 0;
 
 	bg_holding(set, changing);
-	return bg_set_result(set, bg_set_load_held(set, err), err);
+	return bg_set_result(set, bg_set_load_locked(set, err), err);
 }
 
 static int copy_to(struct bg_set *set, const struct bg_contents *contents, const char *prefix,
@@ -126,7 +126,7 @@ static int take_snapshot(struct bg_set *set, uint64_t *number, struct bg_error *
 {
 	bg_holding(set, changing);
 	bg_autoarray bg_numbers taken = {0};
-	int result = bg_set_load_held(set, err)
+	int result = bg_set_load_locked(set, err)
 			     ?: bg_list_numbered(set->directory.text, SNAPSHOT_PREFIX, &taken, err)
 			     ?: bg_set_fold(set, err);
 
@@ -159,7 +159,7 @@ static int roll_back(struct bg_set *set, uint64_t *number, struct bg_error *err)
 {
 	bg_holding(set, changing);
 	struct bg_contents *snapshot = NULL;
-	int result = survey(set, err)
+	int result = scan_directory(set, err)
 			     ?: choose_snapshot(&set->info, number, err)
 			     ?: bg_contents_open(&snapshot,
 						 bg_numbered_path(set->directory.text, SNAPSHOT_PREFIX, *number).text,

@@ -45,7 +45,7 @@ struct bg_set {
 
 	pthread_mutex_t reporting;
 	struct bg_set_info info;
-	/* Lookups since the observed rate was last judged. */
+	/* Lookups since the observed rate was last checked. */
 	struct bg_set_lookups window;
 };
 
@@ -72,7 +72,7 @@ static inline int bg_set_result(const struct bg_set *set, int result, struct bg_
 
 /* The caller of each of these holds `changing`. */
 
-int bg_set_load_held(struct bg_set *set, struct bg_error *err);
+int bg_set_load_locked(struct bg_set *set, struct bg_error *err);
 /* Closes the contents in use, and puts these in their place. They may be NULL. */
 void bg_set_replace_contents(struct bg_set *set, struct bg_contents *contents);
 /* Brings `info` up to date. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* Checking, adding and deleting keys. */
+/* Checking, adding and deleting keys, and a rebuild from them. */
 
 #include <inttypes.h>
 #include <sys/param.h>
@@ -215,7 +215,7 @@ static int change(struct bg_set *set, const struct bg_filter_key *keys, size_t c
 	bg_autofree struct bg_filter_key *chosen = calloc(count + 1, sizeof(*chosen));
 	bg_autofree uint64_t *digests = calloc(count + 1, sizeof(*digests));
 	ssize_t chosen_count = 0;
-	int result = bg_set_load_held(set, err);
+	int result = bg_set_load_locked(set, err);
 
 	if (result)
 		return result;
@@ -261,7 +261,7 @@ static int rebuild_on_request(struct bg_set *set, const struct bg_set_options *w
 {
 	bg_holding(set, changing);
 	struct bg_set_options options;
-	int result = bg_set_load_held(set, err);
+	int result = bg_set_load_locked(set, err);
 
 	if (result)
 		return result;

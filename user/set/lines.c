@@ -25,9 +25,9 @@ int bg_set_split_lines(const char *text, size_t length, size_t first_line, bg_se
 	return 0;
 }
 
-static const char *answer_for(char mark)
+static const char *answer_for(char answer)
 {
-	return mark == BG_MARK_NO ? "no" : mark == BG_MARK_YES ? "yes" : "maybe";
+	return answer == BG_MARK_NO ? "no" : answer == BG_MARK_YES ? "yes" : "maybe";
 }
 
 /* Leaves the object open. */
@@ -38,29 +38,29 @@ static void write_json_key(struct bg_buffer *out, struct bg_filter_key key)
 }
 
 void bg_set_write_answers(struct bg_buffer *out, const struct bg_filter_key *keys,
-			  const char *marks, size_t count, bool as_json)
+			  const char *answers, size_t count, bool as_json)
 {
 	for (size_t i = 0; i < count; i++) {
 		if (as_json) {
 			write_json_key(out, keys[i]);
 			bg_buffer_puts(out, ",\"answer\":\"");
-			bg_buffer_puts(out, answer_for(marks[i]));
+			bg_buffer_puts(out, answer_for(answers[i]));
 			bg_buffer_puts(out, "\"}\n");
 			continue;
 		}
 		bg_text_show(out, keys[i].data, keys[i].length);
-		if (marks[i] == BG_MARK_NO)
+		if (answers[i] == BG_MARK_NO)
 			bg_buffer_puts(out, "\tno\n");
 		else
-			bg_buffer_puts(out, marks[i] == BG_MARK_YES ? "\tyes\n" : "\tmaybe\n");
+			bg_buffer_puts(out, answers[i] == BG_MARK_YES ? "\tyes\n" : "\tmaybe\n");
 	}
 }
 
-void bg_set_write_marked(struct bg_buffer *out, const struct bg_filter_key *keys, const char *marks,
-			 size_t count, enum bg_key_style style)
+void bg_set_write_marked(struct bg_buffer *out, const struct bg_filter_key *keys,
+			 const char *answers, size_t count, enum bg_key_style style)
 {
 	for (size_t i = 0; i < count; i++) {
-		if (marks[i] != BG_MARK_YES)
+		if (answers[i] != BG_MARK_YES)
 			continue;
 		if (style == BG_KEYS_JSON)
 			write_json_key(out, keys[i]);

@@ -20,10 +20,10 @@ enum bg_set_mark { BG_MARK_NO = 'n', BG_MARK_YES = 'y', BG_MARK_MAYBE = 'm' };
 
 /* KEY<TAB>ANSWER, or {"key", "answer"}, for each key. */
 void bg_set_write_answers(struct bg_buffer *out, const struct bg_filter_key *keys,
-			  const char *marks, size_t count, bool as_json);
+			  const char *answers, size_t count, bool as_json);
 
 enum bg_key_style { BG_KEYS_RAW, BG_KEYS_SHOWN, BG_KEYS_JSON };
 
-/* A line for each key that is marked "yes". */
-void bg_set_write_marked(struct bg_buffer *out, const struct bg_filter_key *keys, const char *marks,
-			 size_t count, enum bg_key_style style);
+/* A line for each key whose answer is "yes". */
+void bg_set_write_marked(struct bg_buffer *out, const struct bg_filter_key *keys,
+			 const char *answers, size_t count, enum bg_key_style style);

@@ -11,7 +11,7 @@ enum {
 	/* Each changed key pays for measuring this much filter, and a change for 64 keys more. */
 	MEASURE_BYTES_PER_KEY = 4096,
 	MEASURE_KEYS_PER_CHANGE = 64,
-	/* The observed rate is judged after this many false positives, or one for so many keys. */
+	/* The observed rate is checked after this many false positives, or one for so many keys. */
 	DRIFT_EVIDENCE_MIN = 64,
 	DRIFT_KEYS_PER_EVIDENCE = 32,
 	DRIFT_FACTOR = 2,

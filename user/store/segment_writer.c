@@ -29,7 +29,7 @@ static const double filter_rate = 0.01;
  * endian numbers, with a range's end inverted so that the widest comes first.
  */
 struct pending_set {
-	bg_array(uint32_t) singles4;
+	bg_array(uint32_t) addresses4;
 	struct bg_strings strings[BG_SECTIONS];
 };
 
@@ -67,7 +67,7 @@ struct bg_segment_writer *bg_segment_writer_new(void)
 void bg_segment_writer_free(struct bg_segment_writer *writer)
 {
 	for (int set = 0; writer && set < 2; set++) {
-		free(writer->sets[set].singles4.items);
+		free(writer->sets[set].addresses4.items);
 		for (int section = 0; section < BG_SECTIONS; section++)
 			bg_strings_free(&writer->sets[set].strings[section]);
 	}
@@ -84,9 +84,9 @@ static __attribute__((cold)) bool drop_repeats(struct bg_segment_writer *writer)
 	size_t bytes = 0;
 
 	for (struct pending_set *set = writer->sets; set < writer->sets + 2; set++) {
-		if (!bg_numbers_sort(set->singles4.items, &set->singles4.count))
+		if (!bg_numbers_sort(set->addresses4.items, &set->addresses4.count))
 			return false;
-		bytes += set->singles4.count * sizeof(*set->singles4.items);
+		bytes += set->addresses4.count * sizeof(*set->addresses4.items);
 		for (int section = 0; section < BG_SECTIONS; section++) {
 			struct bg_strings *strings = &set->strings[section];
 
@@ -135,7 +135,7 @@ static bool add_ipv4(struct bg_segment_writer *writer, struct pending_set *set, 
 
 	if (first != last)
 		return add_string(writer, &set->strings[BG_SECTION_RANGES4], &ends, sizeof(ends));
-	return bg_array_push(&set->singles4, first) &&
+	return bg_array_push(&set->addresses4, first) &&
 	       charge(writer, &ends, sizeof(ends), sizeof(first));
 }
 
@@ -199,7 +199,7 @@ static void pad(struct output *out, size_t at_least)
 	put(out, zeros, at_least + -(out->flushed + out->used + at_least) % BG_SEGMENT_ALIGN);
 }
 
-static void put_singles4(struct output *out, const uint32_t *addresses, size_t count)
+static void put_addresses4(struct output *out, const uint32_t *addresses, size_t count)
 {
 	put(out, addresses, count * sizeof(*addresses));
 	pad(out, 0);
@@ -293,7 +293,7 @@ static void put_texts(struct output *out, struct bg_strings *strings)
 
 static void put_set(struct output *out, struct pending_set *set)
 {
-	put_singles4(out, set->singles4.items, set->singles4.count);
+	put_addresses4(out, set->addresses4.items, set->addresses4.count);
 	put_ranges(out, &set->strings[BG_SECTION_RANGES4], true);
 	put_strings(out, &set->strings[BG_SECTION_SINGLES6], true);
 	put_ranges(out, &set->strings[BG_SECTION_RANGES6], false);
@@ -303,13 +303,13 @@ static void put_set(struct output *out, struct pending_set *set)
 
 static bool sort_set(struct pending_set *set, uint32_t counts[BG_SECTIONS], uint64_t *filter_keys)
 {
-	if (!bg_numbers_sort(set->singles4.items, &set->singles4.count))
+	if (!bg_numbers_sort(set->addresses4.items, &set->addresses4.count))
 		return false;
 	for (int section = 0; section < BG_SECTIONS; section++) {
 		if (!bg_strings_sort(&set->strings[section]))
 			return false;
 		counts[section] = section == BG_SECTION_SINGLES4
-					  ? set->singles4.count
+					  ? set->addresses4.count
 					  : set->strings[section].index.count;
 		if (section != BG_SECTION_RANGES4 && section != BG_SECTION_RANGES6)
 			*filter_keys += counts[section];
@@ -348,10 +348,10 @@ struct bg_rule_counts bg_segment_writer_counts(const struct bg_segment_writer *w
 	const struct bg_strings *strings = writer->sets[0].strings;
 	struct bg_rule_counts counts = {
 		.addresses =
-			writer->sets[0].singles4.count + strings[BG_SECTION_SINGLES6].index.count,
+			writer->sets[0].addresses4.count + strings[BG_SECTION_SINGLES6].index.count,
 		.domains = strings[BG_SECTION_DOMAINS].index.count,
 		.urls = strings[BG_SECTION_URLS].index.count,
-		.exceptions = writer->sets[1].singles4.count,
+		.exceptions = writer->sets[1].addresses4.count,
 	};
 
 	for (int section = 0; section < BG_SECTIONS; section++) {

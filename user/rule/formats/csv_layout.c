@@ -3,7 +3,7 @@
 
 #include "rule/formats/csv.h"
 
-enum { SURVEY_ROWS = 60, TITLE_ROWS_MAX = 30 };
+enum { PROFILE_ROWS = 60, TITLE_ROWS_MAX = 30 };
 
 struct column {
 	size_t entries, addresses, urls;
@@ -13,7 +13,7 @@ struct column {
 };
 
 /* The first rows, as one delimiter splits them. */
-struct survey {
+struct profile {
 	char delimiter;
 	struct bg_csv_row header;
 	bool header_names_rules;
@@ -24,10 +24,10 @@ struct survey {
 	struct column columns[BG_CSV_COLUMNS_MAX];
 };
 
-static enum bg_field field_at(const struct survey *survey, size_t column)
+static enum bg_field field_at(const struct profile *profile, size_t column)
 {
-	return column < survey->header.count ? bg_field_of(survey->header.cells[column])
-					     : BG_FIELD_UNKNOWN;
+	return column < profile->header.count ? bg_field_of(profile->header.cells[column])
+					      : BG_FIELD_UNKNOWN;
 }
 
 static bool names_rules(enum bg_field field)
@@ -61,131 +61,131 @@ static bool count_entry(struct column *column, struct bg_span cell)
 	return true;
 }
 
-static bool count_row(struct survey *survey, const struct bg_csv_row *row)
+static bool count_row(struct profile *profile, const struct bg_csv_row *row)
 {
 	bool has_entry = false;
 
 	for (size_t i = 0; i < row->count; i++)
-		has_entry |= count_entry(&survey->columns[i], row->cells[i]);
+		has_entry |= count_entry(&profile->columns[i], row->cells[i]);
 	if (!has_entry)
 		return false;
-	if (!survey->rows++)
-		survey->width = row->count;
-	survey->regular_rows += row->count == survey->width;
-	survey->has_remarks |= bg_span_search(row->text, " #") || bg_span_search(row->text, " ; ");
+	if (!profile->rows++)
+		profile->width = row->count;
+	profile->regular_rows += row->count == profile->width;
+	profile->has_remarks |= bg_span_search(row->text, " #") || bg_span_search(row->text, " ; ");
 	return true;
 }
 
 /* URLhaus and others put a # in front of the header. */
-static void read_commented_header(struct survey *survey, struct bg_span comment)
+static void read_commented_header(struct profile *profile, struct bg_span comment)
 {
 	struct bg_csv_row row;
 
 	comment = bg_span_trim(comment);
 	while (bg_span_take(&comment, "#"))
 		;
-	if (bg_csv_take_row(&comment, survey->delimiter, true, &row) &&
-	    row.count == survey->width && row.count > (survey->delimiter == '\t' ? 2 : 1) &&
+	if (bg_csv_take_row(&comment, profile->delimiter, true, &row) &&
+	    row.count == profile->width && row.count > (profile->delimiter == '\t' ? 2 : 1) &&
 	    has_known_title(&row)) {
-		survey->header = row;
-		survey->header_names_rules = true;
+		profile->header = row;
+		profile->header_names_rules = true;
 	}
 }
 
-static void restart(struct survey *survey, char delimiter)
+static void restart(struct profile *profile, char delimiter)
 {
-	memset(survey, 0, sizeof(*survey));
-	survey->delimiter = delimiter;
+	memset(profile, 0, sizeof(*profile));
+	profile->delimiter = delimiter;
 }
 
-static void take_survey(struct survey *survey, struct bg_span sample, char delimiter)
+static void take_profile(struct profile *profile, struct bg_span sample, char delimiter)
 {
 	struct bg_span comment = {0};
 	struct bg_csv_row row;
 	size_t seen = 0;
 
-	restart(survey, delimiter);
-	for (size_t index = 1; seen < SURVEY_ROWS && !bg_span_is_empty(sample) &&
+	restart(profile, delimiter);
+	for (size_t index = 1; seen < PROFILE_ROWS && !bg_span_is_empty(sample) &&
 			       bg_csv_take_row(&sample, delimiter, true, &row);
 	     index++) {
 		bool known;
 
-		if (!row.count && !survey->rows && bg_span_find(row.text, delimiter))
+		if (!row.count && !profile->rows && bg_span_find(row.text, delimiter))
 			comment = row.text;
 		if (bg_csv_row_is_blank(&row))
 			continue;
-		known = seen++ < TITLE_ROWS_MAX && !survey->header_names_rules &&
+		known = seen++ < TITLE_ROWS_MAX && !profile->header_names_rules &&
 			has_known_title(&row);
 		/* A title above the header may name a site, and so look like a row of data. */
-		if (known && survey->rows && survey->rows <= 3 && row.count > survey->width)
-			restart(survey, delimiter);
-		if (count_row(survey, &row) || survey->rows || survey->header_names_rules)
+		if (known && profile->rows && profile->rows <= 3 && row.count > profile->width)
+			restart(profile, delimiter);
+		if (count_row(profile, &row) || profile->rows || profile->header_names_rules)
 			continue;
-		survey->header = row;
-		survey->header_names_rules = known;
-		survey->rows_before_data = index;
+		profile->header = row;
+		profile->header_names_rules = known;
+		profile->rows_before_data = index;
 	}
-	if (!survey->header_names_rules && comment.at)
-		read_commented_header(survey, comment);
+	if (!profile->header_names_rules && comment.at)
+		read_commented_header(profile, comment);
 }
 
-static size_t score(const struct survey *survey)
+static size_t score(const struct profile *profile)
 {
-	if (survey->header_names_rules)
-		return 1000 + survey->header.count;
-	return survey->width > 1 ? survey->regular_rows + survey->rows : 0;
+	if (profile->header_names_rules)
+		return 1000 + profile->header.count;
+	return profile->width > 1 ? profile->regular_rows + profile->rows : 0;
 }
 
-static struct survey *best_survey(struct bg_span sample)
+static struct profile *best_profile(struct bg_span sample)
 {
-	struct survey *survey = malloc(sizeof(*survey));
+	struct profile *profile = malloc(sizeof(*profile));
 	size_t best_score = 0;
 	char best = ',';
 
-	for (const char *delimiter = ",;\t|"; survey && *delimiter; delimiter++) {
+	for (const char *delimiter = ",;\t|"; profile && *delimiter; delimiter++) {
 		if (*delimiter != ',' && !bg_span_find(sample, *delimiter))
 			continue;
-		take_survey(survey, sample, *delimiter);
-		if (score(survey) > best_score) {
-			best_score = score(survey);
+		take_profile(profile, sample, *delimiter);
+		if (score(profile) > best_score) {
+			best_score = score(profile);
 			best = *delimiter;
 		}
 	}
-	if (survey && survey->delimiter != best)
-		take_survey(survey, sample, best);
-	return survey;
+	if (profile && profile->delimiter != best)
+		take_profile(profile, sample, best);
+	return profile;
 }
 
 /* Without a header that says so, a table has to be told from a list with remarks or commas. */
 bool bg_csv_is_table(struct bg_span sample)
 {
-	bg_autofree struct survey *survey = best_survey(sample);
+	bg_autofree struct profile *profile = best_profile(sample);
 	size_t full_columns = 0;
 
-	if (!survey || !survey->rows)
+	if (!profile || !profile->rows)
 		return false;
-	if (survey->header_names_rules)
-		return survey->header.count > 1 || survey->rows_before_data;
-	for (size_t i = 0; i < survey->width; i++)
-		full_columns += survey->columns[i].entries == survey->rows;
-	if (survey->width < 2 || survey->has_remarks ||
-	    survey->regular_rows * 10 < survey->rows * 9)
+	if (profile->header_names_rules)
+		return profile->header.count > 1 || profile->rows_before_data;
+	for (size_t i = 0; i < profile->width; i++)
+		full_columns += profile->columns[i].entries == profile->rows;
+	if (profile->width < 2 || profile->has_remarks ||
+	    profile->regular_rows * 10 < profile->rows * 9)
 		return false;
-	if (survey->header.count == survey->width)
+	if (profile->header.count == profile->width)
 		return true;
-	if (full_columns == survey->width)
-		return survey->width == 2 && survey->rows > 1;
-	if (survey->delimiter == '\t' && survey->width == 2 && survey->columns[0].entries)
+	if (full_columns == profile->width)
+		return profile->width == 2 && profile->rows > 1;
+	if (profile->delimiter == '\t' && profile->width == 2 && profile->columns[0].entries)
 		return false;
-	return survey->rows > 1 || !survey->columns[0].urls;
+	return profile->rows > 1 || !profile->columns[0].urls;
 }
 
-static size_t find_field(const struct survey *survey, enum bg_field field)
+static size_t find_field(const struct profile *profile, enum bg_field field)
 {
 	size_t column = 0;
 
-	while (column < survey->header.count &&
-	       (field_at(survey, column) != field || !survey->columns[column].addresses))
+	while (column < profile->header.count &&
+	       (field_at(profile, column) != field || !profile->columns[column].addresses))
 		column++;
 	return column;
 }
@@ -196,15 +196,15 @@ enum rank { RANK_NONE, RANK_LINKS, RANK_UNTITLED, RANK_TITLED, RANK_URLS };
  * A URL is narrower than its host, so it is the safe choice. But URLs that are all on one site may
  * be links to the publisher, and the names or addresses beside them have to tell.
  */
-static enum rank rank_titled_urls(const struct survey *survey, const struct column *urls)
+static enum rank rank_titled_urls(const struct profile *profile, const struct column *urls)
 {
 	enum rank rank = RANK_URLS;
 
-	for (size_t i = 0; i < survey->width && !urls->other_hosts; i++) {
-		const struct column *other = &survey->columns[i];
+	for (size_t i = 0; i < profile->width && !urls->other_hosts; i++) {
+		const struct column *other = &profile->columns[i];
 
 		if (!other->entries || other->urls ||
-		    (!names_rules(field_at(survey, i)) && !other->addresses))
+		    (!names_rules(field_at(profile, i)) && !other->addresses))
 			continue;
 		if (!other->other_hosts && (other->entries > 1 || !strcmp(other->host, urls->host)))
 			return RANK_URLS;
@@ -215,43 +215,43 @@ static enum rank rank_titled_urls(const struct survey *survey, const struct colu
 	return rank;
 }
 
-static enum rank rank_column(const struct survey *survey, size_t index)
+static enum rank rank_column(const struct profile *profile, size_t index)
 {
-	const struct column *column = &survey->columns[index];
-	enum bg_field field = field_at(survey, index);
+	const struct column *column = &profile->columns[index];
+	enum bg_field field = field_at(profile, index);
 
 	if (field == BG_FIELD_REMARK || !column->entries)
 		return RANK_NONE;
 	if (names_rules(field))
-		return field == BG_FIELD_URL ? rank_titled_urls(survey, column) : RANK_TITLED;
-	if (column->entries * 2 <= survey->rows)
+		return field == BG_FIELD_URL ? rank_titled_urls(profile, column) : RANK_TITLED;
+	if (column->entries * 2 <= profile->rows)
 		return RANK_NONE;
 	return column->urls > 1 && !column->other_hosts ? RANK_LINKS : RANK_UNTITLED;
 }
 
-static struct bg_quoted describe(const struct bg_scan *scan, const struct survey *survey,
+static struct bg_quoted describe(const struct bg_scan *scan, const struct profile *profile,
 				 size_t column)
 {
 	struct bg_quoted number;
 
-	if (column < survey->header.count && survey->header.count >= survey->width)
-		return bg_scan_quote(scan, survey->header.cells[column]);
+	if (column < profile->header.count && profile->header.count >= profile->width)
+		return bg_scan_quote(scan, profile->header.cells[column]);
 	snprintf(number.text, sizeof(number.text), "%zu", column + 1);
 	return number;
 }
 
-static void choose_column(struct bg_scan *scan, const struct survey *survey,
+static void choose_column(struct bg_scan *scan, const struct profile *profile,
 			  struct bg_csv_layout *layout)
 {
 	size_t rival = 0;
 	enum rank best = RANK_NONE;
 
-	layout->first = find_field(survey, BG_FIELD_FIRST);
-	layout->last = find_field(survey, BG_FIELD_LAST);
-	if (layout->first < survey->header.count && layout->last < survey->header.count)
+	layout->first = find_field(profile, BG_FIELD_FIRST);
+	layout->last = find_field(profile, BG_FIELD_LAST);
+	if (layout->first < profile->header.count && layout->last < profile->header.count)
 		return;
 	for (size_t i = 0; i < BG_CSV_COLUMNS_MAX; i++) {
-		enum rank value = rank_column(survey, i);
+		enum rank value = rank_column(profile, i);
 
 		if (value > best) {
 			best = value;
@@ -260,7 +260,7 @@ static void choose_column(struct bg_scan *scan, const struct survey *survey,
 			rival = i;
 		}
 	}
-	if (best <= RANK_LINKS && survey->header_names_rules)
+	if (best <= RANK_LINKS && profile->header_names_rules)
 		best = RANK_NONE;
 	if (!best)
 		bg_scan_fail(scan, -EINVAL,
@@ -269,20 +269,20 @@ static void choose_column(struct bg_scan *scan, const struct survey *survey,
 		bg_scan_fail(
 			scan, -EINVAL,
 			"columns '%s' and '%s' could both hold the rules; choose one with --column, or give both for the ends of a range",
-			describe(scan, survey, layout->first).text,
-			describe(scan, survey, rival).text);
+			describe(scan, profile, layout->first).text,
+			describe(scan, profile, rival).text);
 }
 
-static size_t named_column(struct bg_scan *scan, const struct survey *survey, struct bg_span name)
+static size_t named_column(struct bg_scan *scan, const struct profile *profile, struct bg_span name)
 {
 	bg_autobuffer struct bg_buffer titles = {0};
 	size_t number = bg_span_is_number(name) ? strtoul(name.at, NULL, 10) : 0;
 
-	for (size_t i = 0; i < survey->header.count; i++) {
-		if (bg_field_is(survey->header.cells[i], name))
+	for (size_t i = 0; i < profile->header.count; i++) {
+		if (bg_field_is(profile->header.cells[i], name))
 			return i;
 		bg_buffer_printf(&titles, "%s%s", i ? ", " : "; the header has ",
-				 bg_scan_quote(scan, survey->header.cells[i]).text);
+				 bg_scan_quote(scan, profile->header.cells[i]).text);
 	}
 	if (number && number <= BG_CSV_COLUMNS_MAX)
 		return number - 1;
@@ -294,20 +294,20 @@ static size_t named_column(struct bg_scan *scan, const struct survey *survey, st
 
 void bg_csv_find_layout(struct bg_scan *scan, struct bg_span sample, struct bg_csv_layout *layout)
 {
-	bg_autofree struct survey *survey = best_survey(sample);
+	bg_autofree struct profile *profile = best_profile(sample);
 	struct bg_span names = bg_span_of(scan->options.column ?: "");
 
-	if (!survey) {
+	if (!profile) {
 		bg_scan_fail(scan, -ENOMEM, "out of memory");
 		return;
 	}
-	layout->delimiter = survey->delimiter;
-	layout->rows_before_data = survey->rows_before_data;
+	layout->delimiter = profile->delimiter;
+	layout->rows_before_data = profile->rows_before_data;
 	if (bg_span_is_empty(names)) {
-		choose_column(scan, survey, layout);
+		choose_column(scan, profile, layout);
 		return;
 	}
-	layout->first = layout->last = named_column(scan, survey, bg_span_cut(&names, ','));
+	layout->first = layout->last = named_column(scan, profile, bg_span_cut(&names, ','));
 	if (!bg_span_is_empty(names))
-		layout->last = named_column(scan, survey, names);
+		layout->last = named_column(scan, profile, names);
 }

@@ -6,9 +6,9 @@
 
 #include "rule/scan.h"
 
-enum { DEPTH_MAX = 64, KEY_MAX = 64, ERROR_RULES_MAX = 2, SURVEY_BYTES = 32 << 10 };
+enum { DEPTH_MAX = 64, KEY_MAX = 64, ERROR_RULES_MAX = 2, PROFILE_BYTES = 32 << 10 };
 
-enum wanted { WANT_SURVEY, WANT_ADDRESSES, WANT_NAMES, WANT_COLUMN };
+enum wanted { WANT_PROFILE, WANT_ADDRESSES, WANT_NAMES, WANT_COLUMN };
 
 struct key {
 	char text[KEY_MAX];
@@ -26,7 +26,7 @@ struct json {
 	bool expects_key, reports_error;
 	struct key known_key;
 	enum bg_field known_field;
-	/* What the survey saw. */
+	/* What the first pass saw. */
 	size_t addresses, names;
 	struct key address_key, name_key;
 };
@@ -72,7 +72,7 @@ static void read_entry(struct bg_scan *scan, struct bg_span text)
 		bg_scan_take(scan);
 }
 
-static void survey(struct bg_scan *scan, const struct key *key, struct bg_span text)
+static void profile_value(struct bg_scan *scan, const struct key *key, struct bg_span text)
 {
 	struct json *json = scan->state;
 
@@ -101,8 +101,8 @@ static void read_value(struct bg_scan *scan, const struct key *key, struct bg_sp
 	}
 	if (key->length && !bg_span_find(text, '.') && !bg_span_find(text, ':'))
 		return;
-	if (json->wanted == WANT_SURVEY) {
-		survey(scan, key, text);
+	if (json->wanted == WANT_PROFILE) {
+		profile_value(scan, key, text);
 		return;
 	}
 	scan->rule.exception = false;
@@ -279,8 +279,8 @@ static void begin(struct bg_scan *scan, struct bg_span sample)
 	json->wanted = WANT_COLUMN;
 	if (scan->options.column)
 		return;
-	if (bg_span_length(sample) > SURVEY_BYTES)
-		sample.end = sample.at + SURVEY_BYTES;
+	if (bg_span_length(sample) > PROFILE_BYTES)
+		sample.end = sample.at + PROFILE_BYTES;
 	read_bytes(&trial, &sample, false);
 	json->wanted = seen.names && !seen.addresses ? WANT_NAMES : WANT_ADDRESSES;
 	if (seen.names > 1 && seen.addresses)
