@@ -34,7 +34,7 @@ static uint64_t key_at(const char *bytes, const struct bg_sorted_string *string,
 	return word;
 }
 
-bool bg_strings_add(struct bg_strings *strings, const void *bytes, size_t length)
+bool bg_string_pool_add(struct bg_string_pool *strings, const void *bytes, size_t length)
 {
 	char *end = bg_buffer_reserve(&strings->bytes, length + KEY_BYTES);
 	struct bg_sorted_string string = {.offset = strings->bytes.length, .length = length};
@@ -47,11 +47,11 @@ bool bg_strings_add(struct bg_strings *strings, const void *bytes, size_t length
 	return bg_array_push(&strings->index, string);
 }
 
-void bg_strings_free(struct bg_strings *strings)
+void bg_string_pool_free(struct bg_string_pool *strings)
 {
 	free(strings->index.items);
 	bg_buffer_free(&strings->bytes);
-	*strings = (struct bg_strings){0};
+	*strings = (struct bg_string_pool){0};
 }
 
 static inline int compare(const char *bytes, const struct bg_sorted_string *a,
@@ -146,7 +146,7 @@ static void sort_strings(const struct sorter *sorter, struct bg_sorted_string *i
 	sort_few(sorter->bytes, items, count);
 }
 
-bool bg_strings_sort(struct bg_strings *strings)
+bool bg_string_pool_sort(struct bg_string_pool *strings)
 {
 	struct bg_sorted_string *items = strings->index.items;
 	size_t count = strings->index.count, kept = 1;
@@ -169,7 +169,7 @@ bool bg_strings_sort(struct bg_strings *strings)
 	return true;
 }
 
-bool bg_strings_compact(struct bg_strings *strings)
+bool bg_string_pool_compact(struct bg_string_pool *strings)
 {
 	struct bg_buffer kept = {0};
 	size_t length = 0;

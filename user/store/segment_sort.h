@@ -15,17 +15,17 @@ struct bg_sorted_string {
 };
 
 /* Either all strings have one length, or none holds a NUL. */
-struct bg_strings {
+struct bg_string_pool {
 	bg_array(struct bg_sorted_string) index;
 	struct bg_buffer bytes;
 	size_t longest;
 };
 
 /* All are false when memory runs out. */
-bool bg_strings_add(struct bg_strings *strings, const void *bytes, size_t length);
-bool bg_strings_sort(struct bg_strings *strings);
+bool bg_string_pool_add(struct bg_string_pool *strings, const void *bytes, size_t length);
+bool bg_string_pool_sort(struct bg_string_pool *strings);
 /* Frees the bytes of the repeats that a sort dropped. */
-bool bg_strings_compact(struct bg_strings *strings);
-void bg_strings_free(struct bg_strings *strings);
+bool bg_string_pool_compact(struct bg_string_pool *strings);
+void bg_string_pool_free(struct bg_string_pool *strings);
 
 bool bg_numbers_sort(uint32_t *numbers, size_t *count);

@@ -30,7 +30,7 @@ static const double filter_rate = 0.01;
  */
 struct pending_set {
 	bg_array(uint32_t) addresses4;
-	struct bg_strings strings[BG_SECTIONS];
+	struct bg_string_pool strings[BG_SECTIONS];
 };
 
 /*
@@ -69,7 +69,7 @@ void bg_segment_writer_free(struct bg_segment_writer *writer)
 	for (int set = 0; writer && set < 2; set++) {
 		free(writer->sets[set].addresses4.items);
 		for (int section = 0; section < BG_SECTIONS; section++)
-			bg_strings_free(&writer->sets[set].strings[section]);
+			bg_string_pool_free(&writer->sets[set].strings[section]);
 	}
 	free(writer);
 }
@@ -88,9 +88,9 @@ static __attribute__((cold)) bool drop_repeats(struct bg_segment_writer *writer)
 			return false;
 		bytes += set->addresses4.count * sizeof(*set->addresses4.items);
 		for (int section = 0; section < BG_SECTIONS; section++) {
-			struct bg_strings *strings = &set->strings[section];
+			struct bg_string_pool *strings = &set->strings[section];
 
-			if (!bg_strings_sort(strings) || !bg_strings_compact(strings))
+			if (!bg_string_pool_sort(strings) || !bg_string_pool_compact(strings))
 				return false;
 			bytes += strings->bytes.length +
 				 strings->index.count * sizeof(*strings->index.items);
@@ -121,10 +121,10 @@ static inline bool charge(struct bg_segment_writer *writer, const void *key, siz
 	return writer->allowance >= 0 || sample(writer, key, length, size);
 }
 
-static inline bool add_string(struct bg_segment_writer *writer, struct bg_strings *strings,
+static inline bool add_string(struct bg_segment_writer *writer, struct bg_string_pool *strings,
 			      const void *bytes, size_t length)
 {
-	return bg_strings_add(strings, bytes, length) &&
+	return bg_string_pool_add(strings, bytes, length) &&
 	       charge(writer, bytes, length, length + sizeof(*strings->index.items));
 }
 
@@ -153,7 +153,7 @@ int bg_segment_writer_add(struct bg_segment_writer *writer, const struct bg_rule
 			  struct bg_error *err)
 {
 	struct pending_set *set = &writer->sets[rule->exception];
-	struct bg_strings *texts;
+	struct bg_string_pool *texts;
 
 	if (rule->kind == BG_RULE_IPV4)
 		return add_ipv4(writer, set, rule->range.first, rule->range.last)
@@ -212,7 +212,7 @@ static void put_addresses4(struct output *out, const uint32_t *addresses, size_t
 	}
 }
 
-static struct bg_range range_at(const struct bg_strings *strings, size_t index)
+static struct bg_range range_at(const struct bg_string_pool *strings, size_t index)
 {
 	const struct bg_sorted_string *string = &strings->index.items[index];
 	const char *bytes = strings->bytes.data + string->offset;
@@ -225,7 +225,7 @@ static struct bg_range range_at(const struct bg_strings *strings, size_t index)
 	return (struct bg_range){swap128(range.first), ~swap128(range.last)};
 }
 
-static void put_ranges(struct output *out, const struct bg_strings *strings, bool ipv4)
+static void put_ranges(struct output *out, const struct bg_string_pool *strings, bool ipv4)
 {
 	/* The earlier ranges that may still be the outer one of a later range. */
 	bg_autoarray bg_array(uint32_t) open = {0};
@@ -251,7 +251,7 @@ static void put_ranges(struct output *out, const struct bg_strings *strings, boo
 }
 
 /* Writes the strings end to end, and adds them to the filter. */
-static void put_strings(struct output *out, struct bg_strings *strings, bool addresses)
+static void put_strings(struct output *out, struct bg_string_pool *strings, bool addresses)
 {
 	for (size_t done = 0, size; done < strings->index.count; done += size) {
 		const struct bg_sorted_string *batch = strings->index.items + done;
@@ -277,7 +277,7 @@ static void put_strings(struct output *out, struct bg_strings *strings, bool add
 	}
 }
 
-static void put_texts(struct output *out, struct bg_strings *strings)
+static void put_texts(struct output *out, struct bg_string_pool *strings)
 {
 	uint32_t offset = 0;
 
@@ -306,7 +306,7 @@ static bool sort_set(struct pending_set *set, uint32_t counts[BG_SECTIONS], uint
 	if (!bg_numbers_sort(set->addresses4.items, &set->addresses4.count))
 		return false;
 	for (int section = 0; section < BG_SECTIONS; section++) {
-		if (!bg_strings_sort(&set->strings[section]))
+		if (!bg_string_pool_sort(&set->strings[section]))
 			return false;
 		counts[section] = section == BG_SECTION_SINGLES4
 					  ? set->addresses4.count
@@ -345,7 +345,7 @@ int bg_segment_writer_finish(struct bg_segment_writer *writer, int fd, struct bg
 
 struct bg_rule_counts bg_segment_writer_counts(const struct bg_segment_writer *writer)
 {
-	const struct bg_strings *strings = writer->sets[0].strings;
+	const struct bg_string_pool *strings = writer->sets[0].strings;
 	struct bg_rule_counts counts = {
 		.addresses =
 			writer->sets[0].addresses4.count + strings[BG_SECTION_SINGLES6].index.count,
