@@ -22,7 +22,7 @@ endif
 
 ifeq ($(WITH_FLEET),1)
 FLEET_LIBRARIES := libnats>=3.4 hogweed libzstd
-LEFT_OUT := user/daemon/fleet/absent.c
+LEFT_OUT := user/daemon/fleet/absent.c user/config/fleet_absent.c
 else ifeq ($(WITH_FLEET),0)
 LEFT_OUT := $(filter-out %/absent.c %/records.c,$(wildcard user/daemon/fleet/*.c)) \
 	$(wildcard user/fleet/*.c) user/config/fleet.c tests/unit/test_fleet.c tests/fuzz/fuzz_fleet.c
@@ -70,7 +70,7 @@ sources = $(filter-out $(LEFT_OUT),$(sort $(shell find $(1) -name '*.c' 2>/dev/n
 objects = $(patsubst %.c,$(BUILD)/$(1)/%.o,$(2))
 
 MAINS := $(wildcard user/*/main.c)
-DAEMON_SOURCES := $(call sources,user/daemon user/http user/config)
+DAEMON_SOURCES := $(call sources,user/daemon)
 CLI_SOURCES := $(call sources,user/cli)
 CORE_SOURCES := $(filter-out $(MAINS) $(DAEMON_SOURCES) $(CLI_SOURCES),$(call sources,user))
 SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/%.skel.h,$(wildcard bpf/*.bpf.c))

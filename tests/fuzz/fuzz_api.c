@@ -12,7 +12,9 @@
 #include <sys/un.h>
 
 #include "base/file.h"
+#include "base/paths.h"
 #include "fuzz/fuzz.h"
+#include "http/http.h"
 
 int run_daemon(int argc, char **argv);
 #define main run_daemon

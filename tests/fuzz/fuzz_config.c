@@ -29,14 +29,14 @@ bool fuzz_start(void)
 void fuzz_one(struct input input)
 {
 	const char *path = file_of(input);
-	bg_autojson json_t *config = NULL;
-	struct bg_error err;
-	double rate;
+	bg_scoped(bg_config_free) struct bg_config config = {0}, stored = {0};
+	struct bg_error public, err;
 
-	if (bg_config_read(&config, path, &err)) {
+	if (bg_config_read(&config, path, &public, &err)) {
 		expect(!strncmp(err.message, path, strlen(path)) && is_plain_text(err.message));
 		return;
 	}
-	rate = json_real_value(json_object_get(bg_config_section(config, "filter"), "target_rate"));
-	expect(rate > 0 && rate < 1);
+	expect(config.target_rate > 0 && config.target_rate < 1);
+	expect(!bg_config_from_document(&stored, config.document, path, &err));
+	expect(stored.lists.count == config.lists.count);
 }

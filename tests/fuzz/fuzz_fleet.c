@@ -49,7 +49,7 @@ bool fuzz_start(void)
 {
 	struct bg_blob blob = {3, "0123456789abcdef", bg_digest_of(NULL, bg_span_of("")), 5000,
 			       1024};
-	struct bg_fleet_list list = {"abuse", BG_DROP, .silent = true, .segment = blob};
+	struct bg_fleet_list list = {"abuse", {BG_DROP, .silent = true}, .segment = blob};
 	struct bg_buffer out = {0};
 	struct bg_error err;
 	char piece[256];

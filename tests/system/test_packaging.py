@@ -41,8 +41,15 @@ def options(program, *command):
 
 
 def settings():
-    table = (ROOT / "user/config/config.c").read_text().split("settings[] = {")[1].split("\n};")[0]
-    return set(re.findall(r'^\t\{"(\w+)", "(\w+)"', table, re.M))
+    """Each section's keys, from the tables that the section names."""
+    source = "".join(path.read_text() for path in (ROOT / "user/config/sections.c",
+                                                   *(ROOT / "user/model").glob("*.c")))
+    tables = dict(re.findall(r"struct bg_option (\w+)\[\] = (.*?)\n};", source, re.S))
+    sections = source.split("bg_sections[] = {")[1].split("\n};")[0]
+    return {(section, key)
+            for section, groups in re.findall(r'^\t\{"(\w+)",(.*?)(?=^\t\{)', sections, re.M | re.S)
+            for table in re.findall(r"\{(\w+)[,}]", groups)
+            for key in re.findall(r'(?:SETTING\("|OPTION\(|\.name = ")(\w+)', tables[table])}
 
 
 def keys_by_section(text, section_pattern, key_pattern):

@@ -6,6 +6,7 @@
 #include <unistr.h>
 
 #include "base/scope.h"
+#include <strings.h>
 
 static const struct {
 	const char *name;
@@ -157,4 +158,37 @@ void bg_text_show(struct bg_buffer *out, const char *bytes, size_t length)
 		else
 			bg_text_escape(out, bytes, step);
 	}
+}
+
+int bg_name_index(const char *const names[], const char *name)
+{
+	for (int i = 0; names[i]; i++)
+		if (!strcasecmp(names[i], name))
+			return i;
+	return -1;
+}
+
+int bg_parse_choice(const char *const names[], const char *text, int *index, struct bg_error *err)
+{
+	bg_autobuffer struct bg_buffer all = {0};
+
+	*index = bg_name_index(names, text);
+	if (*index >= 0)
+		return 0;
+	for (size_t i = 0; names[i]; i++)
+		bg_buffer_printf(&all, "%s%s", !i ? "" : names[i + 1] ? ", " : " or ", names[i]);
+	return bg_fail(err, -EINVAL, "'%s' is not %s", bg_quote_string(text).text,
+		       bg_buffer_string(&all));
+}
+
+int bg_parse_switch(const char *text, bool *on, struct bg_error *err)
+{
+	static const char *const names[] = {"no", "yes", "false", "true", "off",
+					    "on", "0",   "1",     NULL};
+	int index = bg_name_index(names, text);
+
+	*on = index % 2;
+	return index < 0
+		       ? bg_fail(err, -EINVAL, "'%s' is not yes or no", bg_quote_string(text).text)
+		       : 0;
 }

@@ -39,6 +39,11 @@ int bg_check_label(const char *what, const char *label, struct bg_error *err);
 /* `words` are separated by single spaces. */
 bool bg_words_include(const char *words, const char *word);
 
+/* `names` ends with NULL. The index of `name`, in any case, or -1. */
+int bg_name_index(const char *const names[], const char *name);
+int bg_parse_choice(const char *const names[], const char *text, int *index, struct bg_error *err);
+int bg_parse_switch(const char *text, bool *on, struct bg_error *err);
+
 /* Copies as much as fits. */
 #define bg_copy_string(array, text) \
 	snprintf(array, sizeof(array), "%.*s", (int)sizeof(array) - 1, text)

@@ -1,21 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include <getopt.h>
-#include <malloc.h>
-#include <signal.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
 
 #include "base/log.h"
-#include "base/paths.h"
-#include "config/config.h"
-#include "daemon/config_keeper.h"
-#include "daemon/core/service.h"
 #include "daemon/core/state.h"
 #include "daemon/doctor/doctor.h"
-#include "daemon/enforce/interfaces.h"
-#include "daemon/sources/refresh.h"
-#include "fleet/keys.h"
-#include "http/http.h"
+#include "daemon/enforce/attach.h"
+#include "daemon/fleet/fleet.h"
+#include "daemon/serve.h"
 
 static const char usage[] =
 	"usage: bloomgated [OPTION]...\n"
@@ -32,8 +23,8 @@ static const char usage[] =
 	"  -h, --help\n";
 
 struct arguments {
-	const char *config, *mode, *metrics, *detach, *doctor, *keygen;
-	json_t *interfaces;
+	struct bg_serve_options serve;
+	const char *detach, *doctor, *keygen;
 	bool check_config;
 };
 
@@ -58,19 +49,20 @@ static int parse_arguments(struct arguments *arguments, int argc, char **argv, s
 	     !rc && (option = getopt_long(argc, argv, "c:i:Vh", options, NULL)) != -1;) {
 		switch (option) {
 		case 'c':
-			arguments->config = optarg;
+			arguments->serve.config_path = optarg;
 			break;
 		case 'i':
 			rc = bg_check_interface_pattern(optarg, err);
-			json_object_set_new(arguments->interfaces, optarg, json_null());
+			if (!rc && !bg_array_push(&arguments->serve.interfaces, optarg))
+				rc = bg_fail_memory(err);
 			break;
 		case 'm':
 			rc = bg_parse_choice(bg_mode_names, optarg, &mode, err);
-			arguments->mode = rc ? NULL : bg_mode_names[mode];
+			arguments->serve.mode = mode;
 			break;
 		case 'M':
 			rc = bg_check_listen_address(optarg, err);
-			arguments->metrics = optarg;
+			arguments->serve.metrics = optarg;
 			break;
 		case 'C':
 			arguments->check_config = true;
@@ -98,36 +90,17 @@ static int parse_arguments(struct arguments *arguments, int argc, char **argv, s
 	return rc;
 }
 
-static int detach_offline(struct bg_daemon *daemon, const char *pattern, struct bg_error *err)
+static int detach_offline(const char *pattern, struct bg_error *err)
 {
 	bg_autojson json_t *result = json_pack("{s[]}", "detached");
-	int rc = bg_state_lock(daemon, err);
+	int rc = bg_state_lock(err);
 
 	if (rc == -EBUSY)
 		return bg_fail_in(err, rc, "stop the daemon first, as it does not answer");
+	/* Detaching is the way out of any trouble, so root does not need the lock. */
 	if (geteuid())
 		return rc;
-	/* Detaching is the way out of any trouble, so it needs neither the lock nor the catalog. */
-	if (bg_catalog_open(&daemon->catalog, bg_path(BG_PLACE_STATE, "catalog.db").text, false,
-			    err) == -EBADMSG)
-		bg_log("%s", err->message);
-	rc = bg_interfaces_detach_offline(daemon, pattern, json_object_get(result, "detached"),
-					  err);
-	bg_catalog_close(daemon->catalog);
-	if (!rc)
-		json_dumpf(result, stdout, JSON_COMPACT);
-	return rc;
-}
-
-static int examine(struct bg_daemon *daemon, const char *state, struct bg_error *err)
-{
-	bg_autojson json_t *result = json_pack("{s[]}", "findings");
-	int is_running;
-	int rc = bg_parse_choice((const char *const[]){"stopped", "running", NULL}, state,
-				 &is_running, err)
-			 ?: bg_doctor_examine(daemon, is_running,
-					      json_object_get(result, "findings"), err);
-
+	rc = bg_detach_offline(pattern, json_object_get(result, "detached"), err);
 	if (!rc)
 		json_dumpf(result, stdout, JSON_COMPACT);
 	return rc;
@@ -135,137 +108,57 @@ static int examine(struct bg_daemon *daemon, const char *state, struct bg_error 
 
 static int make_signing_key(const char *path, struct bg_error *err)
 {
-	bg_scoped(bg_signing_key_wipe) struct bg_signing_key key;
-	int rc;
+	bg_autojson json_t *result = NULL;
+	int rc = bg_fleet_make_signing_key(path, &result, err);
 
-	bg_signing_key_generate(&key);
-	rc = bg_signing_key_save(&key, path, err);
 	if (!rc)
-		printf("{\"public_key\":\"%s\"}", bg_public_key_format(&key.public).text);
+		json_dumpf(result, stdout, JSON_COMPACT);
 	return rc;
 }
 
-static void on_signal(int number, bg_unused short events, void *context)
+static int check_config(const char *path, struct bg_error *err)
 {
-	struct bg_daemon *daemon = context;
+	bg_scoped(bg_config_free) struct bg_config config = {0};
+	struct bg_error public;
+	int rc = bg_config_read(&config, path, &public, err);
 
-	if (number == SIGHUP)
-		bg_config_reload(daemon);
-	else
-		event_base_loopbreak(daemon->loop);
+	if (!rc)
+		puts("the configuration is valid");
+	return rc;
 }
 
-static void on_tick(bg_unused int fd, bg_unused short events, void *daemon)
+static int examine(const char *state, struct bg_error *err)
 {
-	bg_state_watch(daemon);
-	bg_config_keep(daemon);
-	bg_modules_call(tick, daemon);
-}
+	bg_autojson json_t *result = json_pack("{s[]}", "findings");
+	int is_running;
+	int rc = bg_parse_choice((const char *const[]){"stopped", "running", NULL}, state,
+				 &is_running, err)
+			 ?: bg_doctor_examine(is_running, json_object_get(result, "findings"), err);
 
-static int start_loop(struct bg_daemon *daemon, struct bg_error *err)
-{
-	static const int signals[] = {SIGHUP, SIGINT, SIGTERM};
-	struct event_config *settings = event_config_new();
-	struct event *event;
-
-	if (!settings)
-		return bg_fail_memory(err);
-	/* With a cached clock, the reply to a request that took long would time out at once. */
-	event_config_set_flag(settings, EVENT_BASE_FLAG_NO_CACHE_TIME);
-	daemon->loop = event_base_new_with_config(settings);
-	event_config_free(settings);
-	event = daemon->loop ? event_new(daemon->loop, -1, EV_PERSIST, on_tick, daemon) : NULL;
-	if (!event || event_add(event, &(struct timeval){.tv_sec = 1}))
-		return bg_fail_errno(err, "cannot start the event loop");
-	for (size_t i = 0; i < bg_count_of(signals); i++) {
-		event = evsignal_new(daemon->loop, signals[i], on_signal, daemon);
-		if (!event || event_add(event, NULL))
-			return bg_fail_errno(err, "cannot handle signals");
-	}
-	return 0;
-}
-
-static void prepare_process(void)
-{
-	struct rlimit files;
-
-	signal(SIGPIPE, SIG_IGN);
-	signal(SIGXFSZ, SIG_IGN);
-	umask(022);
-	json_object_seed(0);
-#ifdef M_ARENA_MAX
-	/* Memory goes back to the system after a build, as it does unasked with musl. */
-	mallopt(M_MMAP_THRESHOLD, 4 << 20);
-	mallopt(M_TRIM_THRESHOLD, 8 << 20);
-	mallopt(M_ARENA_MAX, 2);
-#endif
-	if (!getrlimit(RLIMIT_NOFILE, &files))
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
-}
-
-static const char *metrics_address(const struct bg_daemon *daemon,
-				   const struct arguments *arguments)
-{
-	return arguments->metrics
-		       ?: json_string_value(json_object_get(
-				  bg_config_section(daemon->config, "daemon"), "metrics"));
-}
-
-static int serve(struct bg_daemon *daemon, const struct arguments *arguments, struct bg_error *err)
-{
-	const char *pattern;
-	json_t *mode;
-	int rc;
-
-	json_object_foreach(arguments->interfaces, pattern, mode)
-		json_object_set_new(arguments->interfaces, pattern, json_string(arguments->mode));
-	bg_interfaces_from_command_line(arguments->interfaces, arguments->mode);
-	prepare_process();
-	rc = bg_config_load(daemon, arguments->config, err) ?: bg_state_lock(daemon, err) ?: bg_state_open(daemon, err)
- ?: bg_config_recover(daemon, err) ?: start_loop(daemon, err)
-		     ?: bg_http_start(daemon, metrics_address(daemon, arguments), err) ?: bg_service_drop_capabilities(err) ?: bg_ruleset_restore(daemon, err);
-	for (const struct bg_module *const *module = bg_modules; !rc && *module; module++)
-		rc = (*module)->start ? (*module)->start(daemon, err) : 0;
-	if (rc)
-		return rc;
-	bg_config_keep(daemon);
-	/* Nobody is answered from stored rules that a declared file has since replaced. */
-	while (bg_refresh_is_loading_declared() && !event_base_got_break(daemon->loop))
-		event_base_loop(daemon->loop, EVLOOP_ONCE);
-	if (!event_base_got_break(daemon->loop)) {
-		bg_http_accept();
-		bg_log("ready, enforcing version %llu",
-		       (unsigned long long)daemon->live.version.number);
-		bg_service_notify("READY=1");
-		event_base_dispatch(daemon->loop);
-	}
-	bg_http_stop();
-	bg_modules_call(stop, daemon);
-	bg_catalog_close(daemon->catalog);
-	return 0;
+	if (!rc)
+		json_dumpf(result, stdout, JSON_COMPACT);
+	return rc;
 }
 
 int main(int argc, char **argv)
 {
-	static struct bg_daemon daemon;
-	struct arguments arguments = {.mode = "auto", .interfaces = json_object()};
+	struct arguments arguments = {0};
 	struct bg_error err;
 	int rc = parse_arguments(&arguments, argc, argv, &err);
 
 	if (!rc && arguments.detach)
-		rc = detach_offline(&daemon, arguments.detach, &err);
+		rc = detach_offline(arguments.detach, &err);
 	else if (!rc && arguments.doctor)
-		rc = examine(&daemon, arguments.doctor, &err);
+		rc = examine(arguments.doctor, &err);
 	else if (!rc && arguments.keygen)
 		rc = make_signing_key(arguments.keygen, &err);
 	else if (!rc && arguments.check_config)
-		rc = bg_config_read(&daemon.config, arguments.config, &err);
+		rc = check_config(arguments.serve.config_path, &err);
 	else if (!rc)
-		rc = serve(&daemon, &arguments, &err);
+		rc = bg_serve(&arguments.serve, &err);
 	if (rc)
 		bg_log("%s", err.message);
-	else if (arguments.check_config)
-		puts("the configuration is valid");
+
 	/* Builds may still be running, and nothing they do matters before it is committed. */
 	fflush(stdout);
 	_exit(rc ? 2 : 0);

@@ -83,7 +83,7 @@ static int create_bucket(struct bg_broker *broker, enum bucket bucket, struct bg
 	if (rc != -ENOENT)
 		return rc;
 	config.Bucket = name.text;
-	config.Replicas = (int)bg_json_number(broker->settings, "replicas") ?: 3;
+	config.Replicas = (int)broker->settings->replicas;
 	rc = bg_nats_result(js_CreateKeyValue(&store, broker->jetstream, &config), 0, err);
 	kvStore_Destroy(store);
 	/* Servers that are still starting look like too few of them. */

@@ -19,8 +19,9 @@ struct bg_broker_listener {
 	void *context;
 };
 
-/* `settings` is the [fleet] section. It and the listener must outlive the broker. */
-struct bg_broker *bg_broker_new(const json_t *settings, const struct bg_broker_listener *listener);
+/* The settings and the listener must outlive the broker. */
+struct bg_broker *bg_broker_new(const struct bg_fleet_settings *settings,
+				const struct bg_broker_listener *listener);
 void bg_broker_free(struct bg_broker *broker);
 
 /* Replaces the connection. These two are for one thread only. */

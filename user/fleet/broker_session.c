@@ -59,12 +59,13 @@ static void lock_out_requests(struct bg_broker *broker)
 	pthread_mutex_unlock(&broker->turnstile);
 }
 
-struct bg_broker *bg_broker_new(const json_t *settings, const struct bg_broker_listener *listener)
+struct bg_broker *bg_broker_new(const struct bg_fleet_settings *settings,
+				const struct bg_broker_listener *listener)
 {
 	struct bg_broker *broker = malloc(sizeof(*broker));
 
 	if (broker)
-		*broker = (struct bg_broker){settings, listener, bg_json_string(settings, "name"),
+		*broker = (struct bg_broker){settings, listener, settings->name,
 					     PTHREAD_RWLOCK_INITIALIZER, PTHREAD_MUTEX_INITIALIZER};
 	return broker;
 }
@@ -110,22 +111,17 @@ static void on_error(bg_unused natsConnection *connection, bg_unused natsSubscri
 {
 }
 
-static const char *setting(const struct bg_broker *broker, const char *key)
-{
-	return json_string_value(json_object_get(broker->settings, key));
-}
-
 static int set_password(const struct bg_broker *broker, natsOptions *options, struct bg_error *err)
 {
 	bg_autobuffer struct bg_buffer text = {0};
-	int rc = bg_read_file(setting(broker, "password_file"), &text, 4096, err);
+	int rc = bg_read_file(broker->settings->password_file, &text, 4096, err);
 	struct bg_span line = bg_buffer_span(&text);
 
 	if (rc || !text.data)
 		return rc ?: bg_fail_memory(err);
 	line = bg_span_trim(line);
 	text.data[line.end - text.data] = '\0';
-	rc = bg_nats_result(natsOptions_SetUserInfo(options, setting(broker, "user"), line.at), 0,
+	rc = bg_nats_result(natsOptions_SetUserInfo(options, broker->settings->user, line.at), 0,
 			    err);
 	explicit_bzero(text.data, text.length);
 	return rc;
@@ -133,27 +129,27 @@ static int set_password(const struct bg_broker *broker, natsOptions *options, st
 
 static int set_security(const struct bg_broker *broker, natsOptions *options, struct bg_error *err)
 {
-	const char *ca = setting(broker, "ca"), *certificate = setting(broker, "certificate"),
-		   *credentials = setting(broker, "credentials");
-	natsStatus status = natsOptions_SetSecure(
-		options, ca || certificate || !bg_json_bool(broker->settings, "insecure"));
+	const char *ca = broker->settings->ca, *certificate = broker->settings->certificate,
+		   *credentials = broker->settings->credentials;
+	natsStatus status =
+		natsOptions_SetSecure(options, ca || certificate || !broker->settings->insecure);
 
 	if (!status && ca)
 		status = natsOptions_LoadCATrustedCertificates(options, ca);
 	if (!status && certificate)
 		status = natsOptions_LoadCertificatesChain(
-			options, certificate, setting(broker, "certificate_key") ?: certificate);
+			options, certificate, broker->settings->certificate_key ?: certificate);
 	if (!status && credentials)
 		status = natsOptions_SetUserCredentialsFromFiles(options, credentials, NULL);
 	return bg_nats_result(status, 0, err)
-		       ?: setting(broker, "user") ? set_password(broker, options, err)
-						  : 0;
+		       ?: broker->settings->user ? set_password(broker, options, err)
+						 : 0;
 }
 
 static natsStatus set_behaviour(struct bg_broker *broker, natsOptions *options, const char *server)
 {
 	return natsOptions_SetURL(options, server)
-		       ?: natsOptions_SetName(options, setting(broker, "host"))
+		       ?: natsOptions_SetName(options, broker->settings->host)
 		       ?: natsOptions_SetAllowReconnect(options, false)
 		       ?: natsOptions_SetTimeout(options, CONNECT_TIMEOUT_MS)
 		       ?: natsOptions_SetWriteDeadline(options, WRITE_TIMEOUT_MS)
@@ -200,17 +196,14 @@ static int connect_to(struct bg_broker *broker, const char *server, struct bg_er
 
 int bg_broker_connect(struct bg_broker *broker, struct bg_error *err)
 {
-	const json_t *servers = json_object_get(broker->settings, "server");
-	size_t count = json_array_size(servers);
+	const bg_strings *servers = &broker->settings->server;
 	uint16_t first;
 	int rc = -EINVAL;
 
 	bg_broker_disconnect(broker);
 	bg_random_bytes(&first, sizeof(first));
-	for (size_t i = 0; rc && i < count; i++)
-		rc = connect_to(broker,
-				json_string_value(json_array_get(servers, (first + i) % count)),
-				err);
+	for (size_t i = 0; rc && i < servers->count; i++)
+		rc = connect_to(broker, servers->items[(first + i) % servers->count], err);
 	return rc;
 }
 

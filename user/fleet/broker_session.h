@@ -11,7 +11,7 @@
 enum { BG_REQUEST_TIMEOUT_MS = 2000 };
 
 struct bg_broker {
-	const json_t *settings;
+	const struct bg_fleet_settings *settings;
 	const struct bg_broker_listener *listener;
 	const char *fleet;
 	/* Read-locked by a request, and write-locked to replace what follows. */

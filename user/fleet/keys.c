@@ -10,7 +10,6 @@
 #include "base/scope.h"
 #include "base/text.h"
 
-#define PUBLIC_PREFIX "ed25519:"
 #define SECRET_PREFIX "bloomgate-secret-key-1:"
 #define ENVELOPE_MARK "BGFLEET1"
 
@@ -34,18 +33,15 @@ static bool parse_key(uint8_t out[BG_KEY_BYTES], struct bg_span text, const char
 
 int bg_public_key_parse(struct bg_public_key *key, const char *text, struct bg_error *err)
 {
-	if (parse_key(key->bytes, bg_span_of(text), PUBLIC_PREFIX))
-		return 0;
-	return bg_fail(err, -EINVAL,
-		       "a public key is '" PUBLIC_PREFIX
-		       "' and 64 hex digits, as 'bloomgate fleet keygen' prints it");
+	parse_key(key->bytes, bg_span_of(text), BG_PUBLIC_KEY_PREFIX);
+	return bg_public_key_check(text, err);
 }
 
 struct bg_key_text bg_public_key_format(const struct bg_public_key *key)
 {
-	struct bg_key_text out = {PUBLIC_PREFIX};
+	struct bg_key_text out = {BG_PUBLIC_KEY_PREFIX};
 
-	bg_format_hex(out.text + strlen(PUBLIC_PREFIX), key->bytes, BG_KEY_BYTES);
+	bg_format_hex(out.text + strlen(BG_PUBLIC_KEY_PREFIX), key->bytes, BG_KEY_BYTES);
 	return out;
 }
 

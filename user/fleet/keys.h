@@ -6,9 +6,8 @@
 #include "base/array.h"
 #include "base/buffer.h"
 #include "base/span.h"
+#include "model/fleet.h"
 #include "store/segment.h"
-
-enum { BG_KEY_BYTES = 32 };
 
 struct bg_public_key {
 	uint8_t bytes[BG_KEY_BYTES];
@@ -22,7 +21,7 @@ struct bg_signing_key {
 typedef bg_array(struct bg_public_key) bg_trusted_keys;
 
 struct bg_key_text {
-	char text[sizeof("ed25519:") + 2 * (size_t)BG_KEY_BYTES];
+	char text[sizeof(BG_PUBLIC_KEY_PREFIX) + 2 * (size_t)BG_KEY_BYTES];
 };
 
 /* "ed25519:" and 64 hex digits. The message never repeats the text, which may be a secret. */

@@ -189,14 +189,13 @@ int bg_fleet_index_write(struct bg_buffer *out, const bg_fleet_index *index, str
 {
 	bg_autojson json_t *value = json_pack("{sis{}}", "format", BG_FLEET_FORMAT, "lists");
 
-	bg_array_each(list, index)
-		if (json_object_set_new(json_object_get(value, "lists"), list->name,
-					json_pack("{sssssbsbso}", "action",
-						  bg_action_names[list->action], "direction",
-						  bg_direction_names[list->direction], "silent",
-						  list->silent, "as_is", list->as_is, "segment",
-						  blob_json(&list->segment))))
+	bg_array_each(list, index) {
+		json_t *entry = bg_options_encode(bg_list_option_table, &list->options);
+
+		if (json_object_set_new(json_object_get(value, "lists"), list->name, entry) ||
+		    json_object_set_new(entry, "segment", blob_json(&list->segment)))
 			return bg_fail_memory(err);
+	}
 	return write_json(out, value, err);
 }
 
@@ -213,13 +212,10 @@ int bg_fleet_index_read(bg_fleet_index *index, struct bg_span text, struct bg_er
 	if (!json_is_object(lists) || json_object_size(lists) > BG_LISTS_MAX)
 		return bg_fail(err, -EBADMSG, "it is malformed");
 	json_object_foreach(lists, name, entry) {
-		int action = bg_name_index(bg_action_names, bg_json_string(entry, "action"));
-		int direction =
-			bg_name_index(bg_direction_names, bg_json_string(entry, "direction"));
-		struct bg_fleet_list list = {"", action, direction, bg_json_bool(entry, "silent"),
-					     bg_json_bool(entry, "as_is")};
+		struct bg_fleet_list list = {.options = bg_list_default_options()};
 
-		if (action < BG_FLAG || direction < 0 || !read_label(list.name, name) ||
+		if (bg_options_decode(bg_list_option_table, &list.options, entry, err) ||
+		    !read_label(list.name, name) ||
 		    !read_blob(&list.segment, json_object_get(entry, "segment")) ||
 		    !list.segment.size)
 			return bg_fail(err, -EBADMSG, "list '%s' is malformed",
@@ -247,6 +243,6 @@ bool bg_fleet_list_equals(const struct bg_fleet_list *a, const struct bg_fleet_l
 {
 	if (!a || !b)
 		return a == b;
-	return !strcmp(a->segment.digest.hex, b->segment.digest.hex) && a->action == b->action &&
-	       a->direction == b->direction && a->silent == b->silent && a->as_is == b->as_is;
+	return !strcmp(a->segment.digest.hex, b->segment.digest.hex) &&
+	       bg_options_equal(bg_list_option_table, &a->options, &b->options);
 }

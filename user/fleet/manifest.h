@@ -81,9 +81,7 @@ void bg_random_name(char name[17]);
 
 struct bg_fleet_list {
 	char name[BG_LABEL_MAX + 1];
-	enum bg_action action;
-	enum bg_direction direction;
-	bool silent, as_is;
+	struct bg_list_options options;
 	struct bg_blob segment;
 };
 

@@ -20,7 +20,7 @@ struct bg_client {
 };
 
 /* Finds the route, checks the client's right to it, and calls it. */
-void bg_route_request(struct bg_daemon *daemon, struct bg_client *client,
+void bg_route_request(const struct bg_http_service *service, struct bg_client *client,
 		      struct evhttp_request *http);
 /* The connection is closing. */
 void bg_client_abandon(struct bg_client *client);

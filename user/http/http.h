@@ -1,12 +1,16 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* The API: HTTP and JSON on the unix socket, and its public routes on TCP too. */
+/*
+ * user/http serves HTTP and JSON on the unix socket, and the public routes on TCP too. It is given
+ * routes, and knows nothing of what they do. All of it runs on the event loop.
+ */
 
+#include "base/json.h"
+#include "model/option.h"
+#include <event2/event.h>
 #include <event2/http.h>
 #include <sys/types.h>
-
-#include "daemon/daemon.h"
 
 enum bg_access {
 	/* Also served over TCP. */
@@ -22,7 +26,8 @@ struct bg_client;
 
 /* It lives until one of the bg_reply functions is called, however long that takes. */
 struct bg_request {
-	struct bg_daemon *daemon;
+	/* That of the service. */
+	void *context;
 	/* What the route's "*" matched, decoded. */
 	char name[96];
 	/* The query's parameters and, for a route with `json_body`, the body's members. */
@@ -42,12 +47,31 @@ struct bg_route {
 	/* The options that it takes, separated by spaces. Any other is refused. */
 	const char *options;
 	bool json_body;
+	/* It also takes the options of these tables. */
+	const struct bg_option *tables[2];
 };
 
-/* Listens on the unix socket, and on `tcp_address` unless that is "off". NULL is the default. */
-int bg_http_start(struct bg_daemon *daemon, const char *tcp_address, struct bg_error *err);
+enum bg_http_listener { BG_HTTP_SOCKET, BG_HTTP_TCP };
+
+struct bg_http_service {
+	/* Ended by NULL. Each table is ended by a route without a path. */
+	const struct bg_route *const *routes;
+	/* NULL for the default, or "off". */
+	const char *tcp_address;
+	/* After each try to open a listener. `failure` is NULL once it is open. */
+	void (*tried_listening)(enum bg_http_listener listener, const struct bg_error *failure,
+				void *context);
+	void *context;
+};
+
+struct bg_http_server;
+
+/* A listener that cannot be opened is tried again each second. */
+int bg_http_start(struct bg_http_server **server, struct event_base *loop,
+		  const struct bg_http_service *service, struct bg_error *err);
 /* Clients wait until this is called. */
-void bg_http_accept(void);
+void bg_http_accept(struct bg_http_server *server);
+/* Removes the socket's name. */
 void bg_http_stop(void);
 
 /* Whether the client has gone, which libevent does not notice until the reply. */
@@ -57,15 +81,19 @@ bool bg_request_may_read(const struct bg_request *request);
 bool bg_request_in_group(const struct bg_request *request, const char *group);
 
 /* Each leaves its result alone when the option is absent. */
-const char *bg_option_string(const struct bg_request *request, const char *key);
-int bg_option_switch(const struct bg_request *request, const char *key, bool *on,
-		     struct bg_error *err);
-int bg_option_duration(const struct bg_request *request, const char *key, int64_t *milliseconds,
-		       struct bg_error *err);
-int bg_option_number(const struct bg_request *request, const char *key, uint64_t *number,
-		     struct bg_error *err);
-int bg_option_choice(const struct bg_request *request, const char *key, const char *const names[],
-		     int *index, struct bg_error *err);
+const char *bg_request_string(const struct bg_request *request, const char *key);
+int bg_request_switch(const struct bg_request *request, const char *key, bool *on,
+		      struct bg_error *err);
+int bg_request_duration(const struct bg_request *request, const char *key, int64_t *milliseconds,
+			struct bg_error *err);
+int bg_request_number(const struct bg_request *request, const char *key, uint64_t *number,
+		      struct bg_error *err);
+int bg_request_choice(const struct bg_request *request, const char *key, const char *const names[],
+		      int *index, struct bg_error *err);
+
+/* Sets the members of `values` that the request gives, and their bits in `given`. */
+int bg_request_options(const struct bg_request *request, const struct bg_option *table,
+		       void *values, bg_option_mask *given, struct bg_error *err);
 
 /* The body in one piece, valid until the reply. */
 int bg_request_body(struct bg_request *request, const char **bytes, size_t *length,

@@ -8,7 +8,7 @@
 #include <grp.h>
 #include <poll.h>
 
-#include "config/config.h"
+#include "base/text.h"
 #include "http/client.h"
 
 static int socket_of(const struct bg_client *client)
@@ -80,14 +80,14 @@ static bool path_matches(const char *pattern, const char *path, struct bg_reques
 	return true;
 }
 
-static const struct bg_route *find_route(struct bg_request *request, const char *path,
+static const struct bg_route *find_route(const struct bg_route *const *routes,
+					 struct bg_request *request, const char *path,
 					 bool *path_exists)
 {
 	enum evhttp_cmd_type method = evhttp_request_get_command(request->http);
 
-	for (const struct bg_module *const *module = bg_modules; *module; module++)
-		for (const struct bg_route *route = (*module)->routes; route && route->path;
-		     route++) {
+	for (; *routes; routes++)
+		for (const struct bg_route *route = *routes; route->path; route++) {
 			if ((!request->client->is_local && route->access != BG_ACCESS_PUBLIC) ||
 			    !path_matches(route->path, path, request))
 				continue;
@@ -128,24 +128,34 @@ static int read_json_body(struct bg_request *request, struct bg_error *err)
 	return 0;
 }
 
-static int check_options(json_t *options, const char *allowed, struct bg_error *err)
+static bool takes(const struct bg_route *route, const char *key)
+{
+	for (size_t i = 0; i < bg_count_of(route->tables) && route->tables[i]; i++)
+		bg_each_option(option, route->tables[i])
+			if (!strcmp(option->name, key))
+				return true;
+	return bg_words_include(route->options ?: "", key);
+}
+
+static int check_options(json_t *options, const struct bg_route *route, struct bg_error *err)
 {
 	const char *key;
 	json_t *value;
 
 	json_object_foreach(options, key, value)
-		if (!bg_words_include(allowed ?: "", key))
+		if (!takes(route, key))
 			return bg_fail(err, -EINVAL, "there is no option '%s' here",
 				       bg_quote_string(key).text);
 	return 0;
 }
 
-static int dispatch(struct bg_request *request, struct bg_error *err)
+static int dispatch(const struct bg_route *const *routes, struct bg_request *request,
+		    struct bg_error *err)
 {
 	const struct evhttp_uri *uri = evhttp_request_get_evhttp_uri(request->http);
 	const char *path = evhttp_uri_get_path(uri) ?: "";
 	bool path_exists = false;
-	const struct bg_route *route = find_route(request, path, &path_exists);
+	const struct bg_route *route = find_route(routes, request, path, &path_exists);
 
 	if (!route && path_exists)
 		return bg_fail(err, -EOPNOTSUPP, "%s does not take that method",
@@ -157,11 +167,11 @@ static int dispatch(struct bg_request *request, struct bg_error *err)
 	return check_access(request, route->access, err)
 		       ?: read_query(request->options, evhttp_uri_get_query(uri), err)
 		       ?: (route->json_body ? read_json_body(request, err) : 0)
-		       ?: check_options(request->options, route->options, err)
+		       ?: check_options(request->options, route, err)
 		       ?: route->handle(request, err);
 }
 
-void bg_route_request(struct bg_daemon *daemon, struct bg_client *client,
+void bg_route_request(const struct bg_http_service *service, struct bg_client *client,
 		      struct evhttp_request *http)
 {
 	struct bg_request *request = malloc(sizeof(*request));
@@ -172,9 +182,12 @@ void bg_route_request(struct bg_daemon *daemon, struct bg_client *client,
 		evhttp_send_error(http, HTTP_SERVUNAVAIL, NULL);
 		return;
 	}
-	*request = (struct bg_request){daemon, "", json_object(), http, client};
+	*request = (struct bg_request){.context = service->context,
+				       .options = json_object(),
+				       .http = http,
+				       .client = client};
 	client->request = request;
-	rc = dispatch(request, &err);
+	rc = dispatch(service->routes, request, &err);
 	if (rc)
 		bg_reply_error(request, rc, &err, NULL);
 }
@@ -197,7 +210,7 @@ bool bg_request_wants_text(const struct bg_request *request)
 	return accept && !strncmp(accept, "text/plain", 10);
 }
 
-const char *bg_option_string(const struct bg_request *request, const char *key)
+const char *bg_request_string(const struct bg_request *request, const char *key)
 {
 	return json_string_value(json_object_get(request->options, key));
 }
@@ -217,32 +230,32 @@ static int in_option(int rc, const char *key, struct bg_error *err)
 	return rc ? bg_fail_in(err, rc, "%s", key) : 0;
 }
 
-int bg_option_switch(const struct bg_request *request, const char *key, bool *on,
-		     struct bg_error *err)
+int bg_request_switch(const struct bg_request *request, const char *key, bool *on,
+		      struct bg_error *err)
 {
 	bg_autofree char *text = option_text(request, key);
 
 	return text ? in_option(bg_parse_switch(text, on, err), key, err) : 0;
 }
 
-int bg_option_duration(const struct bg_request *request, const char *key, int64_t *milliseconds,
-		       struct bg_error *err)
+int bg_request_duration(const struct bg_request *request, const char *key, int64_t *milliseconds,
+			struct bg_error *err)
 {
 	bg_autofree char *text = option_text(request, key);
 
 	return text ? in_option(bg_parse_duration(text, milliseconds, err), key, err) : 0;
 }
 
-int bg_option_choice(const struct bg_request *request, const char *key, const char *const names[],
-		     int *index, struct bg_error *err)
+int bg_request_choice(const struct bg_request *request, const char *key, const char *const names[],
+		      int *index, struct bg_error *err)
 {
 	bg_autofree char *text = option_text(request, key);
 
 	return text ? in_option(bg_parse_choice(names, text, index, err), key, err) : 0;
 }
 
-int bg_option_number(const struct bg_request *request, const char *key, uint64_t *number,
-		     struct bg_error *err)
+int bg_request_number(const struct bg_request *request, const char *key, uint64_t *number,
+		      struct bg_error *err)
 {
 	bg_autofree char *text = option_text(request, key);
 
@@ -252,5 +265,20 @@ int bg_option_number(const struct bg_request *request, const char *key, uint64_t
 		return bg_fail(err, -EINVAL, "%s: '%s' is not a whole number", key,
 			       bg_quote_string(text).text);
 	*number = strtoull(text, NULL, 10);
+	return 0;
+}
+
+int bg_request_options(const struct bg_request *request, const struct bg_option *table,
+		       void *values, bg_option_mask *given, struct bg_error *err)
+{
+	bg_each_option(option, table) {
+		bg_autofree char *text = option_text(request, option->name);
+		int rc = text ? bg_option_parse(option, values, text, err) : 0;
+
+		if (rc)
+			return in_option(rc, option->name, err);
+		if (text)
+			*given |= bg_option_bit(table, option);
+	}
 	return 0;
 }

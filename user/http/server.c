@@ -9,8 +9,6 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/paths.h"
-#include "daemon/core/service.h"
-#include "daemon/core/troubles.h"
 #include "http/client.h"
 
 enum {
@@ -24,8 +22,23 @@ enum {
 
 static const char default_tcp_address[] = "127.0.0.1:9827";
 
-static LIST_HEAD(, bg_client) clients;
-static struct bg_daemon *served;
+struct bg_http_server {
+	struct event_base *loop;
+	struct evhttp *http;
+	struct bg_http_service service;
+	LIST_HEAD(, bg_client) clients;
+	struct evconnlistener *listeners[2];
+	size_t listener_count;
+	bool is_accepting, lacks_socket;
+	/* The address for metrics, while it cannot be had. */
+	char *awaited_address;
+};
+
+/* A connection whose peer is not yet known. */
+struct arrival {
+	struct bg_http_server *server;
+	struct bufferevent *channel;
+};
 
 static void forget_client(bg_unused struct evhttp_connection *connection, void *context)
 {
@@ -37,12 +50,12 @@ static void forget_client(bg_unused struct evhttp_connection *connection, void *
 }
 
 /* The oldest idle connection gives way, so that stuck clients cannot keep a scraper out. */
-static bool make_room(uid_t uid)
+static bool make_room(struct bg_http_server *server, uid_t uid)
 {
 	struct bg_client *client, *idle = NULL;
 	size_t count = 0;
 
-	LIST_FOREACH(client, &clients, link) {
+	LIST_FOREACH(client, &server->clients, link) {
 		count += client->uid == uid;
 		if (client->uid == uid && !client->request)
 			idle = client;
@@ -54,7 +67,7 @@ static bool make_room(uid_t uid)
 	return idle;
 }
 
-static void admit(struct evhttp_connection *connection, int fd)
+static void admit(struct bg_http_server *server, struct evhttp_connection *connection, int fd)
 {
 	struct bg_client *client = calloc(1, sizeof(*client));
 	struct ucred peer = {.uid = -1, .gid = -1};
@@ -63,56 +76,58 @@ static void admit(struct evhttp_connection *connection, int fd)
 	getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &domain, &(socklen_t){sizeof(domain)});
 	if (domain == AF_UNIX)
 		getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)});
-	if (!client || !make_room(peer.uid)) {
+	if (!client || !make_room(server, peer.uid)) {
 		free(client);
 		evhttp_connection_free(connection);
 		return;
 	}
 	*client = (struct bg_client){connection, domain == AF_UNIX, peer.uid, peer.gid};
-	LIST_INSERT_HEAD(&clients, client, link);
+	LIST_INSERT_HEAD(&server->clients, client, link);
 	evhttp_connection_set_closecb(connection, forget_client, client);
 	if (client->is_local)
 		evhttp_connection_set_max_body_size(connection, peer.uid ? USER_BODY_BYTES_MAX
 									 : ROOT_BODY_BYTES_MAX);
 }
 
-static void meet_client(bg_unused int fd, bg_unused short events, void *channel)
+static void meet_client(bg_unused int fd, bg_unused short events, void *context)
 {
+	bg_autofree struct arrival *arrival = context;
 	void *connection = NULL;
 
-	bufferevent_getcb(channel, NULL, NULL, NULL, &connection);
+	bufferevent_getcb(arrival->channel, NULL, NULL, NULL, &connection);
 	if (connection)
-		admit(connection, bufferevent_getfd(channel));
-	bufferevent_decref(channel);
+		admit(arrival->server, connection, bufferevent_getfd(arrival->channel));
+	bufferevent_decref(arrival->channel);
 }
 
 /* libevent 2.1 has no call for a new connection. This runs just before it makes one. */
-static struct bufferevent *make_channel(struct event_base *loop, bg_unused void *context)
+static struct bufferevent *make_channel(struct event_base *loop, void *server)
 {
 	struct bufferevent *channel = bufferevent_socket_new(loop, -1, 0);
+	struct arrival *arrival = malloc(sizeof(*arrival));
 
-	if (channel && !event_base_once(loop, -1, EV_TIMEOUT, meet_client, channel, NULL))
-		bufferevent_incref(channel);
+	if (!channel || !arrival ||
+	    event_base_once(loop, -1, EV_TIMEOUT, meet_client, arrival, NULL)) {
+		free(arrival);
+		return channel;
+	}
+	*arrival = (struct arrival){server, channel};
+	bufferevent_incref(channel);
 	return channel;
 }
 
-static void serve(struct evhttp_request *http, bg_unused void *context)
+static void serve(struct evhttp_request *http, void *context)
 {
+	struct bg_http_server *server = context;
 	struct bg_client *client;
 
-	LIST_FOREACH(client, &clients, link)
+	LIST_FOREACH(client, &server->clients, link)
 		if (client->connection == evhttp_request_get_connection(http)) {
-			bg_route_request(served, client, http);
+			bg_route_request(&server->service, client, http);
 			return;
 		}
 	evhttp_send_error(http, HTTP_SERVUNAVAIL, NULL);
 }
-
-static struct evconnlistener *listeners[2];
-static size_t listener_count;
-static bool is_accepting, lacks_socket;
-/* The address for metrics, while it cannot be had. */
-static char *awaited_address;
 
 static void resume_listening(bg_unused int fd, bg_unused short events, void *listener)
 {
@@ -123,30 +138,30 @@ static void resume_listening(bg_unused int fd, bg_unused short events, void *lis
 static void rest_listener(struct evconnlistener *listener, bg_unused void *server)
 {
 	bg_log("cannot accept a client: %s", strerror(errno));
-	if (!event_base_once(served->loop, -1, EV_TIMEOUT, resume_listening, listener,
-			     &(struct timeval){.tv_sec = 1}))
+	if (!event_base_once(evconnlistener_get_base(listener), -1, EV_TIMEOUT, resume_listening,
+			     listener, &(struct timeval){.tv_sec = 1}))
 		evconnlistener_disable(listener);
 }
 
-static int listen_on(struct evhttp *server, const void *address, int size, const char *name,
+static int listen_on(struct bg_http_server *server, const void *address, int size, const char *name,
 		     struct bg_error *err)
 {
 	struct evconnlistener *listener = evconnlistener_new_bind(
-		served->loop, NULL, NULL,
+		server->loop, NULL, NULL,
 		LEV_OPT_CLOSE_ON_EXEC | LEV_OPT_REUSEABLE | LEV_OPT_DISABLED, SOMAXCONN, address,
 		size);
 
-	if (!listener || !evhttp_bind_listener(server, listener))
+	if (!listener || !evhttp_bind_listener(server->http, listener))
 		return bg_fail_errno(err, "cannot listen on %s", name);
 	evconnlistener_set_error_cb(listener, rest_listener);
-	listeners[listener_count++] = listener;
-	if (is_accepting)
+	server->listeners[server->listener_count++] = listener;
+	if (server->is_accepting)
 		evconnlistener_enable(listener);
 	return 0;
 }
 
 /* Anyone may connect, because a set can belong to any group. Routes check who is asking. */
-static int listen_locally(struct evhttp *server, struct bg_error *err)
+static int listen_locally(struct bg_http_server *server, struct bg_error *err)
 {
 	struct bg_path path = bg_path(BG_PLACE_RUN, BG_SOCKET_NAME);
 	int directory;
@@ -164,7 +179,7 @@ static int listen_locally(struct evhttp *server, struct bg_error *err)
 	return rc;
 }
 
-static int listen_on_tcp(struct evhttp *server, const char *name, struct bg_error *err)
+static int listen_on_tcp(struct bg_http_server *server, const char *name, struct bg_error *err)
 {
 	struct sockaddr_storage address;
 	int size = sizeof(address);
@@ -175,56 +190,57 @@ static int listen_on_tcp(struct evhttp *server, const char *name, struct bg_erro
 }
 
 /* Filtering needs neither listener, so one that cannot be had is tried again each second. */
-static void try_listening(bg_unused int fd, bg_unused short events, void *server)
+static void try_listening(bg_unused int fd, bg_unused short events, void *context)
 {
+	struct bg_http_server *server = context;
+	const struct bg_http_service *service = &server->service;
 	struct bg_error err;
 
-	if (awaited_address && listen_on_tcp(server, awaited_address, &err)) {
-		bg_trouble_set(BG_TROUBLE_METRICS, "metrics are not served yet: %s", err.message);
-		bg_service_await_port();
-	} else if (awaited_address) {
-		if (bg_trouble_clear(BG_TROUBLE_METRICS)) {
-			bg_service_have_port();
-			bg_log("serving metrics on %s", awaited_address);
-		}
-		free(bg_move(&awaited_address));
+	if (server->awaited_address) {
+		if (!listen_on_tcp(server, server->awaited_address, &err))
+			free(bg_move(&server->awaited_address));
+		service->tried_listening(BG_HTTP_TCP, server->awaited_address ? &err : NULL,
+					 service->context);
 	}
-	lacks_socket = lacks_socket && listen_locally(server, &err);
-	if (lacks_socket)
-		bg_trouble_set(BG_TROUBLE_SOCKET, "commands cannot reach the daemon yet: %s",
-			       err.message);
-	else if (bg_trouble_clear(BG_TROUBLE_SOCKET))
-		bg_log("commands can reach the daemon now");
-	if (awaited_address || lacks_socket)
-		event_base_once(served->loop, -1, EV_TIMEOUT, try_listening, server,
+	if (server->lacks_socket) {
+		server->lacks_socket = listen_locally(server, &err);
+		service->tried_listening(BG_HTTP_SOCKET, server->lacks_socket ? &err : NULL,
+					 service->context);
+	}
+	if (server->awaited_address || server->lacks_socket)
+		event_base_once(server->loop, -1, EV_TIMEOUT, try_listening, server,
 				&(struct timeval){.tv_sec = 1});
 }
 
-int bg_http_start(struct bg_daemon *daemon, const char *tcp_address, struct bg_error *err)
+int bg_http_start(struct bg_http_server **made, struct event_base *loop,
+		  const struct bg_http_service *service, struct bg_error *err)
 {
-	struct evhttp *server = evhttp_new(daemon->loop);
+	struct bg_http_server *server = *made = malloc(sizeof(*server));
 
-	if (!server || (tcp_address && !(awaited_address = strdup(tcp_address))))
+	if (!server)
 		return bg_fail_memory(err);
-	served = daemon;
-	evhttp_set_bevcb(server, make_channel, NULL);
-	evhttp_set_gencb(server, serve, NULL);
-	evhttp_set_timeout(server, IDLE_SECONDS);
-	evhttp_set_max_headers_size(server, HEADER_BYTES_MAX);
-	evhttp_set_max_body_size(server, 0);
+	*server = (struct bg_http_server){
+		.loop = loop, .http = evhttp_new(loop), .service = *service, .lacks_socket = true};
+	if (!server->http ||
+	    (service->tcp_address && !(server->awaited_address = strdup(service->tcp_address))))
+		return bg_fail_memory(err);
+	evhttp_set_bevcb(server->http, make_channel, server);
+	evhttp_set_gencb(server->http, serve, server);
+	evhttp_set_timeout(server->http, IDLE_SECONDS);
+	evhttp_set_max_headers_size(server->http, HEADER_BYTES_MAX);
+	evhttp_set_max_body_size(server->http, 0);
 	/* Nobody asked for the default port, and it may well be another instance's. */
-	if (!tcp_address && listen_on_tcp(server, default_tcp_address, err))
+	if (!service->tcp_address && listen_on_tcp(server, default_tcp_address, err))
 		bg_log("%s; going on without metrics over TCP", err->message);
-	lacks_socket = true;
 	try_listening(-1, 0, server);
 	return 0;
 }
 
-void bg_http_accept(void)
+void bg_http_accept(struct bg_http_server *server)
 {
-	is_accepting = true;
-	for (size_t i = 0; i < listener_count; i++)
-		evconnlistener_enable(listeners[i]);
+	server->is_accepting = true;
+	for (size_t i = 0; i < server->listener_count; i++)
+		evconnlistener_enable(server->listeners[i]);
 }
 
 void bg_http_stop(void)

@@ -1,106 +1,21 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-#include <stdarg.h>
 #include <sys/stat.h>
 
+#include "store/migration.h"
 #include "store/query.h"
 #include "store/sqlite_error.h"
 #include "store/sqlite_read_only.h"
 
-enum { APPLICATION_ID = 0x626c6774, CATALOG_FORMAT = 1, STATEMENTS_MAX = 48 };
+enum { APPLICATION_ID = 0x626c6774 };
 
 static const char schema[] =
 	"CREATE TABLE records (section TEXT, key TEXT, value TEXT NOT NULL,"
 	" PRIMARY KEY (section, key)) WITHOUT ROWID;"
-	"CREATE TABLE versions (number INTEGER PRIMARY KEY, created_at INTEGER NOT NULL,"
-	" summary TEXT NOT NULL);"
-	"CREATE TABLE lists (version INTEGER, name TEXT, id INTEGER NOT NULL, digest TEXT NOT NULL,"
-	" action TEXT NOT NULL, direction TEXT NOT NULL, silent INTEGER NOT NULL,"
-	" as_is INTEGER NOT NULL, origin TEXT NOT NULL, rules INTEGER NOT NULL,"
-	" changed_at INTEGER NOT NULL, PRIMARY KEY (version, name)) WITHOUT ROWID;"
 	"CREATE TABLE holds (kind INTEGER, key TEXT, owner TEXT, until INTEGER NOT NULL,"
 	" PRIMARY KEY (kind, key, owner)) WITHOUT ROWID;"
 	"CREATE INDEX ending_holds ON holds (until) WHERE until < 9223372036854775807;";
 
-struct bg_catalog {
-	sqlite3 *db;
-	char *path;
-	bool is_read_only;
-	struct {
-		const char *sql;
-		sqlite3_stmt *statement;
-	} prepared[STATEMENTS_MAX];
-};
-
-static int fail(const struct bg_catalog *catalog, struct bg_error *err)
-{
-	if (catalog->is_read_only && sqlite3_errcode(catalog->db) == SQLITE_READONLY)
-		return bg_sqlite_check_writable(catalog->path, err)
-			       ?: bg_fail(err, -EROFS,
-					  "%s has only just become writable: try again",
-					  catalog->path);
-	return bg_fail_sqlite(err, catalog->db, catalog->path);
-}
-
-static sqlite3_stmt *prepare(struct bg_catalog *catalog, const char *sql)
-{
-	size_t i = 0;
-
-	while (catalog->prepared[i].sql && catalog->prepared[i].sql != sql)
-		if (++i == STATEMENTS_MAX)
-			abort();
-	if (!catalog->prepared[i].statement)
-		sqlite3_prepare_v2(catalog->db, sql, -1, &catalog->prepared[i].statement, NULL);
-	catalog->prepared[i].sql = sql;
-	return catalog->prepared[i].statement;
-}
-
-struct bg_query bg_query_start(struct bg_catalog *catalog, struct bg_error *err, const char *sql,
-			       const char *types, ...)
-{
-	struct bg_query query = {catalog, prepare(catalog, sql), 0, err};
-	bool failed = !query.statement;
-	va_list args;
-
-	va_start(args, types);
-	for (int i = 0; !failed && types[i]; i++)
-		failed =
-			types[i] == 's'
-				? sqlite3_bind_text(query.statement, i + 1,
-						    va_arg(args, const char *), -1, SQLITE_STATIC)
-				: sqlite3_bind_int64(query.statement, i + 1, va_arg(args, int64_t));
-	va_end(args);
-	if (failed)
-		query.rc = fail(catalog, err);
-	return query;
-}
-
-bool bg_query_next(struct bg_query *query)
-{
-	int step = query->rc ? SQLITE_DONE : sqlite3_step(query->statement);
-
-	if (step != SQLITE_ROW && step != SQLITE_DONE)
-		query->rc = fail(query->catalog, query->err);
-	return step == SQLITE_ROW;
-}
-
-int bg_query_finish(struct bg_query *query)
-{
-	if (sqlite3_reset(query->statement) && !query->rc)
-		query->rc = fail(query->catalog, query->err);
-	return query->rc;
-}
-
-int bg_catalog_changes(const struct bg_catalog *catalog)
-{
-	return sqlite3_changes(catalog->db);
-}
-
-static int run_script(struct bg_catalog *catalog, const char *sql, struct bg_error *err)
-{
-	return sqlite3_exec(catalog->db, sql, NULL, NULL, NULL) ? fail(catalog, err) : 0;
-}
-
-int bg_catalog_begin(struct bg_catalog *catalog, struct bg_error *err)
+static int begin(struct bg_catalog *catalog, struct bg_error *err)
 {
 	return bg_execute(catalog, err, "BEGIN IMMEDIATE", "");
 }
@@ -114,16 +29,72 @@ int bg_catalog_end(struct bg_catalog *catalog, int rc, struct bg_error *err)
 	return rc;
 }
 
+static int stamp(struct bg_catalog *catalog, struct bg_error *err)
+{
+	char script[96];
+
+	snprintf(script, sizeof(script), "PRAGMA application_id = %d; PRAGMA user_version = %d",
+		 APPLICATION_ID, BG_CATALOG_FORMAT);
+	return bg_catalog_run_script(catalog, script, err);
+}
+
 static int create_schema(struct bg_catalog *catalog, struct bg_error *err)
 {
-	char stamp[96];
+	return bg_catalog_end(catalog, begin(catalog, err) ?: bg_catalog_run_script(catalog, schema, err) ?: stamp(catalog, err), err);
+}
 
-	snprintf(stamp, sizeof(stamp), "PRAGMA application_id = %d; PRAGMA user_version = %d",
-		 APPLICATION_ID, CATALOG_FORMAT);
-	return bg_catalog_end(catalog,
-			      bg_catalog_begin(catalog, err) ?: run_script(catalog, schema, err)
-							     ?: run_script(catalog, stamp, err),
-			      err);
+static int convert(struct bg_catalog *catalog, json_t *records, struct bg_error *err)
+{
+	int rc = records ? bg_catalog_read_stored_records(catalog, records, err)
+			 : bg_fail_memory(err);
+
+	for (int format = catalog->format; !rc && format < BG_CATALOG_FORMAT; format++)
+		rc = bg_migrations[format].convert(catalog, records, err);
+	return rc;
+}
+
+int bg_catalog_read_records(struct bg_catalog *catalog, json_t **records, struct bg_error *err)
+{
+	bg_autojson json_t *read = json_object();
+	int rc = convert(catalog, read, err);
+
+	if (!rc)
+		*records = bg_move(&read);
+	return rc;
+}
+
+/* A record that cannot be read stays as it is, so that it is still reported. */
+static void leave_out_damaged(json_t *records)
+{
+	const char *name, *key;
+	json_t *section, *value;
+	void *next;
+
+	json_object_foreach(records, name, section)
+		json_object_foreach_safe(section, next, key, value)
+			if (json_is_null(value))
+				json_object_del(section, key);
+}
+
+static int migrate(struct bg_catalog *catalog, struct bg_error *err)
+{
+	bg_autojson json_t *records = json_object();
+	int rc = begin(catalog, err) ?: convert(catalog, records, err);
+
+	leave_out_damaged(records);
+	for (int format = catalog->format; !rc && format < BG_CATALOG_FORMAT; format++)
+		rc = bg_catalog_run_script(catalog, bg_migrations[format].script, err);
+	rc = bg_catalog_end(catalog, rc ?: bg_catalog_write_records(catalog, records, err) ?: stamp(catalog, err), err);
+	if (!rc)
+		catalog->format = BG_CATALOG_FORMAT;
+	return rc;
+}
+
+int bg_catalog_begin(struct bg_catalog *catalog, struct bg_error *err)
+{
+	int rc = catalog->format < BG_CATALOG_FORMAT ? migrate(catalog, err) : 0;
+
+	return rc ?: begin(catalog, err);
 }
 
 static int check_format(struct bg_catalog *catalog, bool may_create, struct bg_error *err)
@@ -140,9 +111,12 @@ static int check_format(struct bg_catalog *catalog, bool may_create, struct bg_e
 	}
 	if (bg_query_finish(&query))
 		return query.rc;
-	if (format > CATALOG_FORMAT)
+	if (format > BG_CATALOG_FORMAT)
 		return bg_fail(err, -EPROTO, "%s has format %lld, which needs a later bloomgate",
 			       catalog->path, (long long)format);
+	if (format < 0)
+		return bg_fail(err, -EBADMSG, "%s is not a bloomgate catalog", catalog->path);
+	catalog->format = format ?: BG_CATALOG_FORMAT;
 	if (!format && !may_create)
 		return bg_fail(err, -EBADMSG, "%s is damaged: it is empty", catalog->path);
 	return format ? bg_sqlite_check(catalog->db, catalog->path, err)
@@ -164,11 +138,11 @@ static int connect_for_writing(struct bg_catalog *catalog, bool may_create, stru
 	bool is_new = may_create && (stat(catalog->path, &file) || !file.st_size);
 
 	if (sqlite3_open_v2(catalog->path, &catalog->db, flags, NULL))
-		return fail(catalog, err);
+		return bg_catalog_fail(catalog, err);
 	/* Setting auto_vacuum is a write, which a start on a full disk has no room for. */
-	return run_script(catalog, exclusive, err)
-		       ?: (is_new ? run_script(catalog, "PRAGMA auto_vacuum = FULL", err) : 0)
-		       ?: run_script(catalog, settings, err);
+	return bg_catalog_run_script(catalog, exclusive, err)
+		       ?: (is_new ? bg_catalog_run_script(catalog, "PRAGMA auto_vacuum = FULL", err) : 0)
+		       ?: bg_catalog_run_script(catalog, settings, err);
 }
 
 static int connect_to_file(struct bg_catalog *catalog, bool may_create, struct bg_error *err)
@@ -180,7 +154,7 @@ static int connect_to_file(struct bg_catalog *catalog, bool may_create, struct b
 
 static void disconnect(struct bg_catalog *catalog)
 {
-	for (size_t i = 0; i < STATEMENTS_MAX; i++)
+	for (size_t i = 0; i < BG_STATEMENTS_MAX; i++)
 		sqlite3_finalize(bg_move(&catalog->prepared[i].statement));
 	sqlite3_close(bg_move(&catalog->db));
 }

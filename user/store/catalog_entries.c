@@ -4,32 +4,33 @@
 static int visit_rows(struct bg_query query, bg_entry_visitor *visit, void *context)
 {
 	while (bg_query_next(&query)) {
-		struct bg_entry hold = {bg_query_integer(&query, 0) ? BG_ENTRY_ALLOW : BG_ENTRY_BAN,
-					bg_query_text(&query, 1), bg_query_text(&query, 2),
-					bg_query_integer(&query, 3)};
+		struct bg_entry entry = {bg_query_integer(&query, 0) ? BG_ENTRY_ALLOW
+								     : BG_ENTRY_BAN,
+					 bg_query_text(&query, 1), bg_query_text(&query, 2),
+					 bg_query_integer(&query, 3)};
 
-		query.rc = visit(&hold, context, query.err);
+		query.rc = visit(&entry, context, query.err);
 	}
 	return bg_query_finish(&query);
 }
 
-int bg_catalog_add_entry(struct bg_catalog *catalog, const struct bg_entry *hold,
+int bg_catalog_add_entry(struct bg_catalog *catalog, const struct bg_entry *entry,
 			 struct bg_error *err)
 {
 	return bg_execute(
 		catalog, err,
 		"INSERT INTO holds VALUES (?, ?, ?, ?)"
 		" ON CONFLICT DO UPDATE SET until = excluded.until WHERE excluded.until > until",
-		"issi", (int64_t)hold->kind, hold->key, hold->owner, hold->until);
+		"issi", (int64_t)entry->kind, entry->key, entry->owner, entry->until);
 }
 
-int bg_catalog_remove_entry(struct bg_catalog *catalog, const struct bg_entry *hold,
+int bg_catalog_remove_entry(struct bg_catalog *catalog, const struct bg_entry *entry,
 			    struct bg_error *err)
 {
 	return bg_execute(catalog, err,
 			  "DELETE FROM holds WHERE kind = ? AND key = ?"
 			  " AND coalesce(owner = ?, owner || ':' NOT GLOB '" BG_FLEET_OWNER ":*')",
-			  "iss", (int64_t)hold->kind, hold->key, hold->owner)
+			  "iss", (int64_t)entry->kind, entry->key, entry->owner)
 		       ?: bg_catalog_changes(catalog);
 }
 

@@ -1,57 +1,57 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "store/query.h"
 
-int bg_catalog_put(struct bg_catalog *catalog, const char *section, const char *key,
-		   const json_t *value, struct bg_error *err)
+bool bg_records_insert(json_t *records, const char *section, const char *key, json_t *value)
 {
-	bg_autofree char *text = value ? json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY) : NULL;
+	if (!json_object_get(records, section))
+		json_object_set_new_nocheck(records, section, json_object());
+	return !json_object_set_new_nocheck(json_object_get(records, section), key, value);
+}
 
-	if (!value)
+static int write_record(struct bg_catalog *catalog, const char *section, const char *key,
+			const json_t *value, struct bg_error *err)
+{
+	bg_autofree char *text = NULL;
+
+	if (json_is_null(value))
 		return bg_execute(catalog, err, "DELETE FROM records WHERE section = ? AND key = ?",
 				  "ss", section, key);
-	if (!text)
-		return bg_fail_memory(err);
-	return bg_execute(catalog, err, "REPLACE INTO records VALUES (?, ?, ?)", "sss", section,
-			  key, text);
+	text = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY);
+	return text ? bg_execute(catalog, err, "REPLACE INTO records VALUES (?, ?, ?)", "sss",
+				 section, key, text)
+		    : bg_fail_memory(err);
 }
 
-static int load_records(struct bg_catalog *catalog, const char *section, const char *key,
-			json_t **records, struct bg_error *err)
+int bg_catalog_write_records(struct bg_catalog *catalog, const json_t *records,
+			     struct bg_error *err)
+{
+	const char *name, *key;
+	json_t *section, *value;
+	int rc = 0;
+
+	json_object_foreach((json_t *)records, name, section)
+		json_object_foreach(section, key, value)
+			rc = rc ?: write_record(catalog, name, key, value, err);
+	return rc;
+}
+
+static json_t *parse_record(const char *text)
+{
+	json_error_t problem;
+	json_t *value = json_loads(text, JSON_DECODE_ANY, &problem);
+
+	return value || json_error_code(&problem) == json_error_out_of_memory ? value : json_null();
+}
+
+int bg_catalog_read_stored_records(struct bg_catalog *catalog, json_t *records,
+				   struct bg_error *err)
 {
 	struct bg_query query =
-		key ? bg_query_start(catalog, err,
-				     "SELECT key, value FROM records WHERE section = ? AND key = ?",
-				     "ss", section, key)
-		    : bg_query_start(catalog, err,
-				     "SELECT key, value FROM records WHERE section = ?", "s",
-				     section);
-	bg_autojson json_t *found = json_object();
+		bg_query_start(catalog, err, "SELECT section, key, value FROM records", "");
 
 	while (bg_query_next(&query))
-		if (json_object_set_new_nocheck(
-			    found, bg_query_text(&query, 0),
-			    json_loads(bg_query_text(&query, 1), JSON_DECODE_ANY, NULL)))
-			query.rc = bg_fail(err, -EBADMSG,
-					   "cannot read the catalog's record '%s' of %s",
-					   bg_quote_string(bg_query_text(&query, 0)).text, section);
-	if (bg_query_finish(&query))
-		return query.rc;
-	*records = bg_move(&found);
-	return *records ? 0 : bg_fail_memory(err);
-}
-
-int bg_catalog_section(struct bg_catalog *catalog, const char *section, json_t **records,
-		       struct bg_error *err)
-{
-	return load_records(catalog, section, NULL, records, err);
-}
-
-int bg_catalog_get(struct bg_catalog *catalog, const char *section, const char *key, json_t **value,
-		   struct bg_error *err)
-{
-	bg_autojson json_t *records = NULL;
-	int rc = load_records(catalog, section, key, &records, err);
-
-	*value = json_incref(json_object_get(records, key));
-	return rc;
+		if (!bg_records_insert(records, bg_query_text(&query, 0), bg_query_text(&query, 1),
+				       parse_record(bg_query_text(&query, 2))))
+			query.rc = bg_fail_memory(err);
+	return bg_query_finish(&query);
 }

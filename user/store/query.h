@@ -7,6 +7,19 @@
 
 #include "store/catalog.h"
 
+enum { BG_STATEMENTS_MAX = 48 };
+
+struct bg_catalog {
+	sqlite3 *db;
+	char *path;
+	bool is_read_only;
+	int format;
+	struct {
+		const char *sql;
+		sqlite3_stmt *statement;
+	} prepared[BG_STATEMENTS_MAX];
+};
+
 struct bg_query {
 	struct bg_catalog *catalog;
 	sqlite3_stmt *statement;
@@ -47,3 +60,10 @@ static inline int64_t bg_query_integer(const struct bg_query *query, int column)
 
 /* Rows that the last statement changed. */
 int bg_catalog_changes(const struct bg_catalog *catalog);
+
+/* Describes the last failure of the connection. */
+int bg_catalog_fail(const struct bg_catalog *catalog, struct bg_error *err);
+int bg_catalog_run_script(struct bg_catalog *catalog, const char *sql, struct bg_error *err);
+/* Adds the records as they are stored, before any migration. */
+int bg_catalog_read_stored_records(struct bg_catalog *catalog, json_t *records,
+				   struct bg_error *err);

@@ -1,20 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "store/version.h"
+#include "base/log.h"
+#include "store/segment_store.h"
 
 _Static_assert(BG_LIST_FIRST + BG_LISTS_MAX <= BG_LIST_IDS,
 	       "every list has a number in the kernel");
 
-const char *const bg_action_names[] = {"pass", "flag", "drop", "allow", NULL};
-const char *const bg_direction_names[] = {"both", "from", "to", NULL};
 const char *const bg_origin_names[] = {"local", "config", "fleet", NULL};
-
-int bg_name_index(const char *const names[], const char *name)
-{
-	for (int i = 0; names[i]; i++)
-		if (!strcasecmp(names[i], name))
-			return i;
-	return -1;
-}
 
 void bg_version_free(struct bg_version *version)
 {
@@ -76,17 +68,61 @@ bool bg_list_equals(const struct bg_list *a, const struct bg_list *b)
 {
 	if (!a || !b)
 		return a == b;
-	return !strcmp(a->digest.hex, b->digest.hex) && a->action == b->action &&
-	       a->direction == b->direction && a->silent == b->silent && a->as_is == b->as_is &&
+	return !strcmp(a->digest.hex, b->digest.hex) &&
+	       bg_options_equal(bg_list_option_table, &a->options, &b->options) &&
 	       a->origin == b->origin;
 }
 
 json_t *bg_list_json(const struct bg_list *list)
 {
-	return json_pack("{sssssssbsbsssIsssI}", "name", list->name, "action",
-			 bg_action_names[list->action], "direction",
-			 bg_direction_names[list->direction], "silent", list->silent, "as_is",
-			 list->as_is, "origin", bg_origin_names[list->origin], "rules",
-			 (json_int_t)list->rules, "digest", list->digest.hex, "changed_at",
-			 (json_int_t)list->changed_at);
+	json_t *described = json_pack("{ss}", "name", list->name);
+
+	json_object_update_new(described, bg_options_encode(bg_list_option_table, &list->options));
+	json_object_update_new(
+		described, json_pack("{ss sI ss sI}", "origin", bg_origin_names[list->origin],
+				     "rules", (json_int_t)list->rules, "digest", list->digest.hex,
+				     "changed_at", (json_int_t)list->changed_at));
+	return described;
+}
+
+int bg_list_open(struct bg_list *list, struct bg_error *err)
+{
+	struct bg_segment *segment;
+	int rc;
+
+	if (list->segment && !bg_segment_is_intact(list->segment))
+		bg_segment_close(bg_move(&list->segment));
+	if (list->segment && !strcmp(list->segment->digest.hex, list->digest.hex))
+		return 0;
+	rc = bg_segment_store_open(&list->digest, &segment, err);
+	list->unreadable = rc == -EBADMSG || rc == -ENOENT ? 0 : -rc;
+	if (list->unreadable)
+		return bg_fail_in(err, -EIO, "list '%s' cannot be read", list->name);
+	if (rc)
+		return bg_fail_in(err, -EBADMSG, "list '%s' must be pushed again or removed",
+				  list->name);
+	bg_segment_close(list->segment);
+	list->segment = segment;
+	return 0;
+}
+
+const struct bg_segment *bg_list_segment(struct bg_list *list)
+{
+	struct bg_error err;
+
+	if (list->segment && !bg_segment_is_intact(list->segment) && bg_list_open(list, &err))
+		bg_log("%s", err.message);
+	return list->segment;
+}
+
+bool bg_list_filters_names(const struct bg_list *list)
+{
+	return list->segment && list->options.action != BG_ALLOW &&
+	       list->segment->rules.domains.count + list->segment->rules.urls.count;
+}
+
+bool bg_list_is_whole(const struct bg_list *list)
+{
+	return list->segment && !strcmp(list->segment->digest.hex, list->digest.hex) &&
+	       bg_segment_is_intact(list->segment);
 }

@@ -7,28 +7,21 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "datapath/policy.h"
+#include "model/list.h"
 #include "store/segment.h"
-
-enum bg_direction { BG_DIRECTION_BOTH, BG_DIRECTION_FROM, BG_DIRECTION_TO };
 
 /* Who may edit a list. */
 enum bg_origin { BG_ORIGIN_LOCAL, BG_ORIGIN_CONFIG, BG_ORIGIN_FLEET };
 
-/* Indexed by the enums, and ended by NULL. They are stored in the catalog. */
-extern const char *const bg_action_names[], *const bg_direction_names[], *const bg_origin_names[];
-
-/* The index of `name`, or -1. */
-int bg_name_index(const char *const names[], const char *name);
+/* Indexed by the enum, and ended by NULL. They are stored in the catalog. */
+extern const char *const bg_origin_names[];
 
 struct bg_list {
-	/* Room for a prefix that tells fleet lists from local ones. */
-	char name[BG_LABEL_MAX + 17];
+	char name[BG_LIST_NAME_SIZE];
 	/* Its number in the kernel, kept for as long as it exists. */
 	uint32_t id;
 	struct bg_digest digest;
-	enum bg_action action;
-	enum bg_direction direction;
-	bool silent, as_is;
+	struct bg_list_options options;
 	enum bg_origin origin;
 	uint64_t rules;
 	/* When its rules last changed, in seconds since 1970. */
@@ -38,8 +31,6 @@ struct bg_list {
 	/* If its own could not be opened though it is neither damaged nor missing: the errno. */
 	int unreadable;
 };
-
-enum { BG_LISTS_MAX = 1000 };
 
 struct bg_version {
 	uint64_t number;
@@ -62,13 +53,21 @@ json_t *bg_list_json(const struct bg_list *list);
 /* The same rules and options. Either may be NULL, for a list that does not exist. */
 bool bg_list_equals(const struct bg_list *a, const struct bg_list *b);
 
+/* Makes `list->segment` the list's own and safe to read, opening it again if need be. */
+int bg_list_open(struct bg_list *list, struct bg_error *err);
+/* The segment, or NULL if it is damaged. For reading within one turn of the loop. */
+const struct bg_segment *bg_list_segment(struct bg_list *list);
+/* Whether the list's own rules are open and sound. */
+bool bg_list_is_whole(const struct bg_list *list);
+bool bg_list_filters_names(const struct bg_list *list);
+
 static inline bg_verdict bg_list_verdict(const struct bg_list *list)
 {
-	return bg_verdict_of(list->action, list->id, list->silent);
+	return bg_verdict_of(list->options.action, list->id, list->options.silent);
 }
 
 /* Whether it loses private blocks, connected subnets and over-broad rules. */
 static inline bool bg_list_is_guarded(const struct bg_list *list)
 {
-	return !list->as_is && list->action != BG_ALLOW;
+	return !list->options.as_is && list->options.action != BG_ALLOW;
 }

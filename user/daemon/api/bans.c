@@ -2,8 +2,7 @@
 
 /* `ban`, `allow`, their opposites, and `bans`. */
 
-#include "daemon/core/clock.h"
-#include "daemon/fleet/fleet.h"
+#include "daemon/api/api.h"
 
 enum { PAGE_ROWS = 1000 };
 
@@ -26,62 +25,35 @@ static void reply_to_edit(int rc, const struct bg_error *err, json_t *result, vo
 static int read_edit(struct bg_entry_edit *edit, const struct bg_request *request,
 		     struct bg_error *err)
 {
-	const char *owner = bg_option_string(request, "owner");
+	const char *owner = bg_request_string(request, "owner");
 	int64_t ttl = 0;
-	int rc = bg_option_duration(request, "ttl", &ttl, err)
-			 ?: bg_option_switch(request, "force", &edit->force, err)
+	int rc = bg_request_duration(request, "ttl", &ttl, err)
+			 ?: bg_request_switch(request, "force", &edit->force, err)
 			 ?: bg_lockout_from_request(&edit->lockout, request, err)
 			 ?: (owner ? bg_check_label("an owner's name", owner, err) : 0);
 
 	if (!rc && owner && bg_owner_is_fleet(owner))
 		rc = bg_fail(err, -EINVAL,
 			     "the owner '" BG_FLEET_OWNER "' is reserved: use --fleet");
-	edit->until = ttl ? bg_steady_ms() + ttl : BG_ENTRY_FOREVER;
+	edit->until = ttl ? bg_steady_ms(&bg_api_of(request)->core->clock) + ttl : BG_ENTRY_FOREVER;
 	bg_copy_string(edit->owner, owner ?: "");
 	return rc;
-}
-
-struct owned_keys {
-	const struct bg_entry_edit *edit;
-	struct bg_buffer lines;
-};
-
-static int note_owned(const struct bg_entry *hold, void *context, struct bg_error *err)
-{
-	struct owned_keys *owned = context;
-	const struct bg_entry_edit *edit = owned->edit;
-
-	if (hold->kind == edit->kind &&
-	    (!strcmp(hold->owner, edit->owner) ||
-	     (edit->force && !edit->owner[0] && !bg_owner_is_fleet(hold->owner))))
-		bg_buffer_printf(&owned->lines, "%s\n", hold->key);
-	return owned->lines.failed ? bg_fail_memory(err) : 0;
 }
 
 static int edit_holds(struct bg_request *request, enum bg_entry_kind kind, bool remove,
 		      struct bg_error *err)
 {
 	struct bg_entry_edit edit = {kind, remove};
-	struct owned_keys owned = {&edit};
+	const struct bg_publisher *publisher;
 	const char *lines;
 	size_t length;
-	bool all = false, fleet = false;
-	int rc = read_edit(&edit, request, err) ?: bg_option_switch(request, "all", &all, err) ?: bg_fleet_is_requested(request, &fleet, err) ?: bg_request_body(request, &lines, &length, err);
+	bool all = false;
+	int rc = read_edit(&edit, request, err) ?: bg_request_switch(request, "all", &all, err) ?: bg_request_publisher(request, &publisher, err) ?: bg_request_body(request, &lines, &length, err);
 
-	if (!rc && fleet) {
-		bg_fleet_publish_entries(&edit, all, (struct bg_span){lines, lines + length},
-					 reply_to_edit, request);
-		return 0;
-	}
-	if (!rc && all) {
-		rc = bg_catalog_entries_after(request->daemon->catalog, NULL, -1, note_owned,
-					      &owned, err);
-		lines = bg_buffer_string(&owned.lines);
-		length = owned.lines.length;
-	}
 	if (!rc)
-		bg_entries_submit(request->daemon, &edit, lines, length, reply_to_edit, request);
-	bg_buffer_free(&owned.lines);
+		publisher->submit_entries(publisher, &edit, all,
+					  (struct bg_span){lines, lines + length}, reply_to_edit,
+					  request);
 	return rc;
 }
 
@@ -120,7 +92,7 @@ static int write_hold(const struct bg_entry *hold, void *context, bg_unused stru
 {
 	struct listing *listing = context;
 	const char *kind = hold->kind == BG_ENTRY_BAN ? "ban" : "allow";
-	const char *only = bg_option_string(listing->stream.request, "owner");
+	const char *only = bg_request_string(listing->stream.request, "owner");
 	long long seconds =
 		hold->until == BG_ENTRY_FOREVER ? 0 : (hold->until - listing->now + 999) / 1000;
 	struct bg_buffer *out = listing->out;
@@ -157,9 +129,9 @@ static enum bg_reply_stream_step write_page(struct bg_reply_stream *stream, stru
 		bg_buffer_puts(out, "{\"bans\":[");
 	listing->out = out;
 	listing->rows = 0;
-	listing->now = bg_steady_ms();
-	if (bg_catalog_entries_after(stream->request->daemon->catalog, &after, PAGE_ROWS,
-				     write_hold, listing, &err))
+	listing->now = bg_steady_ms(&bg_api_of(stream->request)->core->clock);
+	if (bg_catalog_entries_after(bg_bans_catalog(bg_api_of(stream->request)->bans), &after,
+				     PAGE_ROWS, write_hold, listing, &err))
 		return BG_STREAM_FAILED;
 	if (listing->rows == PAGE_ROWS)
 		return BG_STREAM_MORE;
@@ -183,7 +155,7 @@ static int list_holds(struct bg_request *request, struct bg_error *err)
 				    &listing->stream);
 }
 
-static const struct bg_route routes[] = {
+const struct bg_route bg_ban_routes[] = {
 	{EVHTTP_REQ_POST, "/v1/ban", BG_ACCESS_ROOT, ban, "ttl owner force ssh fleet"},
 	{EVHTTP_REQ_POST, "/v1/unban", BG_ACCESS_ROOT, unban, "owner all force ssh fleet"},
 	{EVHTTP_REQ_POST, "/v1/allow", BG_ACCESS_ROOT, allow, "ttl owner force ssh fleet"},
@@ -191,5 +163,3 @@ static const struct bg_route routes[] = {
 	{EVHTTP_REQ_GET, "/v1/bans", BG_ACCESS_READ, list_holds, "owner"},
 	{0},
 };
-
-const struct bg_module bg_bans_module = {routes};

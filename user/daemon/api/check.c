@@ -3,10 +3,8 @@
 /* `check` and `why`. */
 
 #include "base/clock.h"
-#include "daemon/core/metrics.h"
-#include "daemon/core/status.h"
+#include "daemon/api/api.h"
 #include "daemon/enforce/lookup.h"
-#include "http/http.h"
 #include "rule/lines.h"
 
 enum { KEYS_AT_ONCE = 16 };
@@ -21,20 +19,18 @@ struct answer {
 	struct bg_error err;
 };
 
-static struct bg_segment_reads segment_reads;
-
-static void read_keys(struct bg_lookup *judge, struct answer *answers, size_t count)
+static void read_keys(struct bg_lookup *lookup, struct answer *answers, size_t count)
 {
 	for (struct answer *each = answers; each < answers + count; each++)
 		each->unreadable = bg_key_parse(&each->parsed, each->key.at,
 						bg_span_length(each->key), &each->err);
 	for (struct answer *each = answers; each < answers + count; each++)
 		if (!each->unreadable)
-			bg_lookup_prefetch(judge, &each->parsed);
+			bg_lookup_prefetch(lookup, &each->parsed);
 }
 
 /* The verdict on a key that has been read, or -1. */
-static int answer_key(struct bg_lookup *judge, struct answer *answer)
+static int answer_key(struct bg_lookup *lookup, struct answer *answer)
 {
 	const struct bg_list *list;
 	enum bg_action verdict;
@@ -47,15 +43,16 @@ static int answer_key(struct bg_lookup *judge, struct answer *answer)
 		answer->rule = answer->err.message;
 		return -1;
 	}
-	ruling = bg_lookup_key(judge, &answer->parsed);
-	verdict = bg_lookup_action(judge, ruling);
+	ruling = bg_lookup_key(lookup, &answer->parsed);
+	verdict = bg_lookup_action(lookup, ruling);
 	answer->verdict = bg_action_names[verdict];
 	if (!ruling)
 		return verdict;
-	list = bg_lookup_list(judge, bg_verdict_list(ruling));
-	answer->list = list ? list->name
-			    : bg_list_name(&judge->daemon->live.version, bg_verdict_list(ruling));
-	if (bg_lookup_rule(judge, &answer->parsed, ruling, &rule)) {
+	list = bg_lookup_list(lookup, bg_verdict_list(ruling));
+	answer->list =
+		list ? list->name
+		     : bg_list_name(&lookup->active->ruleset.version, bg_verdict_list(ruling));
+	if (bg_lookup_rule(lookup, &answer->parsed, ruling, &rule)) {
 		bg_rule_format(&rule, answer->rule_text);
 		answer->rule = answer->rule_text;
 	}
@@ -99,26 +96,26 @@ static void write_json(struct bg_buffer *out, const struct answer *answer, bool 
 
 static int check(struct bg_request *request, struct bg_error *err)
 {
-	const char *one = bg_option_string(request, "key"), *body = one;
+	const char *one = bg_request_string(request, "key"), *body = one;
 	size_t length = one ? strlen(one) : 0, line = 0, matched = 0, errors = 0;
 	bool as_text = bg_request_wants_text(request);
 	int rc = one ? 0 : bg_request_body(request, &body, &length, err);
 	struct bg_span lines = {body, body + length};
 	struct bg_buffer out = {0};
 	struct answer answers[KEYS_AT_ONCE];
-	struct bg_lookup judge;
+	struct bg_lookup lookup;
 
 	if (rc)
 		return rc;
-	bg_lookup_init(&judge, request->daemon);
+	bg_lookup_init(&lookup, bg_api_of(request)->active);
 	bg_buffer_reserve(&out, 2 * length);
 	for (size_t count = KEYS_AT_ONCE; count == KEYS_AT_ONCE;) {
 		for (count = 0;
 		     count < KEYS_AT_ONCE && bg_next_key_line(&lines, &answers[count].key, &line);)
 			count++;
-		read_keys(&judge, answers, count);
+		read_keys(&lookup, answers, count);
 		for (size_t i = 0; i < count; i++) {
-			int verdict = answer_key(&judge, &answers[i]);
+			int verdict = answer_key(&lookup, &answers[i]);
 
 			matched += verdict > BG_PASS;
 			errors += verdict < 0;
@@ -134,7 +131,7 @@ static int check(struct bg_request *request, struct bg_error *err)
 }
 
 struct explanation {
-	struct bg_lookup judge;
+	struct bg_lookup lookup;
 	const struct answer *answer;
 	json_t *matches;
 };
@@ -144,10 +141,11 @@ static bool explain_match(const struct bg_match *match, void *context)
 	struct explanation *explanation = context;
 	const struct answer *answer = explanation->answer;
 	uint32_t id = bg_verdict_list(match->ruling);
-	const struct bg_list *list = bg_lookup_list(&explanation->judge, id);
-	const char *name = bg_list_name(&explanation->judge.daemon->live.version, id);
+	const struct bg_list *list = bg_lookup_list(&explanation->lookup, id);
+	const char *name = bg_list_name(&explanation->lookup.active->ruleset.version, id);
 	const char *reason = id == BG_LIST_PROTECTION
-				     ? bg_exemptions_reason(match->rule->kind, match->rule->range)
+				     ? bg_exemptions_reason(explanation->lookup.active->exemptions,
+							    match->rule->kind, match->rule->range)
 				     : match->void_because;
 	char text[BG_RULE_TEXT_MAX];
 	json_t *entry;
@@ -161,7 +159,8 @@ static bool explain_match(const struct bg_match *match, void *context)
 		match->rule->exception ? "exception"
 				       : bg_action_names[bg_verdict_action(match->ruling)],
 		"direction",
-		bg_direction_names[list && bg_rule_is_address(match->rule) ? list->direction : 0],
+		bg_direction_names[list && bg_rule_is_address(match->rule) ? list->options.direction
+									   : 0],
 		"applies", !match->void_because, "wins", wins, "reason", reason);
 	if (match->until && match->until != BG_FOREVER)
 		json_object_set_new(entry, "seconds_left",
@@ -172,41 +171,40 @@ static bool explain_match(const struct bg_match *match, void *context)
 
 static int why(struct bg_request *request, struct bg_error *err)
 {
-	struct answer answer = {bg_span_trim(bg_span_of(bg_option_string(request, "key") ?: ""))};
+	struct answer answer = {bg_span_trim(bg_span_of(bg_request_string(request, "key") ?: ""))};
 	struct explanation explanation = {.answer = &answer};
 	char text[BG_RULE_TEXT_MAX];
 
-	bg_lookup_init(&explanation.judge, request->daemon);
-	read_keys(&explanation.judge, &answer, 1);
-	if (answer_key(&explanation.judge, &answer) < 0)
+	bg_lookup_init(&explanation.lookup, bg_api_of(request)->active);
+	read_keys(&explanation.lookup, &answer, 1);
+	if (answer_key(&explanation.lookup, &answer) < 0)
 		return bg_fail(err, -EINVAL, "'%s': %s",
 			       bg_quote(answer.key.at, bg_span_length(answer.key)).text,
 			       answer.rule);
 	explanation.matches = json_array();
-	bg_lookup_matches(&explanation.judge, &answer.parsed, explain_match, &explanation,
-			  &segment_reads);
+	bg_lookup_matches(&explanation.lookup, &answer.parsed, explain_match, &explanation,
+			  &bg_api_of(request)->segment_reads);
 	bg_rule_format(&answer.parsed, text);
-	return bg_reply_json(request,
-			     json_pack("{sossss?ss?sIsbso}", "key", bg_json_text(text), "verdict",
-				       answer.verdict, "list", answer.list, "rule", answer.rule,
-				       "version", (json_int_t)request->daemon->live.version.number,
-				       "paused", explanation.judge.paused, "matches",
-				       explanation.matches));
+	return bg_reply_json(
+		request,
+		json_pack("{sossss?ss?sIsbso}", "key", bg_json_text(text), "verdict",
+			  answer.verdict, "list", answer.list, "rule", answer.rule, "version",
+			  (json_int_t)bg_api_of(request)->active->ruleset.version.number, "paused",
+			  explanation.lookup.paused, "matches", explanation.matches));
 }
 
-static void describe(bg_unused struct bg_daemon *daemon, json_t *status)
+static void describe(void *part, json_t *status)
 {
-	struct bg_gate_counts counts = {segment_reads.skipped, segment_reads.wasted};
+	struct bg_segment_reads reads = ((struct bg_api *)part)->segment_reads;
+	struct bg_gate_counts counts = {reads.skipped, reads.wasted};
 
 	json_object_set_new(status, "segment_reads",
-			    json_pack("{sIsIsIsf}", "skipped", (json_int_t)segment_reads.skipped,
-				      "found", (json_int_t)segment_reads.found, "wasted",
-				      (json_int_t)segment_reads.wasted, "observed_rate",
-				      bg_observed_rate(counts)));
+			    json_pack("{sIsIsIsf}", "skipped", (json_int_t)reads.skipped, "found",
+				      (json_int_t)reads.found, "wasted", (json_int_t)reads.wasted,
+				      "observed_rate", bg_observed_rate(counts)));
 }
 
-static void measure(bg_unused struct bg_daemon *daemon, const json_t *status,
-		    struct bg_metrics *metrics)
+static void measure(bg_unused void *part, const json_t *status, struct bg_metrics *metrics)
 {
 	static const struct bg_metric_member members[] = {
 		{"skipped",
@@ -227,11 +225,11 @@ static void measure(bg_unused struct bg_daemon *daemon, const json_t *status,
 	bg_measure_members(metrics, members, json_object_get(status, "segment_reads"));
 }
 
-static const struct bg_route routes[] = {
+const struct bg_route bg_check_routes[] = {
 	{EVHTTP_REQ_GET, "/v1/check", BG_ACCESS_READ, check, "key"},
 	{EVHTTP_REQ_POST, "/v1/check", BG_ACCESS_READ, check},
 	{EVHTTP_REQ_GET, "/v1/why", BG_ACCESS_READ, why, "key"},
 	{0},
 };
 
-const struct bg_module bg_check_module = {routes, .describe = describe, .measure = measure};
+const struct bg_module bg_check_report = {.describe = describe, .measure = measure};

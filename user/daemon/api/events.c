@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 
-/* `watch`: events as JSON lines, for as long as the client stays. */
+/* `watch`, which gets events as JSON lines for as long as the client stays, and `top`. */
 
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "daemon/events/events.h"
-#include "http/http.h"
+#include "daemon/api/api.h"
+#include "daemon/events/offenders.h"
 
 /* A watcher holds at most twice the backlog: one that is being sent, and one that is filling. */
 enum { BACKLOG_BYTES = 512 << 10, NOTICE_MS = 1000 };
@@ -15,12 +15,13 @@ struct watcher {
 	struct bg_reply_stream stream;
 	struct bg_listener listener;
 	struct bg_buffer backlog;
+	struct bg_events *events;
 	int64_t noticed_at;
 };
 
 static struct watcher *watcher_of(struct bg_listener *listener)
 {
-	return (struct watcher *)((char *)listener - offsetof(struct watcher, listener));
+	return bg_container_of(listener, struct watcher, listener);
 }
 
 static void queue_event(struct bg_listener *listener, const struct bg_told_event *event)
@@ -28,7 +29,7 @@ static void queue_event(struct bg_listener *listener, const struct bg_told_event
 	struct bg_buffer *backlog = &watcher_of(listener)->backlog;
 
 	if (backlog->length >= BACKLOG_BYTES) {
-		bg_events_leave_out(listener, BG_LOSS_SLOW_WATCHER);
+		bg_events_leave_out(watcher_of(listener)->events, listener, BG_LOSS_SLOW_WATCHER);
 		return;
 	}
 	bg_buffer_append(backlog, event->line.data, event->line.length);
@@ -57,7 +58,7 @@ static void dismiss(struct bg_reply_stream *stream)
 {
 	struct watcher *watcher = (struct watcher *)stream;
 
-	bg_events_leave(stream->request->daemon, &watcher->listener);
+	bg_events_leave(watcher->events, &watcher->listener);
 	bg_buffer_free(&watcher->backlog);
 	free(watcher);
 }
@@ -68,14 +69,20 @@ static int watch(struct bg_request *request, struct bg_error *err)
 
 	if (!watcher)
 		return bg_fail_memory(err);
-	*watcher = (struct watcher){{send_backlog, dismiss}, {queue_event, wake}};
-	bg_events_listen(request->daemon, &watcher->listener);
+	*watcher = (struct watcher){.stream = {send_backlog, dismiss},
+				    .listener = {queue_event, wake},
+				    .events = bg_api_of(request)->events};
+	bg_events_listen(watcher->events, &watcher->listener);
 	return bg_reply_with_stream(request, BG_JSON_LINES_TYPE, &watcher->stream);
 }
 
-static const struct bg_route routes[] = {
+static int get_offenders(struct bg_request *request, bg_unused struct bg_error *err)
+{
+	return bg_reply_json(request, bg_offenders_describe(bg_api_of(request)->offenders));
+}
+
+const struct bg_route bg_event_routes[] = {
+	{EVHTTP_REQ_GET, "/v1/offenders", BG_ACCESS_READ, get_offenders},
 	{EVHTTP_REQ_GET, "/v1/events", BG_ACCESS_READ, watch},
 	{0},
 };
-
-const struct bg_module bg_watch_module = {routes};

@@ -2,44 +2,44 @@
 
 /* `lists`, `show` and `remove`. */
 
-#include "daemon/core/metrics.h"
-#include "daemon/core/status.h"
-#include "daemon/fleet/fleet.h"
-#include "daemon/sources/subscriptions.h"
+#include "daemon/api/api.h"
+#include "daemon/sources/source.h"
 
-static json_t *describe_list(struct bg_daemon *daemon, const struct bg_list *list)
+static json_t *describe_list(const struct bg_api *api, const struct bg_list *list)
 {
 	const struct bg_segment *segment = list->segment;
 	json_t *entry = bg_list_json(list);
 	struct bg_list_counters counters;
 
-	bg_datapath_sum(daemon->live.datapath, "bg_list_counts", list->id, &counters,
+	bg_datapath_sum(api->active->ruleset.datapath, "bg_list_counts", list->id, &counters,
 			sizeof(counters));
 	json_object_set_new(entry, "drop", bg_traffic_json(counters.dropped));
 	json_object_set_new(entry, "flag", bg_traffic_json(counters.flagged));
 	json_object_set_new(
 		entry, "damaged",
 		json_boolean(!segment || strcmp(segment->digest.hex, list->digest.hex) != 0));
-	bg_subscriptions_describe(daemon, list, entry);
+	json_object_update_new(entry, bg_source_describe(api->core, list->name));
 	return entry;
 }
 
-static json_t *describe_lists(struct bg_daemon *daemon)
+static json_t *describe_lists(const struct bg_api *api)
 {
 	json_t *all = json_array();
 
-	bg_array_each(list, &daemon->live.version.lists)
-		json_array_append_new(all, describe_list(daemon, list));
+	bg_array_each(list, &api->active->ruleset.version.lists)
+		json_array_append_new(all, describe_list(api, list));
 	return all;
 }
 
 static int get_lists(struct bg_request *request, bg_unused struct bg_error *err)
 {
-	struct bg_daemon *daemon = request->daemon;
+	const struct bg_api *api = bg_api_of(request);
+	json_t *lists = describe_lists(api);
 
-	return bg_reply_json(request,
-			     json_pack("{sIso}", "version", (json_int_t)daemon->live.version.number,
-				       "lists", describe_lists(daemon)));
+	bg_api_reveal_sources(request, lists);
+	return bg_reply_json(request, json_pack("{sIso}", "version",
+						(json_int_t)api->active->ruleset.version.number,
+						"lists", lists));
 }
 
 struct showing {
@@ -91,7 +91,8 @@ static void free_showing(struct bg_reply_stream *stream)
 
 static int show_list(struct bg_request *request, struct bg_error *err)
 {
-	struct bg_list *list = bg_version_find(&request->daemon->live.version, request->name);
+	struct bg_list *list =
+		bg_version_find(&bg_api_of(request)->active->ruleset.version, request->name);
 	bool as_text = bg_request_wants_text(request);
 	struct showing *showing;
 	int rc = list ? bg_list_open(list, err)
@@ -106,7 +107,9 @@ static int show_list(struct bg_request *request, struct bg_error *err)
 	*showing = (struct showing){{write_rules, free_showing},
 				    bg_segment_ref(list->segment),
 				    0,
-				    as_text ? NULL : describe_list(request->daemon, list)};
+				    as_text ? NULL : describe_list(bg_api_of(request), list)};
+	if (showing->list && bg_request_is_root(request))
+		bg_source_reveal(bg_api_of(request)->core, list->name, showing->list);
 	return bg_reply_with_stream(request, as_text ? BG_TEXT_TYPE : BG_JSON_TYPE,
 				    &showing->stream);
 }
@@ -114,33 +117,30 @@ static int show_list(struct bg_request *request, struct bg_error *err)
 static int remove_list(struct bg_request *request, struct bg_error *err)
 {
 	bg_scoped(bg_change_release) struct bg_change *change =
-		bg_change_new(request->daemon, "remove %s", request->name);
+		bg_change_new("remove %s", request->name);
 	struct bg_update *update = change ? bg_change_add(change, request->name) : NULL;
-	int rc = update ? bg_lockout_from_request(&change->lockout, request, err)
-				  ?: bg_fleet_claim(change, request, err)
-			: bg_fail_memory(err);
+	int rc = update ? bg_change_from_request(change, request, err) : bg_fail_memory(err);
 
 	if (rc)
 		return rc;
-	update->remove = true;
-	change->done = bg_change_reply;
-	change->context = request;
-	bg_change_submit(bg_move(&change));
+	update->remove = change->is_way_back = true;
+	bg_api_submit(request, bg_move(&change));
 	return 0;
 }
 
-static void describe(struct bg_daemon *daemon, json_t *status)
+static void describe(void *part, json_t *status)
 {
-	json_t *all = describe_lists(daemon), *entry;
+	const struct bg_api *api = part;
+	json_t *all = describe_lists(api), *entry;
 	size_t i;
 
 	json_array_foreach(all, i, entry)
 		if (bg_json_bool(entry, "damaged") &&
-		    daemon->live.version.lists.items[i].unreadable)
+		    api->active->ruleset.version.lists.items[i].unreadable)
 			bg_status_attention(
 				status, "the stored rules of list '%s' cannot be read: %s",
 				bg_json_string(entry, "name"),
-				strerror(daemon->live.version.lists.items[i].unreadable));
+				strerror(api->active->ruleset.version.lists.items[i].unreadable));
 		else if (bg_json_bool(entry, "damaged"))
 			bg_status_attention(
 				status,
@@ -165,8 +165,7 @@ static void measure_traffic(struct bg_metrics *metrics, const char *name, const 
 				   "verdict", bg_action_names[verdict]);
 }
 
-static void measure(bg_unused struct bg_daemon *daemon, const json_t *status,
-		    struct bg_metrics *metrics)
+static void measure(void *part, const json_t *status, struct bg_metrics *metrics)
 {
 	static const struct bg_metric_member members[] = {
 		{"rules", {"list_rules", BG_GAUGE, "Rules in the list."}},
@@ -177,6 +176,7 @@ static void measure(bg_unused struct bg_daemon *daemon, const json_t *status,
 		 {"list_damaged", BG_GAUGE, "1 if the list's stored rules cannot be read."}},
 		{0},
 	};
+	bg_autojson json_t *bans = NULL;
 	json_t *entry;
 	size_t i;
 
@@ -184,14 +184,15 @@ static void measure(bg_unused struct bg_daemon *daemon, const json_t *status,
 		bg_measure_members(metrics, members, entry, "list", bg_json_string(entry, "name"));
 		measure_traffic(metrics, bg_json_string(entry, "name"), entry);
 	}
-	measure_traffic(metrics, "@bans", json_object_get(status, "bans"));
+	bans = bg_bans_traffic(((struct bg_api *)part)->bans);
+	measure_traffic(metrics, "@bans", bans);
 }
 
-static const struct bg_route routes[] = {
+const struct bg_route bg_list_routes[] = {
 	{EVHTTP_REQ_GET, "/v1/lists", BG_ACCESS_READ, get_lists},
 	{EVHTTP_REQ_GET, "/v1/lists/*", BG_ACCESS_READ, show_list},
 	{EVHTTP_REQ_DELETE, "/v1/lists/*", BG_ACCESS_ROOT, remove_list, "force ssh fleet"},
 	{0},
 };
 
-const struct bg_module bg_lists_module = {routes, .describe = describe, .measure = measure};
+const struct bg_module bg_list_report = {.describe = describe, .measure = measure};

@@ -2,42 +2,40 @@
 
 /* Tells `bloomgate replay` which maps to read. The replay itself runs in the caller's process. */
 
+#include "daemon/api/api.h"
 #include "daemon/enforce/lookup.h"
-#include "http/http.h"
 
 static json_t *list_json(uint32_t id, const char *name, enum bg_action action)
 {
 	return json_pack("{si ss ss}", "id", id, "name", name, "action", bg_action_names[action]);
 }
 
-static json_int_t overlay_map(const struct bg_daemon *daemon, enum bg_overlay_id id)
+static json_int_t overlay_map(const struct bg_active *active, enum bg_overlay_id id)
 {
-	return bg_overlay_info(daemon->overlays[id]).map_id;
+	return bg_overlay_info(active->overlays[id]).map_id;
 }
 
 static int get_plan(struct bg_request *request, bg_unused struct bg_error *err)
 {
-	const struct bg_daemon *daemon = request->daemon;
-	const struct bg_ruleset *live = &daemon->live;
-	struct bg_features features = bg_datapath_features(live->datapath);
+	const struct bg_active *active = bg_api_of(request)->active;
+	const struct bg_ruleset *ruleset = &active->ruleset;
+	struct bg_features features = bg_datapath_features(ruleset->datapath);
 	json_t *lists =
-		json_pack("[o]", list_json(BG_LIST_BANS, bg_list_name(&live->version, BG_LIST_BANS),
-					   BG_DROP));
+		json_pack("[o]", list_json(BG_LIST_BANS,
+					   bg_list_name(&ruleset->version, BG_LIST_BANS), BG_DROP));
 
-	bg_array_each(list, &live->version.lists)
-		json_array_append_new(lists, list_json(list->id, list->name, list->action));
+	bg_array_each(list, &ruleset->version.lists)
+		json_array_append_new(lists, list_json(list->id, list->name, list->options.action));
 	return bg_reply_json(
 		request,
-		json_pack("{sI sI sI sI sb sb so}", "image_map", (json_int_t)live->image.id,
-			  "control_map", (json_int_t)bg_datapath_control_id(live->datapath),
-			  "bans_map", overlay_map(daemon, BG_OVERLAY_BANS), "exemptions_map",
-			  overlay_map(daemon, BG_OVERLAY_EXEMPTIONS), "names", features.names,
+		json_pack("{sI sI sI sI sb sb so}", "image_map", (json_int_t)ruleset->image.id,
+			  "control_map", (json_int_t)bg_datapath_control_id(ruleset->datapath),
+			  "bans_map", overlay_map(active, BG_OVERLAY_BANS), "exemptions_map",
+			  overlay_map(active, BG_OVERLAY_EXEMPTIONS), "names", features.names,
 			  "conversations", features.conversations, "lists", lists));
 }
 
-static const struct bg_route routes[] = {
+const struct bg_route bg_replay_routes[] = {
 	{EVHTTP_REQ_GET, "/replay", BG_ACCESS_ROOT, get_plan},
 	{0},
 };
-
-const struct bg_module bg_replay_module = {.routes = routes};

@@ -3,7 +3,7 @@
 
 #include <event2/buffer.h>
 
-#include "daemon/sets/sets.h"
+#include "daemon/api/set_jobs.h"
 #include "set/lines.h"
 
 enum { JSON_BYTES_MAX = 16 << 20 };
@@ -133,8 +133,8 @@ static int run_delete(struct bg_set_job *job, struct bg_error *err)
 
 static int start(struct bg_request *request, struct bg_set_job *job, struct bg_error *err)
 {
-	return bg_option_switch(request, "compact", &job->compact, err)
-		       ?: bg_option_switch(request, "print_new", &job->print_new, err)
+	return bg_request_switch(request, "compact", &job->compact, err)
+		       ?: bg_request_switch(request, "print_new", &job->print_new, err)
 		       ?: bg_set_job_start(request, job, err);
 }
 

@@ -3,7 +3,7 @@
 
 #include <grp.h>
 
-#include "daemon/sets/sets.h"
+#include "daemon/api/set_jobs.h"
 #include "set/options.h"
 #include "set/report.h"
 
@@ -86,7 +86,7 @@ static int get_set(struct bg_request *request, struct bg_error *err)
 static int read_group(const struct bg_request *request, struct bg_set_options *options,
 		      struct bg_error *err)
 {
-	const char *group = bg_option_string(request, "group") ?: "";
+	const char *group = bg_request_string(request, "group") ?: "";
 
 	if (json_object_get(request->options, "group") && !getgrnam(group))
 		return bg_fail(err, -EINVAL, "group: there is no group named '%s'",
@@ -100,8 +100,9 @@ static int create_set(struct bg_request *request, struct bg_error *err)
 	struct bg_set_job job = {run_create,
 				 BG_SET_NONE,
 				 {.keys = BG_SET_DEFAULT_KEYS, .rate = BG_SET_DEFAULT_RATE}};
-	int rc = bg_check_label("set", request->name, err)
-			 ?: bg_option_switch(request, "approximate", &job.options.approximate, err);
+	int rc =
+		bg_check_label("set", request->name, err)
+			?: bg_request_switch(request, "approximate", &job.options.approximate, err);
 
 	job.options.kind = job.options.approximate ? BG_FILTER_SCALABLE : BG_FILTER_BLOCKED;
 	return rc
@@ -131,7 +132,7 @@ static int snapshot_set(struct bg_request *request, struct bg_error *err)
 static int roll_back_set(struct bg_request *request, struct bg_error *err)
 {
 	struct bg_set_job job = {run_rollback, BG_SET_CHANGE};
-	int rc = bg_option_number(request, "snapshot", &job.snapshot, err);
+	int rc = bg_request_number(request, "snapshot", &job.snapshot, err);
 
 	if (!rc && !job.snapshot && json_object_get(request->options, "snapshot"))
 		return bg_fail(err, -EINVAL, "snapshots are numbered from 1");

@@ -4,18 +4,15 @@
 
 #include <inttypes.h>
 
-#include "daemon/bans/bans.h"
-#include "daemon/core/clock.h"
-#include "daemon/core/work.h"
-#include "daemon/enforce/links.h"
-#include "daemon/lists/change.h"
+#include "daemon/api/api.h"
+#include "daemon/lists/history.h"
 #include "datapath/tables/overlay_lookup.h"
 
 enum { PROBLEMS_MAX = 20 };
 
 struct verification {
 	struct bg_request *request;
-	struct bg_daemon *daemon;
+	struct bg_api *api;
 	/* The version as the catalog has it, with the image that is in the kernel's slot. */
 	struct bg_ruleset stored;
 	struct bg_array_map tables[BG_OVERLAYS];
@@ -39,7 +36,7 @@ static bool kernel_has(const struct verification *verification, const struct bg_
 {
 	enum bg_overlay_id table = mark == BG_IS_BANNED ? BG_OVERLAY_BANS : BG_OVERLAY_EXEMPTIONS;
 	const struct bg_overlay_hints *hints =
-		&bg_daemon_control(verification->daemon)->hints[table];
+		&bg_active_control(verification->api->active)->hints[table];
 
 	if (key->shape == BG_SHAPE_NAME
 		    ? !hints->names
@@ -54,7 +51,7 @@ static int check_hold(const struct bg_entry *hold, void *context, struct bg_erro
 {
 	struct verification *verification = context;
 	struct bg_overlay_key key;
-	int rc = bg_entry_parse(verification->daemon, hold, &key, err);
+	int rc = bg_entry_parse(verification->api->bans, hold, &key, err);
 
 	if (rc)
 		return rc;
@@ -63,7 +60,7 @@ static int check_hold(const struct bg_entry *hold, void *context, struct bg_erro
 		verification->held[hold->kind]++;
 	verification->last_key = key;
 	if (!kernel_has(verification, &key, bg_entry_flag(hold->kind)) &&
-	    hold->until > bg_steady_ms())
+	    hold->until > bg_steady_ms(&verification->api->core->clock))
 		add_problem(verification, "the kernel lacks the %s of %s",
 			    hold->kind == BG_ENTRY_BAN ? "ban" : "allow", hold->key);
 	return 0;
@@ -92,22 +89,22 @@ static bool has_sound_header(const struct bg_array_map *table)
 
 static int check_overlay(struct verification *verification, struct bg_error *err)
 {
-	struct bg_daemon *daemon = verification->daemon;
+	struct bg_active *active = verification->api->active;
 	int rc = 0;
 
 	for (int id = 0; !rc && id < BG_OVERLAYS; id++) {
-		rc = bg_array_map_open_slot(&verification->tables[id],
-					    bg_datapath_map(daemon->live.datapath, "bg_overlays"),
-					    id, err);
+		rc = bg_array_map_open_slot(
+			&verification->tables[id],
+			bg_datapath_map(active->ruleset.datapath, "bg_overlays"), id, err);
 		if (!rc &&
-		    (verification->tables[id].id != bg_overlay_info(daemon->overlays[id]).map_id ||
+		    (verification->tables[id].id != bg_overlay_info(active->overlays[id]).map_id ||
 		     !has_sound_header(&verification->tables[id])))
 			rc = bg_fail(err, -EBADMSG, "the kernel's table of %s is not the daemon's",
 				     id ? "exemptions" : "bans");
 	}
 	rc = rc
-		     ?: bg_catalog_entries_after(daemon->catalog, NULL, -1, check_hold,
-						 verification, err);
+		     ?: bg_catalog_entries_after(bg_bans_catalog(verification->api->bans), NULL, -1,
+						 check_hold, verification, err);
 	if (rc)
 		return rc;
 	if (count_marks(verification->tables[BG_OVERLAY_BANS].data, BG_IS_BANNED) >
@@ -115,10 +112,10 @@ static int check_overlay(struct verification *verification, struct bg_error *err
 	    count_marks(verification->tables[BG_OVERLAY_EXEMPTIONS].data, BG_IS_ALLOWED) >
 		    verification->held[BG_ENTRY_ALLOW])
 		add_problem(verification, "the kernel has bans or allows that the catalog lacks");
-	bg_array_each(entry, bg_exemptions_entries()) {
+	bg_array_each(entry, bg_exemptions_entries(active->exemptions)) {
 		struct bg_overlay_key key = bg_prefix_key(entry->family, entry->range);
 
-		if (!kernel_has(verification, &key, entry->mark))
+		if (!kernel_has(verification, &key, entry->flag))
 			add_problem(verification, "the kernel lacks the protection of %s",
 				    entry->reason ?: "a connected subnet");
 	}
@@ -127,8 +124,8 @@ static int check_overlay(struct verification *verification, struct bg_error *err
 
 static void check_links(struct verification *verification)
 {
-	bg_links_sync(verification->daemon, BG_CHECK_ALL);
-	bg_array_each(attachment, bg_links_attachments())
+	bg_links_sync(verification->api->attacher, BG_CHECK_ALL);
+	bg_array_each(attachment, &verification->api->attacher->attachments)
 		if (*bg_attachment_problem(attachment))
 			add_problem(verification, "%s: %s", attachment->link.name,
 				    bg_attachment_problem(attachment));
@@ -136,7 +133,7 @@ static void check_links(struct verification *verification)
 
 static int take_snapshot(struct verification *verification, struct bg_error *err)
 {
-	const struct bg_ruleset *live = &verification->daemon->live;
+	const struct bg_ruleset *live = &verification->api->active->ruleset;
 	struct bg_ruleset *stored = &verification->stored;
 
 	*stored = (struct bg_ruleset){.seed = live->seed,
@@ -145,8 +142,8 @@ static int take_snapshot(struct verification *verification, struct bg_error *err
 	memcpy(stored->secret, live->secret, sizeof(stored->secret));
 	if (!bg_array_append(&stored->subnets, &live->subnets))
 		return bg_fail_memory(err);
-	return bg_catalog_load_version(verification->daemon->catalog, live->version.number,
-				       &stored->version, err)
+	return bg_history_load(&verification->api->core->records, live->version.number,
+			       &stored->version, err)
 		       ?: bg_array_map_open_slot(&stored->image,
 						 bg_datapath_map(live->datapath, "bg_image_slot"),
 						 0, err);
@@ -201,23 +198,23 @@ static int verify(struct bg_request *request, struct bg_error *err)
 
 	if (!verification)
 		return bg_fail_memory(err);
-	*verification = (struct verification){request, request->daemon, .problems = json_array()};
+	*verification =
+		(struct verification){request, bg_api_of(request), .problems = json_array()};
 	check_links(verification);
 	if (check_overlay(verification, err))
 		add_problem(verification, "%s", err->message);
 	for (int id = 0; id < BG_OVERLAYS; id++)
 		bg_array_map_close(&verification->tables[id]);
 	if (take_snapshot(verification, err) ||
-	    bg_work_start(request->daemon->loop, compare_image, answer, verification, err)) {
+	    bg_work_start(&verification->api->core->loop, compare_image, answer, verification,
+			  err)) {
 		add_problem(verification, "%s", err->message);
 		answer(verification);
 	}
 	return 0;
 }
 
-static const struct bg_route routes[] = {
+const struct bg_route bg_verify_routes[] = {
 	{EVHTTP_REQ_GET, "/v1/verify", BG_ACCESS_ROOT, verify},
 	{0},
 };
-
-const struct bg_module bg_verify_module = {routes};

@@ -4,36 +4,27 @@
 
 #include <inttypes.h>
 
-#include "daemon/fleet/fleet.h"
+#include "daemon/api/api.h"
 #include "daemon/lists/rollback.h"
-
-#define NO_VERSION UINT64_MAX
 
 static int list_versions(struct bg_request *request, struct bg_error *err)
 {
-	struct bg_daemon *daemon = request->daemon;
+	const struct bg_api *api = bg_api_of(request);
+	json_int_t current = api->active->ruleset.version.number;
 	bg_autoarray bg_version_numbers numbers = {0};
-	bg_autojson json_t *all = json_array();
-	int rc = bg_catalog_version_numbers(daemon->catalog, &numbers, err);
+	json_t *all;
 
-	for (size_t i = numbers.count; !rc && i--;) {
-		bg_scoped(bg_version_free) struct bg_version version = {0};
-		json_int_t rules = 0;
+	if (!bg_history_numbers(&api->core->records, &numbers))
+		return bg_fail_memory(err);
+	all = json_array();
+	bg_array_each(number, &numbers) {
+		json_t *entry = json_pack("{sI}", "version", (json_int_t)*number);
 
-		rc = bg_catalog_load_version(daemon->catalog, numbers.items[i], &version, err);
-		bg_array_each(list, &version.lists)
-			rules += list->rules;
-		json_array_append_new(all, json_pack("{sIsIsosIsIsb}", "version",
-						     (json_int_t)version.number, "created_at",
-						     (json_int_t)version.created_at, "summary",
-						     bg_json_text(version.summary), "lists",
-						     (json_int_t)version.lists.count, "rules",
-						     rules, "current", !i));
+		json_object_update(entry, bg_history_version_record(&api->core->records, *number));
+		json_object_set_new(entry, "current", json_boolean((json_int_t)*number == current));
+		json_array_append_new(all, entry);
 	}
-	return rc
-		       ?: bg_reply_json(request, json_pack("{sIsO}", "version",
-							   (json_int_t)daemon->live.version.number,
-							   "versions", all));
+	return bg_reply_json(request, json_pack("{sI so}", "version", current, "versions", all));
 }
 
 struct difference {
@@ -45,6 +36,10 @@ struct difference {
 	const struct bg_list *lists[2];
 	struct bg_segment_diff rules;
 	size_t lists_written, rules_written;
+	/* While its segments are being opened. */
+	struct bg_request *request;
+	int rc;
+	struct bg_error err;
 };
 
 static void free_difference(struct bg_reply_stream *stream)
@@ -83,13 +78,27 @@ static bool next_changed_list(struct difference *difference)
 	return true;
 }
 
+/* A switch shows as its name where it is on, and any other option as its value. */
 static void write_options(struct bg_buffer *out, const char *mark, const struct bg_list *list)
 {
-	if (list)
-		bg_buffer_printf(out, "%s %s: %s, %s%s%s, %" PRIu64 " rules\n", mark, list->name,
-				 bg_action_names[list->action], bg_direction_names[list->direction],
-				 list->silent ? ", silent" : "", list->as_is ? ", as is" : "",
-				 list->rules);
+	if (!list)
+		return;
+	bg_buffer_printf(out, "%s %s: ", mark, list->name);
+	bg_each_option(option, bg_list_option_table) {
+		bg_autojson json_t *value = bg_option_encode(option, &list->options);
+
+		if (json_is_false(value))
+			continue;
+		if (json_is_true(value))
+			for (const char *letter = option->name; *letter; letter++)
+				bg_buffer_append(out, *letter == '_' ? " " : letter, 1);
+		else if (json_is_string(value))
+			bg_buffer_puts(out, json_string_value(value));
+		else
+			bg_json_append(out, value);
+		bg_buffer_puts(out, ", ");
+	}
+	bg_buffer_printf(out, "%" PRIu64 " rules\n", list->rules);
 }
 
 static void write_list_header(struct difference *difference, struct bg_buffer *out)
@@ -160,98 +169,105 @@ static enum bg_reply_stream_step write_difference(struct bg_reply_stream *stream
 	return BG_STREAM_MORE;
 }
 
-/* Opens the segments of the lists that differ. One that is in force is open already. */
-static int open_changed(struct bg_daemon *daemon, struct bg_version *version,
-			const struct bg_version *other, struct bg_error *err)
+/* A list that is in force is open already. */
+static void borrow_segments(struct bg_version *version, const struct bg_version *active)
 {
 	bg_array_each(list, &version->lists) {
-		const struct bg_list *live = bg_version_find(&daemon->live.version, list->name);
+		const struct bg_list *open = bg_version_find(active, list->name);
 
-		if (bg_list_equals(list, bg_version_find(other, list->name)))
-			continue;
-		if (live && live->segment)
-			list->segment = bg_segment_ref(live->segment);
-		if (bg_list_open(list, err))
-			return bg_fail_in(err, -EBADMSG, "version %" PRIu64, version->number);
+		if (open && open->segment)
+			list->segment = bg_segment_ref(open->segment);
 	}
-	return 0;
+}
+
+/* Off the loop, because a segment is checked whole when it is opened. */
+static void open_changed(void *context)
+{
+	struct difference *difference = context;
+
+	for (int side = 0; side < 2; side++)
+		bg_array_each(list, &difference->sides[side].lists)
+			if (!difference->rc &&
+			    !bg_list_equals(
+				    list, bg_version_find(&difference->sides[!side], list->name)) &&
+			    bg_list_open(list, &difference->err))
+				difference->rc =
+					bg_fail_in(&difference->err, -EBADMSG, "version %" PRIu64,
+						   difference->sides[side].number);
+}
+
+static void send_difference(void *context)
+{
+	struct difference *difference = context;
+
+	if (!difference->rc) {
+		bg_reply_with_stream(difference->request,
+				     difference->as_text ? BG_TEXT_TYPE : BG_JSON_TYPE,
+				     &difference->stream);
+		return;
+	}
+	bg_reply_error(difference->request, difference->rc, &difference->err, NULL);
+	free_difference(&difference->stream);
 }
 
 static int diff(struct bg_request *request, struct bg_error *err)
 {
-	struct bg_daemon *daemon = request->daemon;
-	struct difference *difference = calloc(1, sizeof(*difference));
-	uint64_t to = daemon->live.version.number, from = to ? to - 1 : 0;
+	const struct bg_api *api = bg_api_of(request);
+	const struct bg_version *active = &api->active->ruleset.version;
+	struct difference *difference = malloc(sizeof(*difference));
+	uint64_t numbers[2] = {active->number - !!active->number, active->number};
 	int rc;
 
 	if (!difference)
 		return bg_fail_memory(err);
-	difference->stream = (struct bg_reply_stream){write_difference, free_difference};
-	difference->as_text = bg_request_wants_text(request);
-	rc = bg_option_number(request, "from", &from, err) ?: bg_option_number(request, "to", &to, err)
-		     ?: bg_catalog_load_version(daemon->catalog, from, &difference->sides[0], err)
-		     ?: bg_catalog_load_version(daemon->catalog, to, &difference->sides[1], err)
-		     ?: open_changed(daemon, &difference->sides[0], &difference->sides[1], err)
-		     ?: open_changed(daemon, &difference->sides[1], &difference->sides[0], err);
-	if (!rc)
-		return bg_reply_with_stream(request,
-					    difference->as_text ? BG_TEXT_TYPE : BG_JSON_TYPE,
-					    &difference->stream);
-	free_difference(&difference->stream);
+	*difference = (struct difference){.stream = {write_difference, free_difference},
+					  .as_text = bg_request_wants_text(request),
+					  .request = request};
+	rc = bg_request_number(request, "from", &numbers[0], err)
+		     ?: bg_request_number(request, "to", &numbers[1], err);
+	for (int side = 0; !rc && side < 2; side++) {
+		rc = bg_history_load(&api->core->records, numbers[side], &difference->sides[side],
+				     err);
+		borrow_segments(&difference->sides[side], active);
+	}
+	rc = rc ?: bg_work_start(&api->core->loop, open_changed, send_difference, difference, err);
+	if (rc)
+		free_difference(&difference->stream);
 	return rc;
 }
 
 static int plan_rollback(struct bg_change *change, struct bg_error *err)
 {
-	struct bg_daemon *daemon = change->daemon;
-	char fleet_name[sizeof(((struct bg_list *)0)->name)];
-	const char *name = bg_option_string(change->context, "list");
+	const struct bg_request *request = change->context;
+	const char *name = bg_request_string(request, "list");
+	char fleet_name[BG_LIST_NAME_SIZE];
+	uint64_t number = BG_NO_VERSION;
 
-	if (name && change->for_fleet) {
+	if (name && change->origin == BG_ORIGIN_FLEET) {
 		bg_fleet_name_list(fleet_name, name);
 		name = fleet_name;
 	}
-	const struct bg_list *list = name ? bg_version_find(&daemon->live.version, name) : NULL;
-	uint64_t number = NO_VERSION, previous;
-	int rc = bg_option_number(change->context, "version", &number, err);
-
-	if (!rc && list && list->origin == BG_ORIGIN_FLEET && !change->for_fleet)
-		rc = bg_fail(err, -EPERM, "list '%s' belongs to the fleet: use --fleet", name);
-	if (!rc && name && (!list || number == NO_VERSION))
-		rc = bg_rollback_find_previous(change, name,
-					       number == NO_VERSION ? &number : &previous, err);
-	if (!rc && number == NO_VERSION)
-		rc = bg_rollback_find_previous(change, NULL, &number, err);
-	if (rc)
-		return rc;
-	snprintf(change->summary, sizeof(change->summary), "roll back %.80s%sto version %" PRIu64,
-		 name ?: "", name ? " " : "", number);
-	return name ? bg_rollback_list(change, name, number, err)
-		    : bg_rollback_all(change, number, err);
+	return bg_request_number(request, "version", &number, err)
+		       ?: bg_rollback(change, &bg_api_of(request)->core->records, name, number,
+				      err);
 }
 
 static int rollback(struct bg_request *request, struct bg_error *err)
 {
-	bg_scoped(bg_change_release) struct bg_change *change =
-		bg_change_new(request->daemon, "roll back");
-	int rc = change ? bg_lockout_from_request(&change->lockout, request, err)
-				  ?: bg_fleet_claim(change, request, err)
-			: bg_fail_memory(err);
+	bg_scoped(bg_change_release) struct bg_change *change = bg_change_new("roll back");
+	int rc = change ? bg_change_from_request(change, request, err) : bg_fail_memory(err);
 
 	if (rc)
 		return rc;
+	change->is_way_back = true;
 	change->plan = plan_rollback;
-	change->done = bg_change_reply;
-	change->context = request;
-	bg_change_submit(bg_move(&change));
+	bg_api_submit(request, bg_move(&change));
 	return 0;
 }
 
-static const struct bg_route routes[] = {
+const struct bg_route bg_version_routes[] = {
 	{EVHTTP_REQ_GET, "/v1/versions", BG_ACCESS_READ, list_versions},
 	{EVHTTP_REQ_GET, "/v1/diff", BG_ACCESS_READ, diff, "from to"},
 	{EVHTTP_REQ_POST, "/v1/rollback", BG_ACCESS_ROOT, rollback, "version list force ssh fleet"},
 	{0},
 };
-
-const struct bg_module bg_versions_module = {routes};

@@ -3,9 +3,7 @@
 /* One edit of many keys: check each, commit them together, then tell the kernel. */
 
 #include "daemon/bans/bans.h"
-#include "daemon/core/clock.h"
 #include "daemon/enforce/lookup.h"
-#include "daemon/lists/change.h"
 #include "rule/lines.h"
 
 enum { MESSAGES_MAX = 20, NEEDS_NAMES = 1 };
@@ -19,9 +17,9 @@ struct item {
 };
 
 struct batch {
-	struct bg_daemon *daemon;
+	struct bg_bans *bans;
 	struct bg_entry_edit edit;
-	struct bg_lookup judge;
+	struct bg_lookup lookup;
 	bg_array(struct item) items;
 	struct bg_buffer texts;
 	bool has_names;
@@ -30,13 +28,12 @@ struct batch {
 };
 
 struct deferred {
+	struct bg_bans *bans;
 	struct bg_entry_edit edit;
 	struct bg_buffer lines;
 	bg_entries_done *done;
 	void *context;
 };
-
-static size_t deferred_count;
 
 static void free_batch(struct batch *batch)
 {
@@ -68,19 +65,21 @@ static struct bg_error explain(struct batch *batch, const struct bg_rule *key, b
 	uint32_t id = bg_verdict_list(ruling);
 	struct bg_error words;
 	struct bg_rule rule;
-	bool found = bg_lookup_rule(&batch->judge, key, ruling, &rule);
+	bool found = bg_lookup_rule(&batch->lookup, key, ruling, &rule);
 
 	if (found)
 		bg_rule_format(&rule, text);
 	if (id == BG_LIST_PROTECTION)
 		bg_error_set(&words, "the protection of %s (%s)", text,
-			     (found ? bg_exemptions_reason(rule.kind, rule.range) : NULL)
+			     (found ? bg_exemptions_reason(batch->lookup.active->exemptions,
+							   rule.kind, rule.range)
+				    : NULL)
 				     ?: "needed here");
 	else if (id < BG_LIST_FIRST)
 		bg_error_set(&words, "the %s of %s", id == BG_LIST_BANS ? "ban" : "allow", text);
 	else
 		bg_error_set(&words, "rule %s of list '%s'", text,
-			     bg_list_name(&batch->daemon->live.version, id));
+			     bg_list_name(&batch->lookup.active->ruleset.version, id));
 	return words;
 }
 
@@ -93,7 +92,7 @@ static bool may_be_overridden(const struct bg_entry_edit *edit, bg_verdict rulin
 
 static int check_ban(struct batch *batch, const struct bg_rule *rule, struct bg_error *err)
 {
-	bg_verdict ruling = bg_lookup_ban(&batch->judge, rule);
+	bg_verdict ruling = bg_lookup_ban(&batch->lookup, rule);
 	struct bg_exclusion loss;
 
 	if (bg_verdict_action(ruling) == BG_ALLOW && !may_be_overridden(&batch->edit, ruling))
@@ -123,7 +122,7 @@ static int check_key(struct batch *batch, struct bg_span text, struct bg_rule *r
 	if (!rc && bans && edit->scope != BG_ENTRIES_FROM_FLEET)
 		rc = check_ban(batch, rule, err);
 	if (!rc && (bans || (edit->kind == BG_ENTRY_ALLOW && edit->remove)))
-		rc = bg_lockout_check_key(&edit->lockout, batch->daemon, rule, bans, err);
+		rc = bg_lockout_check_key(&edit->lockout, batch->bans->active, rule, bans, err);
 	return rc;
 }
 
@@ -138,8 +137,8 @@ static int read_keys(struct batch *batch, struct bg_span lines, struct bg_error 
 	struct bg_span text;
 	struct bg_rule rule;
 
-	bg_lookup_init(&batch->judge, batch->daemon);
-	bg_lockout_prepare(&batch->edit.lockout, batch->daemon);
+	bg_lookup_init(&batch->lookup, batch->bans->active);
+	bg_lockout_prepare(&batch->edit.lockout, batch->bans->active);
 	for (size_t line = 0; bg_next_key_line(&lines, &text, &line);) {
 		char *canonical = bg_buffer_reserve(&batch->texts, BG_RULE_TEXT_MAX);
 
@@ -148,9 +147,10 @@ static int read_keys(struct batch *batch, struct bg_span lines, struct bg_error 
 			continue;
 		}
 		if (!canonical ||
-		    !bg_array_push(&batch->items,
-				   (struct item){bg_rule_overlay_key(batch->daemon, &rule),
-						 batch->texts.length, line}))
+		    !bg_array_push(
+			    &batch->items,
+			    (struct item){bg_rule_overlay_key(batch->lookup.active->secret, &rule),
+					  batch->texts.length, line}))
 			return bg_fail_memory(err);
 		batch->texts.length += bg_rule_format(&rule, canonical) + 1;
 		batch->has_names |= !bg_rule_is_address(&rule);
@@ -164,6 +164,7 @@ static int read_keys(struct batch *batch, struct bg_span lines, struct bg_error 
 
 struct holders {
 	struct item *item;
+	int64_t now;
 	char owner[BG_LABEL_MAX + 17];
 };
 
@@ -171,7 +172,7 @@ static int note_holder(const struct bg_entry *hold, void *context, bg_unused str
 {
 	struct holders *holders = context;
 
-	if (hold->until > holders->item->left_until && hold->until > bg_steady_ms()) {
+	if (hold->until > holders->item->left_until && hold->until > holders->now) {
 		holders->item->left_until = hold->until;
 		bg_copy_string(holders->owner, hold->owner);
 	}
@@ -182,14 +183,14 @@ static int remove_hold(struct batch *batch, struct item *item, struct bg_entry h
 		       struct bg_error *err)
 {
 	const char *held = hold.kind == BG_ENTRY_BAN ? "banned" : "allowed";
-	struct holders holders = {item};
+	struct holders holders = {item, bg_steady_ms(&batch->bans->core->clock)};
 	int removed, rc;
 
 	if (batch->edit.force && !hold.owner[0])
 		hold.owner = NULL;
-	removed = bg_catalog_remove_entry(batch->daemon->catalog, &hold, err);
+	removed = bg_catalog_remove_entry(bg_bans_catalog(batch->bans), &hold, err);
 	rc = removed < 0 ? removed
-			 : bg_catalog_entries_on(batch->daemon->catalog, &hold, note_holder,
+			 : bg_catalog_entries_on(bg_bans_catalog(batch->bans), &hold, note_holder,
 						 &holders, err);
 	if (rc)
 		return rc;
@@ -228,20 +229,21 @@ static int write_catalog(struct batch *batch, struct bg_error *err)
 	bg_array_each(item, &batch->items) {
 		struct bg_entry hold = {edit->kind, batch->texts.data + item->text, edit->owner,
 					until_of(edit, item)};
-		int rc = edit->remove ? remove_hold(batch, item, hold, err)
-				      : bg_catalog_add_entry(batch->daemon->catalog, &hold, err);
+		int rc = edit->remove
+				 ? remove_hold(batch, item, hold, err)
+				 : bg_catalog_add_entry(bg_bans_catalog(batch->bans), &hold, err);
 
 		if (rc)
 			return rc;
 		batch->applied += !edit->remove;
 	}
-	return edit->record ? edit->record(edit->record_context, err) : 0;
+	return 0;
 }
 
 static int write_overlay(struct batch *batch, struct bg_error *err)
 {
 	const struct bg_entry_edit *edit = &batch->edit;
-	struct bg_overlay *overlay = bg_entry_overlay(batch->daemon, edit->kind);
+	struct bg_overlay *overlay = bg_entry_overlay(batch->bans, edit->kind);
 	int rc = 0;
 
 	for (struct item *item = batch->items.items;
@@ -249,11 +251,11 @@ static int write_overlay(struct batch *batch, struct bg_error *err)
 		if (batch->items.items + batch->items.count - item > BG_OVERLAY_LOOKAHEAD)
 			bg_overlay_prefetch(overlay, &item[BG_OVERLAY_LOOKAHEAD].key);
 		if (!edit->remove)
-			rc = bg_entry_enforce(batch->daemon, edit->kind, &item->key,
+			rc = bg_entry_enforce(batch->bans, edit->kind, &item->key,
 					      until_of(edit, item), err);
 		else if (item->left_until)
 			rc = bg_overlay_set(overlay, &item->key, bg_entry_flag(edit->kind),
-					    bg_entry_until(item->left_until), err);
+					    bg_entry_until(batch->bans, item->left_until), err);
 		else
 			bg_overlay_unset(overlay, &item->key, bg_entry_flag(edit->kind));
 	}
@@ -262,7 +264,7 @@ static int write_overlay(struct batch *batch, struct bg_error *err)
 
 static void note_still_blocked(struct batch *batch)
 {
-	bg_lookup_init(&batch->judge, batch->daemon);
+	bg_lookup_init(&batch->lookup, batch->bans->active);
 	bg_array_each(item, &batch->items) {
 		const char *text = batch->texts.data + item->text;
 		struct bg_error ignored;
@@ -271,7 +273,7 @@ static void note_still_blocked(struct batch *batch)
 
 		if (item->left_until || bg_rule_parse(&rule, text, strlen(text), &ignored))
 			continue;
-		ruling = bg_lookup_key(&batch->judge, &rule);
+		ruling = bg_lookup_key(&batch->lookup, &rule);
 		if (bg_verdict_action(ruling) == BG_DROP)
 			add_note(batch, "%s is still blocked by %s", text,
 				 explain(batch, &rule, ruling).message);
@@ -285,25 +287,25 @@ static bool insists_on_names(const struct bg_entry_edit *edit)
 }
 
 /* A change that is being built may turn the parsers off, unless it knows of a name ban. */
-static bool names_are_settled(const struct bg_daemon *daemon, const struct bg_entry_edit *edit)
+static bool names_are_settled(const struct bg_bans *bans, const struct bg_entry_edit *edit)
 {
-	return !bg_changes_may_drop_names() &&
-	       (bg_datapath_features(daemon->live.datapath).names ||
-		(!insists_on_names(edit) && daemon->live.names_failure.message[0]));
+	return !bg_changes_may_drop_names(bans->changes) &&
+	       (bg_datapath_features(bans->active->ruleset.datapath).names ||
+		(!insists_on_names(edit) && bans->active->ruleset.names_failure.message[0]));
 }
 
 static int apply(struct batch *batch, struct bg_span lines, struct bg_error *err)
 {
 	const struct bg_entry_edit *edit = &batch->edit;
-	struct bg_catalog *catalog = batch->daemon->catalog;
+	struct bg_catalog *catalog = bg_bans_catalog(batch->bans);
 	int rc = read_keys(batch, lines, err);
 
 	if (rc || !batch->items.count)
 		return rc;
 	if (batch->has_names && edit->kind == BG_ENTRY_BAN && !edit->remove &&
-	    !names_are_settled(batch->daemon, edit))
+	    !names_are_settled(batch->bans, edit))
 		return NEEDS_NAMES;
-	rc = (edit->remove ? 0 : bg_overlay_reserve(bg_entry_overlay(batch->daemon, edit->kind), batch->items.count, err))
+	rc = (edit->remove ? 0 : bg_overlay_reserve(bg_entry_overlay(batch->bans, edit->kind), batch->items.count, err))
 		     ?: bg_catalog_end(catalog, bg_catalog_begin(catalog, err) ?: write_catalog(batch, err), err)
 		     ?: write_overlay(batch, err);
 	if (!rc && edit->remove && edit->kind == BG_ENTRY_BAN && edit->scope == BG_ENTRIES_LOCAL)
@@ -317,10 +319,10 @@ static json_t *describe(const struct batch *batch, size_t applied)
 			 (json_int_t)batch->failed, "errors", batch->errors, "notes", batch->notes);
 }
 
-int bg_entries_vet(struct bg_daemon *daemon, const struct bg_entry_edit *edit, struct bg_span lines,
+int bg_entries_vet(struct bg_bans *bans, const struct bg_entry_edit *edit, struct bg_span lines,
 		   struct bg_buffer *keys, json_t **result, struct bg_error *err)
 {
-	bg_scoped(free_batch) struct batch batch = {daemon, *edit, .errors = json_array(),
+	bg_scoped(free_batch) struct batch batch = {bans, *edit, .errors = json_array(),
 						    .notes = json_array()};
 	int rc = read_keys(&batch, lines, err);
 
@@ -332,10 +334,10 @@ int bg_entries_vet(struct bg_daemon *daemon, const struct bg_entry_edit *edit, s
 }
 
 /* False, having done nothing, if the name parsers are needed first. */
-static bool try_edit(struct bg_daemon *daemon, const struct bg_entry_edit *edit,
-		     struct bg_span lines, bg_entries_done *done, void *context)
+static bool try_edit(struct bg_bans *bans, const struct bg_entry_edit *edit, struct bg_span lines,
+		     bg_entries_done *done, void *context)
 {
-	bg_scoped(free_batch) struct batch batch = {daemon, *edit, .errors = json_array(),
+	bg_scoped(free_batch) struct batch batch = {bans, *edit, .errors = json_array(),
 						    .notes = json_array()};
 	bg_autojson json_t *result = NULL;
 	struct bg_error err;
@@ -354,37 +356,70 @@ static void resume_edit(struct bg_change *change)
 	struct bg_span lines = {deferred->lines.data,
 				deferred->lines.data + deferred->lines.length};
 
-	deferred_count--;
-	if (!try_edit(change->daemon, &deferred->edit, lines, deferred->done, deferred->context))
+	deferred->bans->deferred_count--;
+	if (!try_edit(deferred->bans, &deferred->edit, lines, deferred->done, deferred->context))
 		deferred->done(change->rc, &change->err, NULL, deferred->context);
 	bg_buffer_free(&deferred->lines);
 	free(deferred);
 }
 
-void bg_entries_submit(struct bg_daemon *daemon, const struct bg_entry_edit *edit,
-		       const char *lines, size_t length, bg_entries_done *done, void *context)
+void bg_entries_submit(struct bg_bans *bans, const struct bg_entry_edit *edit, const char *lines,
+		       size_t length, bg_entries_done *done, void *context)
 {
 	bg_scoped(bg_change_release) struct bg_change *change = NULL;
 	bg_autofree struct deferred *deferred = NULL;
 	bg_autobuffer struct bg_buffer copy = {0};
 	struct bg_error err;
 
-	if (!deferred_count &&
-	    try_edit(daemon, edit, (struct bg_span){lines, lines + length}, done, context))
+	if (!bans->deferred_count &&
+	    try_edit(bans, edit, (struct bg_span){lines, lines + length}, done, context))
 		return;
-	change = bg_change_new(daemon, "loading the name parsers");
+	change = bg_change_new("loading the name parsers");
 	deferred = malloc(sizeof(*deferred));
 	bg_buffer_append(&copy, lines, length);
 	if (!change || !deferred || copy.failed) {
 		done(bg_fail_memory(&err), &err, NULL, context);
 		return;
 	}
-	*deferred = (struct deferred){*edit, copy, done, context};
+	*deferred = (struct deferred){bans, *edit, copy, done, context};
 	copy = (struct bg_buffer){0};
 	change->needs_names = true;
 	change->insists_on_names = insists_on_names(edit);
 	change->done = resume_edit;
 	change->context = bg_move(&deferred);
-	deferred_count++;
-	bg_change_submit(bg_move(&change));
+	bans->deferred_count++;
+	bg_changes_submit(bans->changes, bg_move(&change));
+}
+
+struct owned_keys {
+	const struct bg_entry_edit *edit;
+	struct bg_buffer lines;
+};
+
+static int note_owned(const struct bg_entry *hold, void *context, struct bg_error *err)
+{
+	struct owned_keys *owned = context;
+	const struct bg_entry_edit *edit = owned->edit;
+
+	if (hold->kind == edit->kind &&
+	    (!strcmp(hold->owner, edit->owner) ||
+	     (edit->force && !edit->owner[0] && !bg_owner_is_fleet(hold->owner))))
+		bg_buffer_printf(&owned->lines, "%s\n", hold->key);
+	return owned->lines.failed ? bg_fail_memory(err) : 0;
+}
+
+void bg_entries_remove_all(struct bg_bans *bans, const struct bg_entry_edit *edit,
+			   bg_entries_done *done, void *context)
+{
+	struct owned_keys owned = {edit};
+	struct bg_error err;
+	int rc =
+		bg_catalog_entries_after(bg_bans_catalog(bans), NULL, -1, note_owned, &owned, &err);
+
+	if (rc)
+		done(rc, &err, NULL, context);
+	else
+		bg_entries_submit(bans, edit, bg_buffer_string(&owned.lines), owned.lines.length,
+				  done, context);
+	bg_buffer_free(&owned.lines);
 }

@@ -5,76 +5,55 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/log.h"
-#include "daemon/core/troubles.h"
-#include "daemon/daemon.h"
 
 enum { NOTICED_JUMP_MS = 1000 };
 
-static int64_t ahead_of_boot, saved_ahead_of_wall;
-static char boot_id[40];
-
-int64_t bg_steady_ms(void)
+int64_t bg_steady_ms(const struct bg_clock *clock)
 {
-	return bg_boot_ms() + ahead_of_boot;
+	return bg_boot_ms() + clock->ahead_of_boot;
 }
 
-int64_t bg_steady_to_boot(int64_t steady)
+int64_t bg_steady_to_boot(const struct bg_clock *clock, int64_t steady)
 {
-	return MAX(steady - ahead_of_boot, 1);
+	return MAX(steady - clock->ahead_of_boot, 1);
 }
 
-static int save(struct bg_daemon *daemon, struct bg_error *err)
+void bg_clock_save(struct bg_clock *clock, struct bg_records *records)
 {
-	json_int_t now = bg_steady_ms(), ahead_of_wall = now - bg_wall_ms();
-	bg_autojson json_t *record =
-		json_pack("{sssIsIsI}", "boot", boot_id, "ahead_of_boot", (json_int_t)ahead_of_boot,
-			  "ahead_of_wall", ahead_of_wall, "saved_at", now);
+	json_int_t now = bg_steady_ms(clock);
 
-	saved_ahead_of_wall = ahead_of_wall;
-	return record ? bg_catalog_put(daemon->catalog, "daemon", "clock", record, err)
-		      : bg_fail_memory(err);
+	clock->saved_ahead_of_wall = now - bg_wall_ms();
+	bg_record_set(records, "daemon", "clock",
+		      json_pack("{ss sI sI sI}", "boot", clock->boot_id, "ahead_of_boot",
+				(json_int_t)clock->ahead_of_boot, "ahead_of_wall",
+				(json_int_t)clock->saved_ahead_of_wall, "saved_at", now));
 }
 
-static int start(struct bg_daemon *daemon, struct bg_error *err)
+void bg_clock_init(struct bg_clock *clock, struct bg_records *records, struct bg_troubles *troubles)
 {
+	const json_t *record = bg_record(records, "daemon", "clock");
 	bg_autobuffer struct bg_buffer id = {0};
-	bg_autojson json_t *record = NULL;
-
-	if (bg_read_file("/proc/sys/kernel/random/boot_id", &id, 64, err))
-		bg_trouble_set(BG_TROUBLE_CLOCK, "deadlines follow the date across a restart: %s",
-			       err->message);
-	/* Such a record is replaced below. */
-	if (bg_catalog_get(daemon->catalog, "daemon", "clock", &record, err))
-		bg_log("%s", err->message);
-	snprintf(boot_id, sizeof(boot_id), "%.36s", bg_buffer_string(&id));
-	saved_ahead_of_wall = bg_json_integer(record, "ahead_of_wall");
-	if (boot_id[0] && !strcmp(bg_json_string(record, "boot"), boot_id)) {
-		ahead_of_boot = bg_json_integer(record, "ahead_of_boot");
-		return 0;
-	}
-	/* A host without a clock battery boots in the past. */
-	ahead_of_boot =
-		MAX(bg_wall_ms() + saved_ahead_of_wall, bg_json_integer(record, "saved_at")) -
-		bg_boot_ms();
-	/* A full disk must not keep the lists from being enforced. */
-	if (save(daemon, err))
-		bg_log("%s", err->message);
-	return 0;
-}
-
-static void stop(struct bg_daemon *daemon)
-{
 	struct bg_error err;
 
-	if (save(daemon, &err))
-		bg_log("%s", err.message);
+	if (bg_read_file("/proc/sys/kernel/random/boot_id", &id, 64, &err))
+		bg_trouble_set(troubles, BG_TROUBLE_CLOCK,
+			       "deadlines follow the date across a restart: %s", err.message);
+	snprintf(clock->boot_id, sizeof(clock->boot_id), "%.36s", bg_buffer_string(&id));
+	clock->saved_ahead_of_wall = bg_json_integer(record, "ahead_of_wall");
+	if (clock->boot_id[0] && !strcmp(bg_json_string(record, "boot"), clock->boot_id)) {
+		clock->ahead_of_boot = bg_json_integer(record, "ahead_of_boot");
+		return;
+	}
+	/* A host without a clock battery boots in the past. */
+	clock->ahead_of_boot = MAX(bg_wall_ms() + clock->saved_ahead_of_wall,
+				   bg_json_integer(record, "saved_at")) -
+			       bg_boot_ms();
+	bg_clock_save(clock, records);
 }
 
-static void tick(struct bg_daemon *daemon)
+void bg_clock_watch(struct bg_clock *clock, struct bg_records *records)
 {
-	if (llabs(bg_steady_ms() - bg_wall_ms() - saved_ahead_of_wall) > NOTICED_JUMP_MS)
-		stop(daemon);
+	if (llabs(bg_steady_ms(clock) - bg_wall_ms() - clock->saved_ahead_of_wall) >
+	    NOTICED_JUMP_MS)
+		bg_clock_save(clock, records);
 }
-
-const struct bg_module bg_clock_module = {.start = start, .tick = tick, .stop = stop};

@@ -6,8 +6,22 @@
  * the boot clock, so setting the date moves no deadline. Across a reboot it follows the date.
  */
 
-#include <stdint.h>
+#include "daemon/core/records.h"
+#include "daemon/core/troubles.h"
 
-int64_t bg_steady_ms(void);
+struct bg_clock {
+	/* It never changes, so any thread may read the clock. */
+	int64_t ahead_of_boot;
+	int64_t saved_ahead_of_wall;
+	char boot_id[40];
+};
+
+void bg_clock_init(struct bg_clock *clock, struct bg_records *records,
+		   struct bg_troubles *troubles);
+void bg_clock_save(struct bg_clock *clock, struct bg_records *records);
+/* Saves it if the date has been set. */
+void bg_clock_watch(struct bg_clock *clock, struct bg_records *records);
+
+int64_t bg_steady_ms(const struct bg_clock *clock);
 /* The same moment in milliseconds since boot, which is what the kernel compares. At least 1. */
-int64_t bg_steady_to_boot(int64_t steady);
+int64_t bg_steady_to_boot(const struct bg_clock *clock, int64_t steady);

@@ -1,24 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "daemon/core/metrics.h"
-
-#include "daemon/core/status.h"
-#include "http/http.h"
-
-struct family {
-	const struct bg_metric *metric;
-	struct bg_buffer samples;
-};
-
-struct bg_metrics {
-	bg_array(struct family) families;
-};
+#include "base/array.h"
 
 static struct bg_buffer *samples_of(struct bg_metrics *metrics, const struct bg_metric *metric)
 {
 	bg_array_each(family, &metrics->families)
 		if (family->metric == metric)
 			return &family->samples;
-	if (!bg_array_push(&metrics->families, (struct family){metric}))
+	if (!bg_array_push(&metrics->families, (struct bg_metric_family){metric}))
 		return NULL;
 	return &metrics->families.items[metrics->families.count - 1].samples;
 }
@@ -69,30 +58,17 @@ void bg_metrics_add_members(struct bg_metrics *metrics, const struct bg_metric_m
 	}
 }
 
-static int get_metrics(struct bg_request *request, bg_unused struct bg_error *err)
+void bg_metrics_finish(struct bg_metrics *metrics, struct bg_buffer *out)
 {
-	bg_autojson json_t *status = bg_status(request->daemon);
-	struct bg_metrics metrics = {0};
-	struct bg_buffer out = {0};
-
-	bg_modules_call(measure, request->daemon, status, &metrics);
-	bg_array_each(family, &metrics.families) {
+	bg_array_each(family, &metrics->families) {
 		const struct bg_metric *metric = family->metric;
 
-		bg_buffer_printf(&out, "# HELP bloomgate_%s %s\n# TYPE bloomgate_%s %s\n",
+		bg_buffer_printf(out, "# HELP bloomgate_%s %s\n# TYPE bloomgate_%s %s\n",
 				 metric->name, metric->help, metric->name,
 				 metric->type == BG_COUNTER ? "counter" : "gauge");
-		bg_buffer_append(&out, family->samples.data, family->samples.length);
-		out.failed |= family->samples.failed;
+		bg_buffer_append(out, family->samples.data, family->samples.length);
+		out->failed |= family->samples.failed;
 		bg_buffer_free(&family->samples);
 	}
-	free(metrics.families.items);
-	return bg_reply_buffer(request, "text/plain; version=0.0.4; charset=utf-8", &out);
+	free(metrics->families.items);
 }
-
-static const struct bg_route routes[] = {
-	{EVHTTP_REQ_GET, "/metrics", BG_ACCESS_PUBLIC, get_metrics},
-	{0},
-};
-
-const struct bg_module bg_metrics_module = {routes};

@@ -3,6 +3,7 @@
 
 /* Prometheus' text format. Samples may be added in any order. */
 
+#include "base/array.h"
 #include "base/json.h"
 
 enum bg_metric_type { BG_GAUGE, BG_COUNTER };
@@ -20,7 +21,18 @@ struct bg_metric_member {
 	struct bg_metric metric;
 };
 
-struct bg_metrics;
+struct bg_metric_family {
+	const struct bg_metric *metric;
+	struct bg_buffer samples;
+};
+
+/* Zero is empty. */
+struct bg_metrics {
+	bg_array(struct bg_metric_family) families;
+};
+
+/* Appends the text, and frees the samples. */
+void bg_metrics_finish(struct bg_metrics *metrics, struct bg_buffer *out);
 
 /* `labels` are pairs of name and value, ended by NULL. */
 void bg_metrics_add(struct bg_metrics *metrics, const struct bg_metric *metric, double value,

@@ -13,10 +13,8 @@
 #include "base/scope.h"
 #include "base/text.h"
 
-static bool awaits_port;
-
 /* packaging/systemd/bloomgate.service.in says what each is for. */
-static bool is_needed(cap_value_t capability)
+static bool is_needed(cap_value_t capability, bool awaits_port)
 {
 	struct stat state;
 
@@ -42,13 +40,13 @@ static bool is_needed(cap_value_t capability)
 	}
 }
 
-int bg_service_drop_capabilities(struct bg_error *err)
+int bg_service_drop_capabilities(bool awaits_port, struct bg_error *err)
 {
 	cap_t kept = cap_get_proc();
 	int failed = !kept || cap_clear_flag(kept, CAP_INHERITABLE);
 
 	for (cap_value_t each = 0; !failed && each < cap_max_bits(); each++) {
-		if (is_needed(each))
+		if (is_needed(each, awaits_port))
 			continue;
 		/* Without CAP_SETPCAP this is refused, and no_new_privs does the same job. */
 		cap_drop_bound(each);
@@ -58,20 +56,6 @@ int bg_service_drop_capabilities(struct bg_error *err)
 	failed = failed || cap_set_proc(kept) || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
 	cap_free(kept);
 	return failed ? bg_fail_errno(err, "cannot drop capabilities") : 0;
-}
-
-void bg_service_await_port(void)
-{
-	awaits_port = true;
-}
-
-void bg_service_have_port(void)
-{
-	struct bg_error err;
-
-	awaits_port = false;
-	if (bg_service_drop_capabilities(&err))
-		bg_log("%s", err.message);
 }
 
 void bg_service_notify(const char *state)

@@ -4,14 +4,12 @@
 /* What the daemon owes the system that runs it. */
 
 #include "base/error.h"
+#include <stdbool.h>
 
-/* For good, and for the programs that it starts. Call it before there is a second thread. */
-int bg_service_drop_capabilities(struct bg_error *err);
 /*
- * From the one call to the other, the right to listen on a port below 1024 is kept. Capabilities
- * belong to a thread, so threads that start in between keep it for as long as they run.
+ * For good, and for the programs that it starts. With `awaits_port` it keeps the right to listen on
+ * a port below 1024. Capabilities belong to a thread, so call it before there is a second one.
  */
-void bg_service_await_port(void);
-void bg_service_have_port(void);
+int bg_service_drop_capabilities(bool awaits_port, struct bg_error *err);
 /* Sends a line such as "READY=1" to the service manager, if one is listening. */
 void bg_service_notify(const char *state);

@@ -22,6 +22,11 @@ bool bg_state_exists(void)
 	return !access(catalog_path().text, F_OK);
 }
 
+uint64_t bg_state_instance(void)
+{
+	return bg_instance_id(bg_path(BG_PLACE_STATE, "%s", "").text);
+}
+
 /*
  * A read-only disk denies the descriptor that an exclusive record lock needs, so flock() keeps
  * daemons apart. The shared record lock conflicts with the exclusive one that 0.1.0 takes.
@@ -32,7 +37,7 @@ static bool try_lock(int fd)
 	       !fcntl(fd, F_SETLK, &(struct flock){.l_type = F_RDLCK});
 }
 
-int bg_state_lock(struct bg_daemon *daemon, struct bg_error *err)
+int bg_state_lock(struct bg_error *err)
 {
 	struct bg_path directory = bg_path(BG_PLACE_STATE, "%s", ""),
 		       path = bg_path(BG_PLACE_STATE, "lock");
@@ -40,7 +45,6 @@ int bg_state_lock(struct bg_daemon *daemon, struct bg_error *err)
 			   : bg_make_directory(directory.text, 0755, err);
 	int fd;
 
-	daemon->instance = bg_instance_id(directory.text);
 	if (rc)
 		return rc;
 	fd = open(path.text, O_RDONLY | O_CREAT | O_CLOEXEC, 0600);
@@ -61,14 +65,14 @@ int bg_state_lock(struct bg_daemon *daemon, struct bg_error *err)
 	return 0;
 }
 
-int bg_state_open(struct bg_daemon *daemon, struct bg_error *err)
+int bg_state_open(struct bg_catalog **catalog, struct bg_error *err)
 {
 	struct bg_path path = catalog_path();
 	bool is_new, is_lost;
 	struct bg_error cause;
 	int rc;
 
-	/* If this fails, bg_state_watch() says so and tries again. */
+	/* If this fails, the disk watch says so and tries again. */
 	bg_segment_store_prepare(&is_new, &cause);
 	/* It holds the secret headers of feeds. SQLite gives its log the same mode. */
 	if (is_new && !bg_state_exists()) {
@@ -77,16 +81,20 @@ int bg_state_open(struct bg_daemon *daemon, struct bg_error *err)
 		if (fd < 0)
 			return bg_fail_errno(err, "cannot create %s", path.text);
 	}
-	rc = bg_catalog_open(&daemon->catalog, path.text, is_new, &cause);
-	if (!rc) {
-		bg_state_watch(daemon);
+	rc = bg_catalog_open(catalog, path.text, is_new, &cause);
+	if (!rc)
 		return 0;
-	}
 	is_lost = rc == -EBADMSG || rc == -ENOENT;
 	return bg_fail(
 		err, rc, "%s. What the kernel enforces is untouched%s", cause.message,
 		is_lost ? ". Restore the catalog from a backup, or move it and segments/ away to start empty"
 			: "");
+}
+
+int bg_state_open_existing(struct bg_catalog **catalog, json_t **records, struct bg_error *err)
+{
+	return bg_catalog_open(catalog, catalog_path().text, false, err)
+		       ?: bg_catalog_read_records(*catalog, records, err);
 }
 
 static int check_room(struct bg_error *err)
@@ -100,17 +108,54 @@ static int check_room(struct bg_error *err)
 	return 0;
 }
 
-void bg_state_watch(struct bg_daemon *daemon)
-{
-	struct bg_error err;
-	int rc = bg_catalog_make_writable(daemon->catalog, &err)
-			 ?: bg_segment_store_prepare(&(bool){0}, &err) ?: check_room(&err);
+struct disk_watch {
+	struct bg_core *core;
+	struct bg_catalog_job look;
+	bool is_looking;
+};
 
+static int look(bg_unused struct bg_catalog_job *job, struct bg_catalog *catalog,
+		struct bg_error *err)
+{
+	return bg_catalog_make_writable(catalog, err) ?: bg_segment_store_prepare(&(bool){0}, err) ?: check_room(err);
+}
+
+static void report(struct bg_catalog_job *job)
+{
+	struct disk_watch *watch = bg_container_of(job, struct disk_watch, look);
+	struct bg_troubles *troubles = &watch->core->troubles;
+
+	watch->is_looking = false;
 	/* A service has mounts of its own, and remounting the host's leaves those read-only. */
-	if (rc)
-		bg_trouble_set(BG_TROUBLE_DISK, "changes cannot be stored: %s%s", err.message,
-			       rc == -EROFS ? "; if this outlasts a remount, restart bloomgated"
-					    : "");
-	else if (bg_trouble_clear(BG_TROUBLE_DISK))
+	if (job->rc)
+		bg_trouble_set(troubles, BG_TROUBLE_DISK, "changes cannot be stored: %s%s",
+			       job->err.message,
+			       job->rc == -EROFS
+				       ? "; if this outlasts a remount, restart bloomgated"
+				       : "");
+	else if (bg_trouble_clear(troubles, BG_TROUBLE_DISK))
 		bg_log("changes can be stored again");
+}
+
+static void tick(void *part)
+{
+	struct disk_watch *watch = part;
+
+	if (!watch->is_looking)
+		bg_writer_submit(&watch->core->writer, &watch->look);
+	watch->is_looking = true;
+}
+
+int bg_disk_watch_new(struct bg_core *core, struct bg_error *err)
+{
+	static const struct bg_module module = {.tick = tick};
+	struct disk_watch *watch = bg_part_new(core, &module, sizeof(*watch));
+
+	if (!watch)
+		return bg_fail_memory(err);
+	*watch = (struct disk_watch){.core = core, .look = {.run = look, .done = report}};
+	watch->look.rc =
+		look(&watch->look, bg_writer_borrow_catalog(&core->writer), &watch->look.err);
+	report(&watch->look);
+	return 0;
 }

@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* `status` is one JSON object that every module adds to. Metrics are rendered from it. */
+/* `status` is one JSON object that every part adds to. Metrics are rendered from it. */
 
-#include "daemon/daemon.h"
+#include "base/json.h"
+#include "datapath/tables/control.h"
 #include "filter/gate.h"
-
-json_t *bg_status(struct bg_daemon *daemon);
 
 /* Something that an operator should look at. */
 void bg_status_attention(json_t *status, const char *format, ...) bg_printf(2, 3);

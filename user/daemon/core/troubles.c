@@ -4,34 +4,33 @@
 #include <stdarg.h>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "daemon/core/status.h"
 
-static char standing[BG_TROUBLES][1024];
-
-void bg_trouble_set(enum bg_trouble trouble, const char *format, ...)
+void bg_trouble_set(struct bg_troubles *troubles, enum bg_trouble trouble, const char *format, ...)
 {
-	char text[sizeof(*standing)];
+	char text[sizeof(*troubles->standing)];
 	va_list args;
 
 	va_start(args, format);
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
-	if (strcmp(standing[trouble], text) != 0)
+	if (strcmp(troubles->standing[trouble], text) != 0)
 		bg_log("%s", text);
-	bg_copy_string(standing[trouble], text);
+	bg_copy_string(troubles->standing[trouble], text);
 }
 
-bool bg_trouble_clear(enum bg_trouble trouble)
+bool bg_trouble_clear(struct bg_troubles *troubles, enum bg_trouble trouble)
 {
-	bool stood = standing[trouble][0];
+	bool stood = troubles->standing[trouble][0];
 
-	standing[trouble][0] = '\0';
+	troubles->standing[trouble][0] = '\0';
 	return stood;
 }
 
-void bg_troubles_describe(json_t *status)
+void bg_troubles_describe(const struct bg_troubles *troubles, json_t *status)
 {
 	for (int trouble = 0; trouble < BG_TROUBLES; trouble++)
-		if (standing[trouble][0])
-			bg_status_attention(status, "%s", standing[trouble]);
+		if (troubles->standing[trouble][0])
+			bg_status_attention(status, "%s", troubles->standing[trouble]);
 }

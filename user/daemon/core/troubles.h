@@ -14,12 +14,19 @@ enum bg_trouble {
 	BG_TROUBLE_ENTRIES,
 	BG_TROUBLE_NAMES,
 	BG_TROUBLE_FLEET,
-	BG_TROUBLE_REVERT,
+	BG_TROUBLE_UNCONFIRMED,
+	BG_TROUBLE_UNSTORED,
 	BG_TROUBLE_SETS,
+	BG_TROUBLE_SWAP,
 	BG_TROUBLES,
 };
 
-void bg_trouble_set(enum bg_trouble trouble, const char *format, ...) bg_printf(2, 3);
+struct bg_troubles {
+	char standing[BG_TROUBLES][1024];
+};
+
+void bg_trouble_set(struct bg_troubles *troubles, enum bg_trouble trouble, const char *format, ...)
+	bg_printf(3, 4);
 /* Returns whether it stood. */
-bool bg_trouble_clear(enum bg_trouble trouble);
-void bg_troubles_describe(json_t *status);
+bool bg_trouble_clear(struct bg_troubles *troubles, enum bg_trouble trouble);
+void bg_troubles_describe(const struct bg_troubles *troubles, json_t *status);

@@ -3,31 +3,13 @@
 
 #include <pthread.h>
 #include <sched.h>
-#include <stdarg.h>
 
-#include "base/paths.h"
-#include "config/config.h"
 #include "daemon/core/state.h"
-#include "daemon/enforce/interfaces.h"
+#include "daemon/doctor/findings.h"
 #include "kernel/attach.h"
 #include "kernel/features.h"
 
 enum { LOOPBACK_INDEX = 1, TRIAL_IMAGE_BYTES = 64 << 10 };
-
-void bg_doctor_find(json_t *findings, const char *subject, enum bg_finding_level level,
-		    const char *advice, const char *format, ...)
-{
-	static const char *const levels[] = {"ok", "note", "problem"};
-	char text[1024];
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(text, sizeof(text), format, args);
-	va_end(args);
-	json_array_append_new(findings, json_pack("{sosssoss*}", "subject", bg_json_text(subject),
-						  "level", levels[level], "text",
-						  bg_json_text(text), "advice", advice));
-}
 
 struct trial {
 	int rc;
@@ -99,16 +81,17 @@ static int examine_kernel(json_t *findings, struct bg_error *err)
 }
 
 /* Reads what a daemon would be asked for if it started now. */
-static void examine_state(struct bg_daemon *daemon, json_t *findings)
+static void examine_state(struct bg_config *config, json_t **records, json_t *findings)
 {
-	struct bg_error err;
+	struct bg_catalog *catalog = NULL;
+	struct bg_error public, err;
 	int rc;
 
-	if (bg_config_read(&daemon->config, NULL, &err))
+	if (bg_config_read(config, NULL, &public, &err))
 		bg_doctor_find(findings, "configuration", BG_FINDING_PROBLEM,
 			       "mend it, and check it with 'bloomgated --check-config'", "%s",
 			       err.message);
-	rc = bg_state_exists() ? bg_state_lock(daemon, &err) : 0;
+	rc = bg_state_exists() ? bg_state_lock(&err) : 0;
 	if (rc == -EBUSY) {
 		bg_doctor_find(findings, "daemon", BG_FINDING_PROBLEM,
 			       "if it is not just starting, read its log",
@@ -116,10 +99,8 @@ static void examine_state(struct bg_daemon *daemon, json_t *findings)
 		return;
 	}
 	if (!rc && bg_state_exists())
-		rc = bg_catalog_open(&daemon->catalog, bg_path(BG_PLACE_STATE, "catalog.db").text,
-				     false, &err)
-			     ?: bg_interfaces_load(daemon, &err);
-	bg_catalog_close(bg_move(&daemon->catalog));
+		rc = bg_state_open_existing(&catalog, records, &err);
+	bg_catalog_close(catalog);
 	if (rc)
 		bg_doctor_find(findings, "state", BG_FINDING_PROBLEM,
 			       "bloomgated says how to recover when it starts", "%s", err.message);
@@ -127,16 +108,19 @@ static void examine_state(struct bg_daemon *daemon, json_t *findings)
 		       "it is not running, so no list is updated and no link is watched");
 }
 
-int bg_doctor_examine(struct bg_daemon *daemon, bool is_running, json_t *findings,
-		      struct bg_error *err)
+int bg_doctor_examine(bool is_running, json_t *findings, struct bg_error *err)
 {
+	bg_scoped(bg_config_free) struct bg_config config = {0};
+	bg_autojson json_t *records = NULL;
+	struct bg_interfaces interfaces = {.config = &config};
 	int rc = geteuid() ? bg_fail(err, -EPERM, "doctor needs root")
 			   : examine_kernel(findings, err);
 
 	if (rc)
 		return rc;
-	daemon->instance = bg_instance_id(bg_path(BG_PLACE_STATE, "%s", "").text);
 	if (!is_running)
-		examine_state(daemon, findings);
-	return bg_doctor_examine_links(daemon, is_running, findings, err);
+		examine_state(&config, &records, findings);
+	interfaces.remembered =
+		json_object_get(json_object_get(records, "daemon"), BG_INTERFACES_RECORD);
+	return bg_doctor_examine_links(&interfaces, is_running, findings, err);
 }

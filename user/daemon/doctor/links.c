@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-#include "daemon/doctor/doctor.h"
-#include "daemon/enforce/interfaces.h"
+#include "daemon/core/state.h"
+#include "daemon/doctor/findings.h"
 #include "daemon/enforce/ports.h"
 #include "host/flowtables.h"
 
@@ -8,7 +8,8 @@
 enum { CANDIDATES_SHOWN = 8 };
 
 struct examination {
-	const struct bg_daemon *daemon;
+	const struct bg_interfaces *interfaces;
+	uint64_t instance;
 	bool is_running;
 	json_t *findings;
 	bg_links links;
@@ -36,7 +37,7 @@ static bool has_flag(const struct examination *examination, const struct bg_link
 static struct bg_hooks acting_hooks(const struct examination *examination,
 				    const struct bg_link *link)
 {
-	struct bg_hooks hooks = bg_hooks_find(examination->daemon->instance, link->index);
+	struct bg_hooks hooks = bg_hooks_find(examination->instance, link->index);
 
 	if (has_flag(examination, link, BG_LINK_XDP_IDLES) ||
 	    (!examination->is_running && has_flag(examination, link, BG_LINK_TC_STANDS_BY)))
@@ -50,7 +51,7 @@ static bool is_filtered(const struct bg_link *link, void *context)
 	struct bg_hooks hooks = acting_hooks(examination, link);
 
 	return (bg_hooks_exist(&hooks) && !has_flag(examination, link, BG_LINK_PORT)) ||
-	       bg_interfaces_want(examination->daemon, link->name, &(enum bg_mode){0});
+	       bg_interfaces_want(examination->interfaces, link->name, &(enum bg_mode){0});
 }
 
 static void note_problem(const struct examination *examination, const char *link, const char *text)
@@ -152,7 +153,7 @@ static int examine_flowtables(struct examination *examination, struct bg_error *
 
 static void examine_missing(const struct examination *examination)
 {
-	bg_autojson json_t *asked = bg_interfaces_asked_for(examination->daemon);
+	bg_autojson json_t *asked = bg_interfaces_asked_for(examination->interfaces);
 	const char *pattern;
 	json_t *mode;
 
@@ -163,11 +164,15 @@ static void examine_missing(const struct examination *examination)
 				       "it is to be filtered, but there is no such link");
 }
 
-int bg_doctor_examine_links(const struct bg_daemon *daemon, bool is_running, json_t *findings,
-			    struct bg_error *err)
+int bg_doctor_examine_links(const struct bg_interfaces *interfaces, bool is_running,
+			    json_t *findings, struct bg_error *err)
 {
 	bg_scoped(end_examination) struct examination examination = {
-		daemon, is_running, findings, .adopted = bg_datapath_adopt(daemon->instance)};
+		.interfaces = interfaces,
+		.instance = bg_state_instance(),
+		.is_running = is_running,
+		.findings = findings,
+		.adopted = bg_datapath_adopt(bg_state_instance())};
 	size_t filtered = 0, shown = 0;
 	int rc = bg_host_links(&examination.links, err);
 

@@ -2,9 +2,7 @@
 #include "daemon/enforce/exemptions.h"
 
 #include "base/log.h"
-#include "config/config.h"
-#include "daemon/fleet/fleet.h"
-#include "daemon/lists/change.h"
+#include "daemon/enforce/keys.h"
 
 static const struct {
 	const char *prefix, *reason;
@@ -20,21 +18,33 @@ static const struct {
 	{"ff02::/16", "link-local traffic"},
 };
 
-static bg_subnet_array subnets, routable_subnets;
-static bg_host_addresses gateways, resolvers;
-/* Sorted by compare(). */
-static bg_protected_array entries;
-/* What could not be read or applied, and is tried again each second. */
-static unsigned int overdue;
+typedef bg_array(struct bg_overlay_key) name_keys;
 
-const bg_subnet_array *bg_exemptions_subnets(void)
+struct bg_exemptions {
+	struct bg_core *core;
+	struct bg_overlay *overlay;
+	const __u64 *secret;
+	bg_subnet_array subnets, routable_subnets;
+	bg_host_addresses gateways, resolvers;
+	struct owned_keys {
+		json_t *keys;
+		const char *reason;
+	} owners[BG_EXEMPTION_OWNERS];
+	/* What the overlay has. The entries are sorted by compare(). */
+	bg_protected_array entries;
+	name_keys names;
+	/* What could not be read or applied, and is tried again each second. */
+	unsigned int overdue;
+};
+
+const bg_subnet_array *bg_exemptions_subnets(const struct bg_exemptions *exemptions)
 {
-	return &routable_subnets;
+	return &exemptions->routable_subnets;
 }
 
-const bg_protected_array *bg_exemptions_entries(void)
+const bg_protected_array *bg_exemptions_entries(const struct bg_exemptions *exemptions)
 {
-	return &entries;
+	return &exemptions->entries;
 }
 
 /* No visitor comes by loopback, so a request there is the host's own, as in a replayed capture. */
@@ -47,9 +57,9 @@ static int compare(const void *left, const void *right)
 {
 	const struct bg_protected *a = left, *b = right;
 
-	if (a->family != b->family || a->mark != b->mark)
+	if (a->family != b->family || a->flag != b->flag)
 		return a->family != b->family ? (int)a->family - (int)b->family
-					      : (int)a->mark - (int)b->mark;
+					      : (int)a->flag - (int)b->flag;
 	if (a->range.first != b->range.first)
 		return a->range.first < b->range.first ? -1 : 1;
 	return (a->range.last > b->range.last) - (a->range.last < b->range.last);
@@ -62,10 +72,11 @@ static const struct bg_protected *find(const bg_protected_array *array,
 			    : NULL;
 }
 
-const char *bg_exemptions_reason(enum bg_rule_kind family, struct bg_range range)
+const char *bg_exemptions_reason(const struct bg_exemptions *exemptions, enum bg_rule_kind family,
+				 struct bg_range range)
 {
 	const struct bg_protected *entry =
-		find(&entries, &(struct bg_protected){family, range, BG_IS_PROTECTED});
+		find(&exemptions->entries, &(struct bg_protected){family, range, BG_IS_PROTECTED});
 
 	return entry ? entry->reason : NULL;
 }
@@ -82,37 +93,57 @@ static bool add_text(bg_protected_array *all, const char *text, struct bg_protec
 	return bg_array_push(all, entry);
 }
 
-static bool add_configured(bg_protected_array *all, const json_t *prefixes,
-			   enum bg_overlay_flag mark)
+static bool add_configured(bg_protected_array *all, const bg_strings *prefixes,
+			   enum bg_overlay_flag flag)
 {
-	for (size_t i = 0; i < json_array_size(prefixes); i++)
-		if (!add_text(all, json_string_value(json_array_get(prefixes, i)),
-			      (struct bg_protected){.mark = mark,
+	bg_array_each(prefix, prefixes)
+		if (!add_text(all, *prefix,
+			      (struct bg_protected){.flag = flag,
 						    .reason = "protected by the configuration"}))
 			return false;
 	return true;
 }
 
-static bool add_address(bg_protected_array *all, enum bg_rule_kind family, bg_u128 address,
-			enum bg_overlay_flag mark, const char *reason)
+static bool add_owned(const struct bg_exemptions *exemptions, const struct owned_keys *owned,
+		      bg_protected_array *all, name_keys *names)
 {
-	return bg_array_push(all, (struct bg_protected){family, {address, address}, mark, reason});
+	struct bg_error ignored;
+	struct bg_rule rule;
+	json_t *key;
+	size_t i;
+
+	json_array_foreach(owned->keys, i, key) {
+		if (bg_rule_parse(&rule, json_string_value(key) ?: "", json_string_length(key),
+				  &ignored))
+			continue;
+		if (bg_rule_is_address(&rule)
+			    ? !bg_array_push(all,
+					     (struct bg_protected){rule.kind, rule.range,
+								   BG_IS_PROTECTED, owned->reason})
+			    : !bg_array_push(names, bg_rule_overlay_key(exemptions->secret, &rule)))
+			return false;
+	}
+	return true;
 }
 
-static bool gather(bg_protected_array *all, const json_t *config)
+static bool add_address(bg_protected_array *all, enum bg_rule_kind family, bg_u128 address,
+			enum bg_overlay_flag flag, const char *reason)
 {
-	bool ok = add_configured(all,
-				 json_object_get(bg_config_section(config, "protect"), "address"),
-				 BG_IS_PROTECTED) &&
-		  add_configured(
-			  all, json_object_get(bg_config_section(config, "names"), "exempt_client"),
-			  BG_IS_NAME_EXEMPT);
+	return bg_array_push(all, (struct bg_protected){family, {address, address}, flag, reason});
+}
+
+static bool gather(const struct bg_exemptions *exemptions, bg_protected_array *all,
+		   name_keys *names)
+{
+	const struct bg_config *config = &exemptions->core->config;
+	bool ok = add_configured(all, &config->protected, BG_IS_PROTECTED) &&
+		  add_configured(all, &config->exempt_clients, BG_IS_NAME_EXEMPT);
 
 	for (size_t i = 0; i < bg_count_of(standing); i++)
 		ok = ok && add_text(all, standing[i].prefix,
-				    (struct bg_protected){.mark = BG_IS_PROTECTED,
+				    (struct bg_protected){.flag = BG_IS_PROTECTED,
 							  .reason = standing[i].reason});
-	bg_array_each(own, &subnets)
+	bg_array_each(own, &exemptions->subnets)
 		ok = ok &&
 		     add_address(all, own->family, own->address, BG_IS_PROTECTED,
 				 "an address of this host") &&
@@ -120,47 +151,68 @@ static bool gather(bg_protected_array *all, const json_t *config)
 		      add_address(all, own->family, own->address, BG_IS_OWN, NULL)) &&
 		     bg_array_push(all,
 				   (struct bg_protected){own->family, own->range, BG_IS_ON_LINK});
-	bg_array_each(each, &gateways)
+	bg_array_each(each, &exemptions->gateways)
 		ok = ok &&
 		     add_address(all, each->family, each->address, BG_IS_PROTECTED, "a gateway");
-	bg_array_each(each, &resolvers)
+	bg_array_each(each, &exemptions->resolvers)
 		ok = ok &&
 		     add_address(all, each->family, each->address, BG_IS_PROTECTED, "a resolver");
-	for (size_t i = 0; i < json_array_size(bg_fleet_server_addresses()); i++)
-		ok = ok &&
-		     add_text(all,
-			      json_string_value(json_array_get(bg_fleet_server_addresses(), i)),
-			      (struct bg_protected){.mark = BG_IS_PROTECTED,
-						    .reason = "a server of the fleet"});
+	for (int owner = 0; owner < BG_EXEMPTION_OWNERS; owner++)
+		ok = ok && add_owned(exemptions, &exemptions->owners[owner], all, names);
 	if (ok && all->count)
 		qsort(all->items, all->count, sizeof(*all->items), compare);
 	return ok;
 }
 
-/* New entries go in before old ones go out. */
-static int apply(struct bg_daemon *daemon, struct bg_error *err)
+static bool has_name(const name_keys *names, const struct bg_overlay_key *key)
 {
-	struct bg_overlay *overlay = daemon->overlays[BG_OVERLAY_EXEMPTIONS];
-	bg_autoarray bg_protected_array wanted = {0};
-	bg_protected_array old = entries;
+	bg_array_each(name, names)
+		if (name->high == key->high && name->low == key->low)
+			return true;
+	return false;
+}
 
-	if (!gather(&wanted, daemon->config))
-		return bg_fail_memory(err);
-	bg_array_each(entry, &wanted) {
-		struct bg_overlay_key key = bg_prefix_key(entry->family, entry->range);
-		int rc = bg_overlay_set(overlay, &key, entry->mark, BG_FOREVER, err);
+static int add_to_overlay(struct bg_overlay *overlay, const bg_protected_array *entries,
+			  const name_keys *names, struct bg_error *err)
+{
+	int rc = 0;
 
-		if (rc)
-			return rc;
-	}
-	bg_array_each(entry, &old) {
+	bg_array_each(entry, entries) {
 		struct bg_overlay_key key = bg_prefix_key(entry->family, entry->range);
 
-		if (!find(&wanted, entry))
-			bg_overlay_unset(overlay, &key, entry->mark);
+		rc = rc ?: bg_overlay_set(overlay, &key, entry->flag, BG_FOREVER, err);
 	}
-	entries = wanted;
-	wanted = old;
+	bg_array_each(name, names)
+		rc = rc ?: bg_overlay_set(overlay, name, BG_IS_PROTECTED, BG_FOREVER, err);
+	return rc;
+}
+
+/* New entries go in before old ones go out. */
+static int apply(struct bg_exemptions *exemptions, struct bg_error *err)
+{
+	bg_autoarray bg_protected_array entries = {0};
+	bg_autoarray name_keys names = {0};
+	bg_protected_array old_entries = exemptions->entries;
+	name_keys old_names = exemptions->names;
+	int rc = gather(exemptions, &entries, &names)
+			 ? add_to_overlay(exemptions->overlay, &entries, &names, err)
+			 : bg_fail_memory(err);
+
+	if (rc)
+		return rc;
+	bg_array_each(entry, &old_entries) {
+		struct bg_overlay_key key = bg_prefix_key(entry->family, entry->range);
+
+		if (!find(&entries, entry))
+			bg_overlay_unset(exemptions->overlay, &key, entry->flag);
+	}
+	bg_array_each(name, &old_names)
+		if (!has_name(&names, name))
+			bg_overlay_unset(exemptions->overlay, name, BG_IS_PROTECTED);
+	exemptions->entries = entries;
+	exemptions->names = names;
+	entries = old_entries;
+	names = old_names;
 	return 0;
 }
 
@@ -178,50 +230,77 @@ static bool is_always_protected(const struct bg_subnet *subnet)
 	return false;
 }
 
-static int read_subnets(struct bg_error *err)
+static int read_subnets(struct bg_exemptions *exemptions, struct bg_error *err)
 {
-	int rc = bg_host_subnets(&subnets, err);
+	int rc = bg_host_subnets(&exemptions->subnets, err);
 
 	if (rc)
 		return rc;
-	routable_subnets.count = 0;
-	bg_array_each(subnet, &subnets)
-		if (!is_always_protected(subnet) && !bg_array_push(&routable_subnets, *subnet))
+	exemptions->routable_subnets.count = 0;
+	bg_array_each(subnet, &exemptions->subnets)
+		if (!is_always_protected(subnet) &&
+		    !bg_array_push(&exemptions->routable_subnets, *subnet))
 			return bg_fail_memory(err);
 	return 0;
 }
 
-static int survey(unsigned int news, struct bg_error *err)
+static int scan(struct bg_exemptions *exemptions, unsigned int changes, struct bg_error *err)
 {
-	return (news & BG_NETLINK_ADDRESSES ? read_subnets(err) : 0)
-		       ?: (news & BG_NETLINK_ROUTES ? bg_host_gateways(&gateways, err) : 0)
-		       ?: bg_host_resolvers(&resolvers, err);
+	int rc = changes & BG_NETLINK_ADDRESSES ? read_subnets(exemptions, err) : 0;
+
+	if (!rc && changes & BG_NETLINK_ROUTES)
+		rc = bg_host_gateways(&exemptions->gateways, err);
+	return rc ?: bg_host_resolvers(&exemptions->resolvers, err);
 }
 
-int bg_exemptions_scan(struct bg_error *err)
-{
-	return survey(~0U, err);
-}
-
-void bg_exemptions_update(struct bg_daemon *daemon, unsigned int news)
+void bg_exemptions_update(struct bg_exemptions *exemptions, unsigned int changes)
 {
 	struct bg_error err;
 
-	news |= overdue;
-	if (survey(news, &err) || apply(daemon, &err)) {
-		if (!overdue)
+	changes |= exemptions->overdue;
+	if (scan(exemptions, changes, &err) || apply(exemptions, &err)) {
+		if (!exemptions->overdue)
 			bg_log("cannot update the protection: %s", err.message);
-		overdue = news | BG_NETLINK_ADDRESSES;
+		exemptions->overdue = changes | BG_NETLINK_ADDRESSES;
 		return;
 	}
-	overdue = 0;
-	if (news & BG_NETLINK_ADDRESSES)
-		bg_changes_rebuild_if_outdated(daemon);
+	exemptions->overdue = 0;
+	if (changes & BG_NETLINK_ADDRESSES)
+		bg_notify(exemptions->core, check_image);
 }
 
-static void refresh(struct bg_daemon *daemon)
+void bg_exemptions_set(struct bg_exemptions *exemptions, enum bg_exemption_owner owner,
+		       json_t *keys, const char *reason)
 {
-	bg_exemptions_update(daemon, 0);
+	struct owned_keys *owned = &exemptions->owners[owner];
+
+	if (keys == owned->keys || json_equal(keys, owned->keys))
+		return;
+	json_decref(owned->keys);
+	*owned = (struct owned_keys){json_incref(keys), reason};
+	bg_exemptions_update(exemptions, 0);
 }
 
-const struct bg_module bg_exemptions_module = {.start = apply, .reload = refresh, .tick = refresh};
+int bg_exemptions_enforce(struct bg_exemptions *exemptions, struct bg_overlay *overlay,
+			  const __u64 secret[4], struct bg_error *err)
+{
+	exemptions->overlay = overlay;
+	exemptions->secret = secret;
+	return apply(exemptions, err);
+}
+
+static void refresh(void *exemptions)
+{
+	bg_exemptions_update(exemptions, 0);
+}
+
+int bg_exemptions_new(struct bg_exemptions **made, struct bg_core *core, struct bg_error *err)
+{
+	static const struct bg_module module = {.reload = refresh, .tick = refresh};
+	struct bg_exemptions *exemptions = *made = bg_part_new(core, &module, sizeof(*exemptions));
+
+	if (!exemptions)
+		return bg_fail_memory(err);
+	exemptions->core = core;
+	return scan(exemptions, ~0U, err);
+}

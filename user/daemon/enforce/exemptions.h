@@ -3,36 +3,41 @@
 
 /* Keeps what the host cannot do without in the overlay, where it outranks every rule. */
 
-#include "base/error.h"
-#include "datapath/tables/overlay.h"
+#include "daemon/core/core.h"
 #include "host/addresses.h"
+#include "kernel/overlay.h"
 
 struct bg_protected {
 	enum bg_rule_kind family;
 	struct bg_range range;
-	/* An address with two marks has two entries. */
-	enum bg_overlay_flag mark;
+	/* An address with two flags has two entries. */
+	enum bg_overlay_flag flag;
 	/* Such as "a gateway". */
 	const char *reason;
 };
 
 typedef bg_array(struct bg_protected) bg_protected_array;
 
-struct bg_daemon;
+/* Who else has keys that no rule may cut off. */
+enum bg_exemption_owner { BG_OWNER_FLEET_ADDRESSES, BG_OWNER_FLEET_NAMES, BG_EXEMPTION_OWNERS };
+
+struct bg_exemptions;
 
 /* Reads the host's addresses, gateways and resolvers. */
-int bg_exemptions_scan(struct bg_error *err);
-/* Reads what `news` (enum bg_netlink_events) says has changed, and updates the kernel. */
-void bg_exemptions_update(struct bg_daemon *daemon, unsigned int news);
+int bg_exemptions_new(struct bg_exemptions **exemptions, struct bg_core *core,
+		      struct bg_error *err);
+/* Writes them to the overlay, and keeps that up to date from now on. `secret` must stay valid. */
+int bg_exemptions_enforce(struct bg_exemptions *exemptions, struct bg_overlay *overlay,
+			  const __u64 secret[4], struct bg_error *err);
+/* Reads what `changes` (enum bg_netlink_events) says has changed, and updates the kernel. */
+void bg_exemptions_update(struct bg_exemptions *exemptions, unsigned int changes);
+/* Replaces the owner's keys with an array of texts, or with none. `reason` is a literal. */
+void bg_exemptions_set(struct bg_exemptions *exemptions, enum bg_exemption_owner owner,
+		       json_t *keys, const char *reason);
 
 /* The connected subnets, less loopback and link-local ones. */
-const bg_subnet_array *bg_exemptions_subnets(void);
-const bg_protected_array *bg_exemptions_entries(void);
+const bg_subnet_array *bg_exemptions_subnets(const struct bg_exemptions *exemptions);
+const bg_protected_array *bg_exemptions_entries(const struct bg_exemptions *exemptions);
 /* Why exactly that prefix is protected, or NULL. */
-const char *bg_exemptions_reason(enum bg_rule_kind family, struct bg_range range);
-
-static inline struct bg_overlay_key bg_prefix_key(enum bg_rule_kind family, struct bg_range range)
-{
-	return bg_overlay_address_key(bg_family_of(family), bg_address_of(range.first),
-				      bg_range_prefix_length(family, range));
-}
+const char *bg_exemptions_reason(const struct bg_exemptions *exemptions, enum bg_rule_kind family,
+				 struct bg_range range);

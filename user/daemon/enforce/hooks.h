@@ -104,3 +104,8 @@ bool bg_hooks_are_intact(const struct bg_datapath *datapath, const struct bg_att
 
 /* Why auto gives a link with this driver the mode that it does. */
 struct bg_quoted bg_auto_reason(const struct bg_driver *driver);
+
+typedef bg_array(struct bg_attachment) bg_attachments;
+
+/* NULL if there is none. */
+struct bg_attachment *bg_attachments_find(const bg_attachments *attachments, int ifindex);

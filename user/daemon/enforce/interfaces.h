@@ -4,20 +4,31 @@
 /* Which interfaces are asked for: by the configuration, by -i and by `attach`. */
 
 #include "config/config.h"
-#include "daemon/daemon.h"
+#include "host/links.h"
 
-/* Before the daemon starts: the -i options, which are remembered as `attach` would. */
-void bg_interfaces_from_command_line(json_t *modes_by_pattern, const char *default_mode);
-int bg_interfaces_load(struct bg_daemon *daemon, struct bg_error *err);
-bool bg_interfaces_want(const struct bg_daemon *daemon, const char *name, enum bg_mode *mode);
+/* The record of `remembered`, in the section "daemon". */
+#define BG_INTERFACES_RECORD "interfaces"
+
+struct bg_interfaces {
+	const struct bg_config *config;
+	/* Owned, and never changed in place. Modes by name or pattern; "off" takes one link out of
+	 * a pattern. */
+	json_t *remembered;
+	/* For a declaration or request that names none. */
+	enum bg_mode default_mode;
+};
+
+bool bg_interface_matches(const char *pattern, const char *name);
+/* NULL if the configuration does not cover that name. An exact name wins over a pattern. */
+const struct bg_declared_interface *
+bg_interfaces_declaration(const struct bg_interfaces *interfaces, const char *name);
+bool bg_interfaces_want(const struct bg_interfaces *interfaces, const char *name,
+			enum bg_mode *mode);
 /* An object whose keys are the names and patterns. The caller frees it. */
-json_t *bg_interfaces_asked_for(const struct bg_daemon *daemon);
+json_t *bg_interfaces_asked_for(const struct bg_interfaces *interfaces);
 
-static inline bool bg_is_interface_pattern(const char *name)
-{
-	return strpbrk(name, "*?[");
-}
-
-/* `detach` with the daemon down. A NULL pattern means all. Adds the links' names to `detached`. */
-int bg_interfaces_detach_offline(struct bg_daemon *daemon, const char *pattern, json_t *detached,
-				 struct bg_error *err);
+/* Each gives what `remembered` is to become. NULL when memory runs out. */
+json_t *bg_interfaces_with(const struct bg_interfaces *interfaces, const char *pattern,
+			   enum bg_mode mode);
+json_t *bg_interfaces_without(const struct bg_interfaces *interfaces, const char *pattern,
+			      const bg_links *links);

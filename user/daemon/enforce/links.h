@@ -3,24 +3,39 @@
 
 /* Keeps the programs on the links that interfaces.h asks for. */
 
-#include "daemon/daemon.h"
-#include "daemon/enforce/hooks.h"
+#include "daemon/enforce/active.h"
+#include "daemon/enforce/interfaces.h"
+#include "daemon/enforce/ports.h"
 
-typedef bg_array(struct bg_attachment) bg_attachments;
+struct bg_attacher {
+	struct bg_core *core;
+	struct bg_active *active;
+	struct bg_interfaces interfaces;
+	bg_attachments attachments;
+	struct bg_ports ports;
 
-const bg_attachments *bg_links_attachments(void);
-/* NULL if there is none. */
-struct bg_attachment *bg_attachments_find(const bg_attachments *attachments, int ifindex);
+	struct bg_gate_counts retired_counts[BG_FAMILIES];
+	const struct bg_datapath *attached_datapath;
+	bool is_sync_overdue;
+	int free_images_in;
+};
+
+/* `patterns` are the -i options, which are remembered as `attach` would. */
+int bg_attacher_new(struct bg_attacher **attacher, struct bg_core *core, struct bg_active *active,
+		    const bg_strings *patterns, enum bg_mode default_mode, struct bg_error *err);
+/* Replaces and stores what `attach` has asked for. It takes `remembered` over. */
+void bg_links_remember(struct bg_attacher *attacher, json_t *remembered);
 
 /* Follows the host's links and what is asked for, and mends hooks of those enum bg_hook_kinds. */
-void bg_links_sync(struct bg_daemon *daemon, unsigned int kinds);
+void bg_links_sync(struct bg_attacher *attacher, unsigned int kinds);
 /* The operator asks for these links, so the next sync tries XDP even where it was refused. */
-void bg_links_forget_refusals(const char *pattern);
+void bg_links_forget_refusals(struct bg_attacher *attacher, const char *pattern);
 /* Only the mending, which is much cheaper. */
-void bg_links_mend(struct bg_daemon *daemon, unsigned int kinds);
+void bg_links_mend(struct bg_attacher *attacher, unsigned int kinds);
 /* Fails if some link still runs the programs of an earlier version. */
-int bg_links_check_current(struct bg_error *err);
+int bg_links_check_current(const struct bg_attacher *attacher, struct bg_error *err);
 /* The gates' counts over all links, including those that are gone. */
-struct bg_gate_counts bg_links_gate_counts(const struct bg_daemon *daemon, enum bg_family family);
-struct bg_link_counters bg_links_counters(const struct bg_daemon *daemon, uint16_t slot,
+struct bg_gate_counts bg_links_gate_counts(const struct bg_attacher *attacher,
+					   enum bg_family family);
+struct bg_link_counters bg_links_counters(const struct bg_attacher *attacher, uint16_t slot,
 					  bool egress);

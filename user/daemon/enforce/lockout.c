@@ -6,24 +6,6 @@
 #include "datapath/tables/address_lookup.h"
 #include "datapath/tables/overlay_lookup.h"
 
-int bg_lockout_from_request(struct bg_lockout *lockout, const struct bg_request *request,
-			    struct bg_error *err)
-{
-	const char *client = bg_option_string(request, "ssh");
-	bool force = false;
-	struct bg_rule rule;
-	int rc = bg_option_switch(request, "force", &force, err);
-
-	*lockout = (struct bg_lockout){0};
-	if (rc || force || !client)
-		return rc;
-	if (bg_rule_parse(&rule, client, strcspn(client, "%"), err) || !bg_rule_is_address(&rule))
-		return bg_fail(err, -EINVAL, "ssh: '%s' is not an address",
-			       bg_quote_string(client).text);
-	*lockout = (struct bg_lockout){true, {rule.kind, rule.range.first}};
-	return 0;
-}
-
 static bg_verdict_pair outcome_for_client(const struct bg_lockout *lockout,
 					  const struct bg_image *image, uint32_t marks)
 {
@@ -41,19 +23,19 @@ static enum bg_cut cut_of(bg_verdict_pair outcome)
 									 : BG_CUT_NEW_CONNECTIONS;
 }
 
-void bg_lockout_prepare(struct bg_lockout *lockout, const struct bg_daemon *daemon)
+void bg_lockout_prepare(struct bg_lockout *lockout, const struct bg_active *active)
 {
 	struct bg_address address = bg_address_of(lockout->client.address);
 
 	if (!lockout->guarding)
 		return;
 	lockout->marks =
-		bg_overlay_flags(bg_daemon_control(daemon)->hints,
-				 bg_overlay_lines(daemon->overlays[BG_OVERLAY_BANS]),
-				 bg_overlay_lines(daemon->overlays[BG_OVERLAY_EXEMPTIONS]),
+		bg_overlay_flags(bg_active_control(active)->hints,
+				 bg_overlay_lines(active->overlays[BG_OVERLAY_BANS]),
+				 bg_overlay_lines(active->overlays[BG_OVERLAY_EXEMPTIONS]),
 				 bg_family_of(lockout->client.family), &address, true, NULL);
 	lockout->cut = cut_of(
-		outcome_for_client(lockout, bg_ruleset_image(&daemon->live), lockout->marks));
+		outcome_for_client(lockout, bg_ruleset_image(&active->ruleset), lockout->marks));
 }
 
 /* A list that only stops new connections from the client locks it out all the same. */
@@ -82,7 +64,7 @@ int bg_lockout_check_image(const struct bg_lockout *lockout, const struct bg_ima
 }
 
 /* The narrowest allow is the one that is guarded, so one edit cannot end them all. */
-static bool has_narrower_allow(const struct bg_lockout *lockout, const struct bg_daemon *daemon,
+static bool has_narrower_allow(const struct bg_lockout *lockout, const struct bg_active *active,
 			       const struct bg_rule *key)
 {
 	for (int length = bg_range_prefix_length(key->kind, key->range) + 1;
@@ -90,14 +72,14 @@ static bool has_narrower_allow(const struct bg_lockout *lockout, const struct bg
 		struct bg_overlay_key narrower = bg_prefix_key(
 			key->kind, bg_prefix_range(key->kind, lockout->client.address, length));
 
-		if (bg_overlay_until(daemon->overlays[BG_OVERLAY_EXEMPTIONS], &narrower,
+		if (bg_overlay_until(active->overlays[BG_OVERLAY_EXEMPTIONS], &narrower,
 				     BG_IS_ALLOWED) > (uint64_t)bg_boot_ms())
 			return true;
 	}
 	return false;
 }
 
-int bg_lockout_check_key(const struct bg_lockout *lockout, const struct bg_daemon *daemon,
+int bg_lockout_check_key(const struct bg_lockout *lockout, const struct bg_active *active,
 			 const struct bg_rule *key, bool is_ban, struct bg_error *err)
 {
 	uint32_t marks = is_ban ? lockout->marks | BG_IS_BANNED : lockout->marks & ~BG_IS_ALLOWED;
@@ -105,17 +87,17 @@ int bg_lockout_check_key(const struct bg_lockout *lockout, const struct bg_daemo
 
 	if (!lockout->guarding || key->kind != lockout->client.family ||
 	    !bg_range_covers(key->range, (struct bg_range){client, client}) ||
-	    (!is_ban && has_narrower_allow(lockout, daemon, key)))
+	    (!is_ban && has_narrower_allow(lockout, active, key)))
 		return 0;
-	return refuse_cut(lockout, bg_ruleset_image(&daemon->live), marks, &daemon->live.version,
-			  err);
+	return refuse_cut(lockout, bg_ruleset_image(&active->ruleset), marks,
+			  &active->ruleset.version, err);
 }
 
-int bg_lockout_check_attach(struct bg_lockout *lockout, const struct bg_daemon *daemon,
+int bg_lockout_check_attach(struct bg_lockout *lockout, const struct bg_active *active,
 			    struct bg_error *err)
 {
-	bg_lockout_prepare(lockout, daemon);
+	bg_lockout_prepare(lockout, active);
 	lockout->cut = BG_CUT_NOTHING;
-	return refuse_cut(lockout, bg_ruleset_image(&daemon->live), lockout->marks,
-			  &daemon->live.version, err);
+	return refuse_cut(lockout, bg_ruleset_image(&active->ruleset), lockout->marks,
+			  &active->ruleset.version, err);
 }

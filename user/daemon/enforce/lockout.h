@@ -3,7 +3,7 @@
 
 /* Refuses what would cut off the SSH client that asked for it. */
 
-#include "http/http.h"
+#include "daemon/enforce/active.h"
 
 enum bg_cut { BG_CUT_NOTHING, BG_CUT_NEW_CONNECTIONS, BG_CUT_EVERYTHING };
 
@@ -16,18 +16,15 @@ struct bg_lockout {
 	enum bg_cut cut;
 };
 
-/* From the options `ssh` and `force`. */
-int bg_lockout_from_request(struct bg_lockout *lockout, const struct bg_request *request,
-			    struct bg_error *err);
 /* On the loop, before the checks that follow. */
-void bg_lockout_prepare(struct bg_lockout *lockout, const struct bg_daemon *daemon);
+void bg_lockout_prepare(struct bg_lockout *lockout, const struct bg_active *active);
 
 /* On any thread. */
 int bg_lockout_check_image(const struct bg_lockout *lockout, const struct bg_image *image,
 			   const struct bg_version *version, struct bg_error *err);
 /* A key is about to be banned, or to lose its allow. */
-int bg_lockout_check_key(const struct bg_lockout *lockout, const struct bg_daemon *daemon,
+int bg_lockout_check_key(const struct bg_lockout *lockout, const struct bg_active *active,
 			 const struct bg_rule *key, bool is_ban, struct bg_error *err);
 /* What is listed is about to be enforced on another link. */
-int bg_lockout_check_attach(struct bg_lockout *lockout, const struct bg_daemon *daemon,
+int bg_lockout_check_attach(struct bg_lockout *lockout, const struct bg_active *active,
 			    struct bg_error *err);

@@ -1,9 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-
-/* The counters of the kernel's name parsers. */
+#include "daemon/enforce/names.h"
 
 #include "daemon/core/metrics.h"
-#include "daemon/daemon.h"
 #include "datapath/tables/name_stats.h"
 
 static const char *const verdicts[BG_VERDICTS] = {
@@ -16,11 +14,11 @@ static const char *const protocols[BG_MATCH_KINDS] = {
 	[BG_MATCH_QUIC] = "quic",
 };
 
-static struct bg_name_stats read_stats(const struct bg_daemon *daemon)
+static struct bg_name_stats read_stats(const struct bg_active *active)
 {
 	struct bg_name_stats stats;
 
-	bg_datapath_sum(daemon->live.datapath, BG_NAME_STATS_MAP, 0, &stats, sizeof(stats));
+	bg_datapath_sum(active->ruleset.datapath, BG_NAME_STATS_MAP, 0, &stats, sizeof(stats));
 	return stats;
 }
 
@@ -33,9 +31,10 @@ static json_t *by_verdict(const __u64 counts[BG_VERDICTS])
 	return object;
 }
 
-static void describe(struct bg_daemon *daemon, json_t *status)
+static void describe(void *part, json_t *status)
 {
-	struct bg_name_stats stats = read_stats(daemon);
+	const struct bg_active *active = part;
+	struct bg_name_stats stats = read_stats(active);
 	json_t *judged = json_object(), *uninspected = json_object();
 
 	for (int kind = BG_MATCH_DNS; kind < BG_MATCH_KINDS; kind++)
@@ -49,8 +48,7 @@ static void describe(struct bg_daemon *daemon, json_t *status)
 				      "reordered_segments", (json_int_t)stats.reordered_segments));
 }
 
-static void measure(bg_unused struct bg_daemon *daemon, const json_t *status,
-		    struct bg_metrics *metrics)
+static void measure(bg_unused void *part, const json_t *status, struct bg_metrics *metrics)
 {
 	static const struct bg_metric judged = {"names_total", BG_COUNTER,
 						"Names judged, by protocol and verdict."};
@@ -80,4 +78,4 @@ static void measure(bg_unused struct bg_daemon *daemon, const json_t *status,
 	bg_measure_members(metrics, members, names);
 }
 
-const struct bg_module bg_names_module = {.describe = describe, .measure = measure};
+const struct bg_module bg_names_report = {.describe = describe, .measure = measure};

@@ -1,80 +1,59 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-
-/* `pause` and `resume`. The kernel ends a pause by itself. */
+#include "daemon/enforce/pause.h"
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "daemon/core/clock.h"
 #include "daemon/core/metrics.h"
 #include "daemon/core/status.h"
-#include "http/http.h"
 
-static int64_t milliseconds_left(const struct bg_daemon *daemon)
+struct bg_pause {
+	struct bg_core *core;
+	struct bg_active *active;
+};
+
+int64_t bg_pause_seconds_left(const struct bg_pause *pause)
 {
-	int64_t left = (int64_t)bg_daemon_control(daemon)->paused_until - bg_boot_ms();
+	int64_t left = (int64_t)bg_active_control(pause->active)->paused_until - bg_boot_ms();
 
-	return left > 0 ? left : 0;
+	return left > 0 ? (left + 999) / 1000 : 0;
 }
 
-static void tell_kernel(struct bg_daemon *daemon, int64_t until)
+static void tell_kernel(struct bg_pause *pause, int64_t until)
 {
-	__atomic_store_n(&bg_daemon_control(daemon)->paused_until,
-			 until > bg_steady_ms() ? bg_steady_to_boot(until) : 0, __ATOMIC_RELEASE);
+	const struct bg_clock *clock = &pause->core->clock;
+
+	__atomic_store_n(&bg_active_control(pause->active)->paused_until,
+			 until > bg_steady_ms(clock) ? bg_steady_to_boot(clock, until) : 0,
+			 __ATOMIC_RELEASE);
 }
 
-static int set_pause(struct bg_request *request, int64_t milliseconds, struct bg_error *err)
+void bg_pause_set(struct bg_pause *pause, int64_t milliseconds)
 {
-	struct bg_daemon *daemon = request->daemon;
-	int64_t until = bg_steady_ms() + milliseconds;
-	bg_autojson json_t *record = milliseconds ? json_integer(until) : NULL;
+	int64_t until = bg_steady_ms(&pause->core->clock) + milliseconds;
 
-	/* It is the way out of a lock-out, so a full disk must not stand in its way. */
-	if (bg_catalog_put(daemon->catalog, "daemon", "pause", record, err))
-		bg_log("a restart will not remember this: %s", err->message);
-	tell_kernel(daemon, until);
-	bg_log("%s%s", milliseconds ? "paused for " : "resumed",
-	       milliseconds ? bg_format_duration(milliseconds).text : "");
-	return bg_reply_json(request, json_pack("{sI}", "paused_seconds",
-						(json_int_t)(milliseconds + 999) / 1000));
-}
-
-static int pause_dropping(struct bg_request *request, struct bg_error *err)
-{
-	int64_t milliseconds = 0;
-	int rc = bg_option_duration(request, "for", &milliseconds, err);
-
-	if (!rc && !milliseconds)
-		rc = bg_fail(err, -EINVAL, "a pause needs a length, such as for=5m");
-	return rc ?: set_pause(request, milliseconds, err);
-}
-
-static int resume_dropping(struct bg_request *request, struct bg_error *err)
-{
-	return set_pause(request, 0, err);
-}
-
-static int start(struct bg_daemon *daemon, struct bg_error *err)
-{
-	bg_autojson json_t *record = NULL;
-
-	if (bg_catalog_get(daemon->catalog, "daemon", "pause", &record, err))
-		bg_log("any pause has ended: %s", err->message);
-	tell_kernel(daemon, json_integer_value(record));
-	return 0;
+	tell_kernel(pause, until);
+	bg_record_set(&pause->core->records, "daemon", "pause",
+		      milliseconds ? json_integer(until) : json_null());
+	if (milliseconds)
+		bg_log("paused for %s", bg_format_duration(milliseconds).text);
+	else
+		bg_log("resumed");
 }
 
 /* Spares listed packets the look at the clock. */
-static void tick(struct bg_daemon *daemon)
+static void tick(void *part)
 {
-	if (bg_daemon_control(daemon)->paused_until && !milliseconds_left(daemon)) {
-		tell_kernel(daemon, 0);
+	struct bg_pause *pause = part;
+
+	if (bg_active_control(pause->active)->paused_until && !bg_pause_seconds_left(pause)) {
+		tell_kernel(pause, 0);
 		bg_log("the pause has ended");
 	}
 }
 
-static void describe(struct bg_daemon *daemon, json_t *status)
+static void describe(void *pause, json_t *status)
 {
-	int64_t seconds = (milliseconds_left(daemon) + 999) / 1000;
+	int64_t seconds = bg_pause_seconds_left(pause);
 
 	json_object_set_new(status, "paused_seconds", json_integer(seconds));
 	if (seconds)
@@ -82,19 +61,25 @@ static void describe(struct bg_daemon *daemon, json_t *status)
 				    bg_format_duration(1000 * seconds).text);
 }
 
-static void measure(bg_unused struct bg_daemon *daemon, const json_t *status,
-		    struct bg_metrics *metrics)
+static void measure(bg_unused void *part, const json_t *status, struct bg_metrics *metrics)
 {
 	static const struct bg_metric paused = {"paused", BG_GAUGE, "1 while dropping is paused."};
 
 	bg_measure(metrics, &paused, bg_json_integer(status, "paused_seconds") > 0);
 }
 
-static const struct bg_route routes[] = {
-	{EVHTTP_REQ_POST, "/v1/pause", BG_ACCESS_ROOT, pause_dropping, "for"},
-	{EVHTTP_REQ_POST, "/v1/resume", BG_ACCESS_ROOT, resume_dropping},
-	{0},
-};
+int bg_pause_new(struct bg_pause **made, struct bg_core *core, struct bg_active *active,
+		 struct bg_error *err)
+{
+	static const struct bg_module module = {
+		.tick = tick, .describe = describe, .measure = measure};
+	struct bg_pause *pause = *made = bg_part_new(core, &module, sizeof(*pause));
 
-const struct bg_module bg_pause_module = {routes, .start = start, .tick = tick,
-					  .describe = describe, .measure = measure};
+	if (!pause)
+		return bg_fail_memory(err);
+	*pause = (struct bg_pause){core, active};
+	if (bg_record_check(&core->records, "daemon", "pause", err))
+		bg_log("any pause has ended: %s", err->message);
+	tell_kernel(pause, json_integer_value(bg_record(&core->records, "daemon", "pause")));
+	return 0;
+}

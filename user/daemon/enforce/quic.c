@@ -1,67 +1,61 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-
-/* Keeps the QUIC thread on the running datapath, and reports what it and the kernel count. */
+#include "daemon/enforce/quic.h"
 
 #include "base/log.h"
 #include "daemon/core/metrics.h"
 #include "daemon/core/status.h"
-#include "daemon/enforce/links.h"
 #include "quic/worker.h"
 
-static struct bg_quic_worker *worker;
-/* NULL until the worker has been put on the running datapath. */
-static const struct bg_datapath *served;
-static struct bg_error problem;
+struct quic_keeper {
+	struct bg_core *core;
+	struct bg_active *active;
+	struct bg_attacher *const *attacher;
+	struct bg_quic_worker *worker;
+	/* NULL until the worker has been put on the running datapath. */
+	const struct bg_datapath *served;
+	struct bg_error problem;
+};
 
-static bool xdp_hides_tags(void)
+static bool xdp_hides_tags(const struct bg_attacher *attacher)
 {
-	bg_array_each(attachment, bg_links_attachments())
+	bg_array_each(attachment, &attacher->attachments)
 		if (attachment->ingress && attachment->mode != BG_MODE_TC &&
 		    bg_link_hides_tags(&attachment->link))
 			return true;
 	return false;
 }
 
-static void update(struct bg_daemon *daemon)
+static void update(void *part)
 {
-	const char *when_down =
-		bg_json_string(bg_config_section(daemon->config, "quic"), "when_down");
-	bool failed_before = !served;
+	struct quic_keeper *keeper = part;
+	bool failed_before = !keeper->served;
 
-	if (!worker)
+	if (!keeper->worker)
 		return;
 	bg_quic_worker_configure(
-		worker, (struct bg_quic_options){!strcmp(when_down, "pass"), xdp_hides_tags()});
-	if (served == daemon->live.datapath)
+		keeper->worker,
+		(struct bg_quic_options){keeper->core->config.when_down == BG_WHEN_DOWN_PASS,
+					 *keeper->attacher && xdp_hides_tags(*keeper->attacher)});
+	if (keeper->served == keeper->active->ruleset.datapath)
 		return;
-	served = bg_quic_worker_serve(worker, daemon->live.datapath, &problem)
-			 ? NULL
-			 : daemon->live.datapath;
-	if (!served && !failed_before)
-		bg_log("QUIC: %s", problem.message);
+	keeper->served = bg_quic_worker_serve(keeper->worker, keeper->active->ruleset.datapath,
+					      &keeper->problem)
+				 ? NULL
+				 : keeper->active->ruleset.datapath;
+	if (!keeper->served && !failed_before)
+		bg_log("QUIC: %s", keeper->problem.message);
 }
 
-static int start(struct bg_daemon *daemon, struct bg_error *err)
+static void stop(void *part)
 {
-	int rc = bg_quic_worker_new(&worker, err);
+	struct quic_keeper *keeper = part;
 
-	if (rc)
-		return rc;
-	update(daemon);
-	/* The tick tries again, and addresses are filtered meanwhile. */
-	if (!served)
-		bg_log("QUIC: %s", problem.message);
-	return 0;
+	bg_quic_worker_free(bg_move(&keeper->worker));
 }
 
-static void stop(bg_unused struct bg_daemon *daemon)
+static json_int_t count_of(const struct quic_keeper *keeper, enum bg_quic_counter counter)
 {
-	bg_quic_worker_free(bg_move(&worker));
-}
-
-static json_int_t count_of(enum bg_quic_counter counter)
-{
-	return bg_quic_worker_count(worker, counter);
+	return bg_quic_worker_count(keeper->worker, counter);
 }
 
 static json_t *unjudged_json(json_int_t dropped, json_int_t passed)
@@ -69,20 +63,23 @@ static json_t *unjudged_json(json_int_t dropped, json_int_t passed)
 	return json_pack("{sI sI}", "drop", dropped, "pass", passed);
 }
 
-static void describe(struct bg_daemon *daemon, json_t *status)
+static void describe(void *part, json_t *status)
 {
-	struct bg_quic_stats kernel = bg_quic_kernel_stats(daemon->live.datapath);
-	json_t *hellos = json_pack(
-		"{sI sI sI sI sI sI sI}", "named", count_of(BG_QUIC_COUNT_NAMED), "no_name",
-		count_of(BG_QUIC_COUNT_NAMELESS), "malformed", count_of(BG_QUIC_COUNT_MALFORMED),
-		"too_long", count_of(BG_QUIC_COUNT_TOO_LONG), "undecryptable",
-		count_of(BG_QUIC_COUNT_UNDECRYPTABLE), "abandoned",
-		count_of(BG_QUIC_COUNT_ABANDONED), "evicted", count_of(BG_QUIC_COUNT_EVICTED));
+	struct quic_keeper *keeper = part;
+	struct bg_quic_stats kernel = bg_quic_kernel_stats(keeper->active->ruleset.datapath);
+	json_t *hellos =
+		json_pack("{sI sI sI sI sI sI sI}", "named", count_of(keeper, BG_QUIC_COUNT_NAMED),
+			  "no_name", count_of(keeper, BG_QUIC_COUNT_NAMELESS), "malformed",
+			  count_of(keeper, BG_QUIC_COUNT_MALFORMED), "too_long",
+			  count_of(keeper, BG_QUIC_COUNT_TOO_LONG), "undecryptable",
+			  count_of(keeper, BG_QUIC_COUNT_UNDECRYPTABLE), "abandoned",
+			  count_of(keeper, BG_QUIC_COUNT_ABANDONED), "evicted",
+			  count_of(keeper, BG_QUIC_COUNT_EVICTED));
 	json_t *datagrams = json_pack(
 		"{sI sI sI sI sI sI}", "copied", (json_int_t)kernel.copied, "held",
-		(json_int_t)kernel.held, "released", count_of(BG_QUIC_COUNT_RELEASED), "discarded",
-		count_of(BG_QUIC_COUNT_DISCARDED), "malformed", (json_int_t)kernel.malformed,
-		"fragmented", (json_int_t)kernel.fragmented);
+		(json_int_t)kernel.held, "released", count_of(keeper, BG_QUIC_COUNT_RELEASED),
+		"discarded", count_of(keeper, BG_QUIC_COUNT_DISCARDED), "malformed",
+		(json_int_t)kernel.malformed, "fragmented", (json_int_t)kernel.fragmented);
 
 	json_object_set_new(
 		status, "quic",
@@ -90,14 +87,13 @@ static void describe(struct bg_daemon *daemon, json_t *status)
 			  "unjudged", "down",
 			  unjudged_json(kernel.down_dropped, kernel.down_passed), "overload",
 			  unjudged_json(kernel.overload_dropped, kernel.overload_passed),
-			  "refusals", count_of(BG_QUIC_COUNT_REFUSALS)));
-	if (!served)
+			  "refusals", count_of(keeper, BG_QUIC_COUNT_REFUSALS)));
+	if (!keeper->served)
 		bg_status_attention(status, "QUIC is not judged by the current rules: %s",
-				    problem.message);
+				    keeper->problem.message);
 }
 
-static void measure(bg_unused struct bg_daemon *daemon, const json_t *status,
-		    struct bg_metrics *metrics)
+static void measure(bg_unused void *part, const json_t *status, struct bg_metrics *metrics)
 {
 	static const struct bg_metric hellos = {"quic_hellos_total", BG_COUNTER,
 						"QUIC handshakes, by how reading the hello ended."};
@@ -123,12 +119,27 @@ static void measure(bg_unused struct bg_daemon *daemon, const json_t *status,
 	bg_measure(metrics, &refusals, bg_json_number(quic, "refusals"));
 }
 
-const struct bg_module bg_quic_module = {
-	.start = start,
-	.reload = update,
-	.installed = update,
-	.tick = update,
-	.describe = describe,
-	.measure = measure,
-	.stop = stop,
-};
+int bg_quic_keeper_new(struct bg_core *core, struct bg_active *active,
+		       struct bg_attacher *const *attacher, struct bg_error *err)
+{
+	static const struct bg_module module = {.reload = update,
+						.installed = update,
+						.tick = update,
+						.describe = describe,
+						.measure = measure,
+						.stop = stop};
+	struct quic_keeper *keeper = bg_part_new(core, &module, sizeof(*keeper));
+	int rc;
+
+	if (!keeper)
+		return bg_fail_memory(err);
+	*keeper = (struct quic_keeper){.core = core, .active = active, .attacher = attacher};
+	rc = bg_quic_worker_new(&keeper->worker, err);
+	if (rc)
+		return rc;
+	update(keeper);
+	/* The tick tries again, and addresses are filtered meanwhile. */
+	if (!keeper->served)
+		bg_log("QUIC: %s", keeper->problem.message);
+	return 0;
+}

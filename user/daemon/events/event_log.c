@@ -1,56 +1,64 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-
-/* Logs events while the configuration asks for it, at a rate that cannot fill a disk. */
+#include "daemon/events/event_log.h"
 
 #include <inttypes.h>
 
 #include "base/log.h"
-#include "config/config.h"
-#include "daemon/events/events.h"
 #include "event/event.h"
 
-static bool logging;
-static int64_t lines_left;
+struct event_log {
+	const struct bg_config *config;
+	struct bg_events *events;
+	struct bg_listener listener;
+	bool is_listening;
+	int64_t lines_left;
+};
 
 static void log_event(struct bg_listener *listener, const struct bg_told_event *event)
 {
+	struct event_log *log = bg_container_of(listener, struct event_log, listener);
 	bg_autobuffer struct bg_buffer line = {0};
 
-	if (lines_left <= 0) {
-		bg_events_leave_out(listener, BG_LOSS_LOG_RATE);
+	if (log->lines_left <= 0) {
+		bg_events_leave_out(log->events, listener, BG_LOSS_LOG_RATE);
 		return;
 	}
-	lines_left--;
+	log->lines_left--;
 	bg_event_append_fields(&line, event->json, ' ');
 	bg_log("%s", bg_buffer_string(&line));
 }
 
-static struct bg_listener logger = {log_event};
-
-static void tick(struct bg_daemon *daemon)
+static void tick(void *part)
 {
-	lines_left = bg_json_number(bg_config_section(daemon->config, "events"), "log_rate");
-	if (logger.left_out)
-		bg_log("events left out of the log: %" PRIu64, logger.left_out);
-	logger.left_out = 0;
+	struct event_log *log = part;
+
+	log->lines_left = log->config->log_rate;
+	if (log->listener.left_out)
+		bg_log("events left out of the log: %" PRIu64, log->listener.left_out);
+	log->listener.left_out = 0;
 }
 
-static void reload(struct bg_daemon *daemon)
+static void reload(void *part)
 {
-	bool wanted = bg_json_bool(bg_config_section(daemon->config, "events"), "log");
+	struct event_log *log = part;
 
-	if (wanted && !logging)
-		bg_events_listen(daemon, &logger);
-	else if (logging && !wanted)
-		bg_events_leave(daemon, &logger);
-	logging = wanted;
-	tick(daemon);
+	if (log->config->logs_events && !log->is_listening)
+		bg_events_listen(log->events, &log->listener);
+	else if (log->is_listening && !log->config->logs_events)
+		bg_events_leave(log->events, &log->listener);
+	log->is_listening = log->config->logs_events;
+	tick(log);
 }
 
-static int start(struct bg_daemon *daemon, bg_unused struct bg_error *err)
+int bg_event_log_new(struct bg_core *core, struct bg_events *events, struct bg_error *err)
 {
-	reload(daemon);
+	static const struct bg_module module = {.reload = reload, .tick = tick};
+	struct event_log *log = bg_part_new(core, &module, sizeof(*log));
+
+	if (!log)
+		return bg_fail_memory(err);
+	*log = (struct event_log){
+		.config = &core->config, .events = events, .listener.take = log_event};
+	reload(log);
 	return 0;
 }
-
-const struct bg_module bg_event_log_module = {.start = start, .reload = reload, .tick = tick};

@@ -8,32 +8,36 @@
 #include "base/clock.h"
 #include "daemon/core/metrics.h"
 #include "daemon/enforce/lookup.h"
-#include "daemon/enforce/ports.h"
 #include "event/event.h"
 #include "kernel/event_ring.h"
 
 /* An epoch's events fit the ring, and take a small part of the loop's time. */
 enum { EPOCH_MS = 100, EPOCH_EVENTS_PER_CPU = 100, EPOCH_EVENTS = 1000 };
 
-static LIST_HEAD(, bg_listener) listeners;
-static struct bg_event_ring *ring;
-static struct event *epoch_timer;
-/* For the batch that is being read. */
-static struct bg_lookup judge;
-static uint64_t kernel_losses_told, losses[BG_EVENT_LOSSES];
+struct bg_events {
+	struct bg_active *active;
+	const struct bg_attacher *attacher;
+	LIST_HEAD(, bg_listener) listeners;
+	struct bg_event_ring *ring;
+	struct event *epoch_timer;
+	/* For the batch that is being read. */
+	struct bg_lookup lookup;
+	uint64_t kernel_losses_told, losses[BG_EVENT_LOSSES];
+};
 
-static struct bg_stats kernel_stats(const struct bg_daemon *daemon)
+static struct bg_stats kernel_stats(const struct bg_events *events)
 {
 	struct bg_stats stats;
 
-	bg_datapath_sum(daemon->live.datapath, "bg_stats", 0, &stats, sizeof(stats));
+	bg_datapath_sum(events->active->ruleset.datapath, "bg_stats", 0, &stats, sizeof(stats));
 	return stats;
 }
 
-static json_t *interface_name(uint32_t index)
+static json_t *interface_name(struct bg_events *events, uint32_t index)
 {
 	const struct bg_attachment *attachment =
-		bg_attachments_find(bg_links_attachments(), index) ?: bg_ports_find(index);
+		bg_attachments_find(&events->attacher->attachments, index)
+			?: bg_ports_find(&events->attacher->ports, index);
 
 	return attachment ? bg_json_text(attachment->link.name) : json_sprintf("if%u", index);
 }
@@ -49,53 +53,57 @@ static json_t *transport_name(uint8_t number)
 }
 
 /* NULL if the rule has gone since. */
-static json_t *rule_behind(const char *text, size_t length, bg_verdict ruling)
+static json_t *rule_behind(struct bg_events *events, const char *text, size_t length,
+			   bg_verdict ruling)
 {
 	char formatted[BG_RULE_TEXT_MAX];
 	struct bg_rule key, rule;
 	struct bg_error ignored;
 
 	if (bg_key_parse(&key, text, length, &ignored) ||
-	    !bg_lookup_rule(&judge, &key, ruling, &rule))
+	    !bg_lookup_rule(&events->lookup, &key, ruling, &rule))
 		return NULL;
 	bg_rule_format(&rule, formatted);
 	return bg_json_text(formatted);
 }
 
-static json_t *describe_event(const struct bg_event *event, const char *name)
+static json_t *describe_event(struct bg_events *events, const struct bg_event *event,
+			      const char *name)
 {
 	int64_t boot_time = bg_clock_ns(CLOCK_REALTIME) - bg_clock_ns(CLOCK_BOOTTIME);
 	bg_autobuffer struct bg_buffer key = {0};
 	json_t *rule;
 
 	bg_event_append_key(&key, event, name);
-	rule = event->kind == BG_MATCH_IP ? rule_behind(key.data, key.length, event->ruling)
-					  : rule_behind(name, event->key_length, event->ruling);
-	return json_pack("{sf ss so ss so ss si ss si ss ss ss so?}", "time",
-			 (boot_time + event->time) / 1e9, "verdict",
-			 bg_action_names[bg_verdict_action(event->ruling)], "interface",
-			 interface_name(event->ifindex), "direction",
-			 event->egress ? "egress" : "ingress", "transport",
-			 transport_name(event->protocol), "source",
-			 bg_event_address(event, false).text, "source_port", event->source_port,
-			 "destination", bg_event_address(event, true).text, "destination_port",
-			 event->destination_port, "protocol", bg_match_kind_names[event->kind],
-			 "key", bg_buffer_string(&key), "list",
-			 bg_list_name(&judge.daemon->live.version, bg_verdict_list(event->ruling)),
-			 "rule", rule);
+	rule = event->kind == BG_MATCH_IP
+		       ? rule_behind(events, key.data, key.length, event->ruling)
+		       : rule_behind(events, name, event->key_length, event->ruling);
+	return json_pack(
+		"{sf ss so ss so ss si ss si ss ss ss so?}", "time",
+		(boot_time + event->time) / 1e9, "verdict",
+		bg_action_names[bg_verdict_action(event->ruling)], "interface",
+		interface_name(events, event->ifindex), "direction",
+		event->egress ? "egress" : "ingress", "transport", transport_name(event->protocol),
+		"source", bg_event_address(event, false).text, "source_port", event->source_port,
+		"destination", bg_event_address(event, true).text, "destination_port",
+		event->destination_port, "protocol", bg_match_kind_names[event->kind], "key",
+		bg_buffer_string(&key), "list",
+		bg_list_name(&events->active->ruleset.version, bg_verdict_list(event->ruling)),
+		"rule", rule);
 }
 
-static void hand_out(bg_unused void *context, const struct bg_event *raw, const char *name)
+static void hand_out(void *context, const struct bg_event *raw, const char *name)
 {
+	struct bg_events *events = context;
 	struct bg_told_event event = {0};
 	struct bg_listener *listener;
 
-	if (LIST_EMPTY(&listeners))
+	if (LIST_EMPTY(&events->listeners))
 		return;
-	event.json = describe_event(raw, name);
+	event.json = describe_event(events, raw, name);
 	bg_json_append(&event.line, event.json);
 	bg_buffer_puts(&event.line, "\n");
-	LIST_FOREACH(listener, &listeners, link)
+	LIST_FOREACH(listener, &events->listeners, link)
 		if (event.line.failed)
 			listener->left_out++;
 		else
@@ -104,24 +112,26 @@ static void hand_out(bg_unused void *context, const struct bg_event *raw, const 
 	bg_buffer_free(&event.line);
 }
 
-static void collect(struct bg_daemon *daemon)
+static void collect(struct bg_events *events)
 {
-	struct bg_stats stats = kernel_stats(daemon);
+	struct bg_stats stats = kernel_stats(events);
 	uint64_t lost = stats.events_over_budget + stats.events_overflowed;
 	struct bg_listener *listener;
 
-	bg_lookup_init(&judge, daemon);
-	bg_event_ring_drain(ring);
-	LIST_FOREACH(listener, &listeners, link)
-		listener->left_out += lost - kernel_losses_told;
-	kernel_losses_told = lost;
+	bg_lookup_init(&events->lookup, events->active);
+	bg_event_ring_drain(events->ring);
+	LIST_FOREACH(listener, &events->listeners, link)
+		listener->left_out += lost - events->kernel_losses_told;
+	events->kernel_losses_told = lost;
 }
 
-static void end_epoch(bg_unused int fd, bg_unused short events, void *daemon)
+static void end_epoch(bg_unused int fd, bg_unused short what, void *context)
 {
-	collect(daemon);
-	__atomic_add_fetch(&bg_daemon_control(daemon)->event_epoch, 1, __ATOMIC_RELEASE);
-	for (struct bg_listener *listener = LIST_FIRST(&listeners), *next; listener;
+	struct bg_events *events = context;
+
+	collect(events);
+	__atomic_add_fetch(&bg_active_control(events->active)->event_epoch, 1, __ATOMIC_RELEASE);
+	for (struct bg_listener *listener = LIST_FIRST(&events->listeners), *next; listener;
 	     listener = next) {
 		next = LIST_NEXT(listener, link);
 		if (listener->flush)
@@ -129,73 +139,67 @@ static void end_epoch(bg_unused int fd, bg_unused short events, void *daemon)
 	}
 }
 
-static void set_budget(struct bg_daemon *daemon, uint32_t budget)
+static void set_budget(struct bg_events *events, uint32_t budget)
 {
-	struct bg_control *control = bg_daemon_control(daemon);
+	struct bg_control *control = bg_active_control(events->active);
 
 	__atomic_add_fetch(&control->event_epoch, 1, __ATOMIC_RELEASE);
 	__atomic_store_n(&control->event_budget, budget, __ATOMIC_RELEASE);
 }
 
-void bg_events_listen(struct bg_daemon *daemon, struct bg_listener *listener)
+void bg_events_listen(struct bg_events *events, struct bg_listener *listener)
 {
 	/* What happened before it came is not for it. */
-	collect(daemon);
-	if (LIST_EMPTY(&listeners)) {
-		set_budget(daemon, MIN(EPOCH_EVENTS_PER_CPU, howmany(EPOCH_EVENTS, get_nprocs())));
-		event_add(epoch_timer, &(struct timeval){.tv_usec = 1000L * EPOCH_MS});
+	collect(events);
+	if (LIST_EMPTY(&events->listeners)) {
+		set_budget(events, MIN(EPOCH_EVENTS_PER_CPU, howmany(EPOCH_EVENTS, get_nprocs())));
+		event_add(events->epoch_timer, &(struct timeval){.tv_usec = 1000L * EPOCH_MS});
 	}
-	LIST_INSERT_HEAD(&listeners, listener, link);
+	LIST_INSERT_HEAD(&events->listeners, listener, link);
 }
 
-void bg_events_leave(struct bg_daemon *daemon, struct bg_listener *listener)
+void bg_events_leave(struct bg_events *events, struct bg_listener *listener)
 {
 	LIST_REMOVE(listener, link);
-	if (LIST_EMPTY(&listeners)) {
-		set_budget(daemon, 0);
-		event_del(epoch_timer);
+	if (LIST_EMPTY(&events->listeners)) {
+		set_budget(events, 0);
+		event_del(events->epoch_timer);
 	}
 }
 
-void bg_events_leave_out(struct bg_listener *listener, enum bg_event_loss loss)
+void bg_events_leave_out(struct bg_events *events, struct bg_listener *listener,
+			 enum bg_event_loss loss)
 {
 	listener->left_out++;
-	losses[loss]++;
+	events->losses[loss]++;
 }
 
-static void stop(struct bg_daemon *daemon)
+static void stop(void *part)
 {
-	set_budget(daemon, 0);
+	struct bg_events *events = part;
+
+	set_budget(events, 0);
 }
 
-static int start(struct bg_daemon *daemon, struct bg_error *err)
+static void describe(void *part, json_t *status)
 {
-	/* A daemon that was killed leaves its budget behind. */
-	set_budget(daemon, 0);
-	epoch_timer = event_new(daemon->loop, -1, EV_PERSIST, end_epoch, daemon);
-	return epoch_timer ? bg_event_ring_open(&ring, daemon->live.datapath, hand_out, NULL, err)
-			   : bg_fail_memory(err);
-}
-
-static void describe(struct bg_daemon *daemon, json_t *status)
-{
-	struct bg_stats stats = kernel_stats(daemon);
+	struct bg_events *events = part;
+	struct bg_stats stats = kernel_stats(events);
 	struct bg_listener *listener;
 	int count = 0;
 
-	LIST_FOREACH(listener, &listeners, link)
+	LIST_FOREACH(listener, &events->listeners, link)
 		count++;
 	json_object_set_new(status, "events",
 			    json_pack("{si sI s{sI sI sI sI}}", "listeners", count, "reported",
 				      (json_int_t)stats.events_sent, "lost", "rate_limit",
 				      (json_int_t)stats.events_over_budget, "ring_full",
 				      (json_int_t)stats.events_overflowed, "slow_watcher",
-				      (json_int_t)losses[BG_LOSS_SLOW_WATCHER], "log_rate",
-				      (json_int_t)losses[BG_LOSS_LOG_RATE]));
+				      (json_int_t)events->losses[BG_LOSS_SLOW_WATCHER], "log_rate",
+				      (json_int_t)events->losses[BG_LOSS_LOG_RATE]));
 }
 
-static void measure(bg_unused struct bg_daemon *daemon, const json_t *status,
-		    struct bg_metrics *metrics)
+static void measure(bg_unused void *part, const json_t *status, struct bg_metrics *metrics)
 {
 	static const struct bg_metric_member members[] = {
 		{"listeners",
@@ -215,5 +219,21 @@ static void measure(bg_unused struct bg_daemon *daemon, const json_t *status,
 		bg_measure(metrics, &lost, json_number_value(count), "reason", reason);
 }
 
-const struct bg_module bg_events_module = {
-	.start = start, .describe = describe, .measure = measure, .stop = stop};
+int bg_events_new(struct bg_events **made, struct bg_core *core, struct bg_active *active,
+		  const struct bg_attacher *attacher, struct bg_error *err)
+{
+	static const struct bg_module module = {
+		.describe = describe, .measure = measure, .stop = stop};
+	struct bg_events *events = *made = bg_part_new(core, &module, sizeof(*events));
+
+	if (!events)
+		return bg_fail_memory(err);
+	events->active = active;
+	events->attacher = attacher;
+	/* A daemon that was killed leaves its budget behind. */
+	set_budget(events, 0);
+	events->epoch_timer = event_new(core->loop.base, -1, EV_PERSIST, end_epoch, events);
+	return events->epoch_timer ? bg_event_ring_open(&events->ring, active->ruleset.datapath,
+							hand_out, events, err)
+				   : bg_fail_memory(err);
+}

@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* Drops and flags, for whoever listens. While nobody does, the kernel reports none. */
+/*
+ * daemon/events hands drops and flags to whoever listens. While nobody does, the kernel reports
+ * none. The loop reads the kernel's ring ten times a second, and then calls each listener.
+ */
 
+#include "daemon/enforce/links.h"
 #include <sys/queue.h>
-
-#include "daemon/daemon.h"
 
 struct bg_told_event {
 	/* Every string in it is escaped. docs/operations.md lists its members. */
@@ -23,10 +25,15 @@ struct bg_listener {
 	LIST_ENTRY(bg_listener) link;
 };
 
-void bg_events_listen(struct bg_daemon *daemon, struct bg_listener *listener);
-void bg_events_leave(struct bg_daemon *daemon, struct bg_listener *listener);
+struct bg_events;
+
+int bg_events_new(struct bg_events **events, struct bg_core *core, struct bg_active *active,
+		  const struct bg_attacher *attacher, struct bg_error *err);
+void bg_events_listen(struct bg_events *events, struct bg_listener *listener);
+void bg_events_leave(struct bg_events *events, struct bg_listener *listener);
 
 /* Why a listener did not pass on an event that it got. */
 enum bg_event_loss { BG_LOSS_SLOW_WATCHER, BG_LOSS_LOG_RATE, BG_EVENT_LOSSES };
 
-void bg_events_leave_out(struct bg_listener *listener, enum bg_event_loss loss);
+void bg_events_leave_out(struct bg_events *events, struct bg_listener *listener,
+			 enum bg_event_loss loss);

@@ -7,7 +7,8 @@
 #include "fleet/journal.h"
 
 /* Writes the fleet's holds that this host enforces, as a journal. */
-int bg_entries_read_enforced(struct bg_journal_writer *writer, struct bg_error *err);
+int bg_entries_read_enforced(struct bg_node *member, struct bg_journal_writer *writer,
+			     struct bg_error *err);
 /* Appends the pages from `first` on. */
 int bg_entries_load_pages(struct bg_node *member, const struct bg_manifest_entries *holds,
 			  size_t first, struct bg_buffer *text, struct bg_error *err);
@@ -15,7 +16,7 @@ int bg_entries_collect_garbage(struct bg_worker *lane, const struct bg_manifest 
 			       const struct bg_manifest *after, struct bg_error *err);
 
 /* A hold's end, between this host's steady clock and the date that the fleet shares. */
-int64_t bg_entry_end_to_fleet(int64_t until);
+int64_t bg_entry_end_to_fleet(const struct bg_fleet *fleet, int64_t until);
 
 static inline void bg_journal_writer_free(struct bg_journal_writer *writer)
 {

@@ -115,6 +115,6 @@ int bg_entries_repair(struct bg_worker *lane, struct bg_manifest *head, struct b
 	bg_random_name(salt);
 	*holds = (struct bg_manifest_entries){holds->serial, .folded = bg_journal_end(holds) + 1,
 					      .chain = bg_digest_of(NULL, bg_span_of(salt))};
-	return bg_entries_read_enforced(&enforced, err)
+	return bg_entries_read_enforced(lane->member, &enforced, err)
 		       ?: store_base(lane->member, holds, &enforced.text, err);
 }

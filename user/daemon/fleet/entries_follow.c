@@ -5,7 +5,6 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
-#include "daemon/core/clock.h"
 #include "daemon/fleet/entries.h"
 
 /* Converting between two clocks is not exact. */
@@ -14,9 +13,6 @@ enum { SAME_END_MS = 1000 };
 struct following {
 	struct bg_worker *lane;
 	const struct bg_manifest *head;
-	/* Removals and additions, in all groups. */
-	size_t steps;
-	bool is_recorded;
 };
 
 /* One owner's removals or additions of one kind, which are one transaction. */
@@ -28,33 +24,46 @@ struct group {
 	struct bg_loop_call *errand;
 };
 
-static int64_t steady_ahead_of_date(void)
+static int64_t steady_ahead_of_date(const struct bg_fleet *fleet)
 {
-	return bg_steady_ms() - bg_wall_ms();
+	return bg_steady_ms(&fleet->core->clock) - bg_wall_ms();
 }
 
-int64_t bg_entry_end_to_fleet(int64_t until)
+int64_t bg_entry_end_to_fleet(const struct bg_fleet *fleet, int64_t until)
 {
-	return until == BG_ENTRY_FOREVER ? until : MAX(until - steady_ahead_of_date(), 1);
+	return until == BG_ENTRY_FOREVER ? until : MAX(until - steady_ahead_of_date(fleet), 1);
 }
 
-static int write_enforced(const struct bg_entry *hold, void *writer, bg_unused struct bg_error *err)
+struct enforced {
+	struct bg_fleet *fleet;
+	struct bg_journal_writer *writer;
+};
+
+static int write_enforced(const struct bg_entry *hold, void *context,
+			  bg_unused struct bg_error *err)
 {
+	const struct enforced *enforced = context;
+
 	if (bg_owner_is_fleet(hold->owner))
-		bg_journal_add(writer, &(struct bg_entry){hold->kind, hold->key, hold->owner,
-							  bg_entry_end_to_fleet(hold->until)});
+		bg_journal_add(
+			enforced->writer,
+			&(struct bg_entry){hold->kind, hold->key, hold->owner,
+					   bg_entry_end_to_fleet(enforced->fleet, hold->until)});
 	return 0;
 }
 
 static int read_catalog(struct bg_loop_call *errand, struct bg_error *err)
 {
-	return bg_catalog_entries_after(errand->daemon->catalog, NULL, -1, write_enforced,
-					errand->context, err);
+	return bg_catalog_entries_after(
+		bg_bans_catalog(((struct enforced *)errand->context)->fleet->bans), NULL, -1,
+		write_enforced, errand->context, err);
 }
 
-int bg_entries_read_enforced(struct bg_journal_writer *writer, struct bg_error *err)
+int bg_entries_read_enforced(struct bg_node *member, struct bg_journal_writer *writer,
+			     struct bg_error *err)
 {
-	return bg_on_loop(read_catalog, writer, err)
+	return bg_on_loop(bg_node_loop(member), read_catalog,
+			  &(struct enforced){member->owner, writer}, err)
 		       ?: writer->text.failed ? bg_fail_memory(err)
 					      : 0;
 }
@@ -91,27 +100,20 @@ static int submit_group(struct bg_loop_call *errand, bg_unused struct bg_error *
 
 	group->errand = errand;
 	group->edit.ends = group->ends.items;
-	bg_entries_submit(errand->daemon, &group->edit, group->lines.data, group->lines.length,
-			  end_group, group);
+	bg_entries_submit(group->member->owner->bans, &group->edit, group->lines.data,
+			  group->lines.length, end_group, group);
 	return BG_LATER;
 }
 
 static int flush(struct group *group, struct bg_error *err)
 {
 	int rc = group->lines.failed ? bg_fail_memory(err)
-		 : group->ends.count ? bg_on_loop(submit_group, group, err)
-				     : 0;
+		 : group->ends.count
+			 ? bg_on_loop(bg_node_loop(group->member), submit_group, group, err)
+			 : 0;
 
 	group->lines.length = group->ends.count = 0;
 	return rc;
-}
-
-static int record(void *context, struct bg_error *err)
-{
-	struct following *following = context;
-
-	following->is_recorded = true;
-	return bg_worker_record(following->lane, following->head, err);
 }
 
 static int apply_pass(struct following *following, const bg_effects *effects,
@@ -119,7 +121,7 @@ static int apply_pass(struct following *following, const bg_effects *effects,
 {
 	struct group group = {following->lane->member,
 			      {kind, remove, .scope = BG_ENTRIES_FROM_FLEET}};
-	int64_t ahead = steady_ahead_of_date();
+	int64_t ahead = steady_ahead_of_date(group.member->owner);
 	int rc = 0;
 
 	bg_array_each(effect, effects) {
@@ -135,11 +137,6 @@ static int apply_pass(struct following *following, const bg_effects *effects,
 			&group.ends,
 			effect->until + (effect->until == BG_ENTRY_FOREVER ? 0 : ahead));
 	}
-	/* Most heads bring one group, and then one write to the disk does for both. */
-	if (group.ends.count == following->steps) {
-		group.edit.record = record;
-		group.edit.record_context = following;
-	}
 	rc = rc ?: flush(&group, err);
 	bg_buffer_free(&group.lines);
 	free(group.ends.items);
@@ -149,8 +146,7 @@ static int apply_pass(struct following *following, const bg_effects *effects,
 /* Removals come before additions of their kind, and allows are in place before new bans. */
 static int apply(struct following *following, const bg_effects *effects, struct bg_error *err)
 {
-	bg_array_each(effect, effects)
-		following->steps += effect->clears + !!effect->until;
+
 	return apply_pass(following, effects, BG_ENTRY_BAN, true, err)
 		       ?: apply_pass(following, effects, BG_ENTRY_ALLOW, true, err)
 		       ?: apply_pass(following, effects, BG_ENTRY_ALLOW, false, err)
@@ -203,15 +199,19 @@ static int apply_all(struct following *following, struct bg_error *err)
 	int64_t now = bg_wall_ms();
 
 	bg_buffer_puts(&text, holds->tail);
-	return rc ?: bg_entries_read_enforced(&enforced, err) ?: bg_journal_fold(&from, &enforced.text, now, err)
+	return rc ?: bg_entries_read_enforced(member, &enforced, err) ?: bg_journal_fold(&from, &enforced.text, now, err)
 		  ?: bg_journal_fold(&to, &text, now, err)
 		  ?: bg_journal_difference(&effects, &from, &to, SAME_END_MS, err)
 		  ?: apply(following, &effects, err);
 }
 
-static int record_alone(struct bg_loop_call *errand, struct bg_error *err)
+static int record(struct bg_loop_call *errand, bg_unused struct bg_error *err)
 {
-	return record(errand->context, err);
+	const struct following *following = errand->context;
+
+	bg_record_set(&following->lane->member->owner->core->records, BG_FLEET_RECORDS,
+		      following->lane->kind->name, bg_manifest_record(following->head));
+	return 0;
 }
 
 /* After a crash before the record, the same edits apply again, to the same outcome. */
@@ -225,8 +225,8 @@ static int follow(struct bg_worker *lane, const struct bg_manifest *head, struct
 	rc = apply_news(&following, err);
 	if (rc == -ESTALE)
 		rc = apply_all(&following, err);
-	if (!rc && !following.is_recorded)
-		rc = bg_on_loop(record_alone, &following, err);
+	if (!rc)
+		rc = bg_on_loop(bg_node_loop(lane->member), record, &following, err);
 	if (!rc)
 		lane->is_in_doubt = false;
 	return rc;

@@ -2,13 +2,13 @@
 
 /* Bans and allows with --fleet: checked here, added to the journal, and followed as any head. */
 
-#include "daemon/core/clock.h"
 #include "daemon/fleet/entries.h"
 
 enum { NOTES_MAX = 20 };
 
 struct hold_job {
 	struct bg_job job;
+	struct bg_fleet *fleet;
 	struct bg_entry_edit edit;
 	bool all;
 	struct bg_buffer lines;
@@ -50,7 +50,7 @@ static int note_holder(const struct bg_entry *hold, void *context, bg_unused str
 	} else if (is_removed(job, hold)) {
 		bg_journal_add(&job->edits, &(struct bg_entry){hold->kind, hold->key, hold->owner});
 		job->matched++;
-	} else if (hold->until > bg_steady_ms()) {
+	} else if (hold->until > bg_steady_ms(&job->fleet->core->clock)) {
 		bg_copy_string(job->other_owner, hold->owner[0] ? hold->owner : "-");
 	}
 	return 0;
@@ -78,14 +78,15 @@ static int plan(struct bg_loop_call *errand, struct bg_error *err)
 {
 	struct hold_job *job = errand->context;
 	const struct bg_entry_edit *edit = &job->edit;
-	struct bg_catalog *catalog = errand->daemon->catalog;
-	struct bg_entry hold = {edit->kind, NULL, edit->owner, bg_entry_end_to_fleet(edit->until)};
+	struct bg_catalog *catalog = bg_bans_catalog(job->fleet->bans);
+	struct bg_entry hold = {edit->kind, NULL, edit->owner,
+				bg_entry_end_to_fleet(job->fleet, edit->until)};
 	bg_autobuffer struct bg_buffer keys = {0};
 	const char *previous = "";
 	json_int_t applied = 0;
 	int rc = (job->all ? bg_catalog_entries_after(catalog, NULL, -1, note_key, job, err) : 0)
-			 ?: bg_entries_vet(errand->daemon, edit, bg_buffer_span(&job->lines), &keys,
-					   &job->result, err);
+			 ?: bg_entries_vet(job->fleet->bans, edit, bg_buffer_span(&job->lines),
+					   &keys, &job->result, err);
 
 	for (size_t at = 0; !rc && at < keys.length; at += strlen(hold.key) + 1) {
 		hold.key = keys.data + at;
@@ -150,7 +151,8 @@ static int run(struct bg_worker *lane, struct bg_job *queued, struct bg_error *e
 {
 	struct hold_job *job = (struct hold_job *)queued;
 	struct bg_publishing publishing = {append, job};
-	int rc = bg_store_catch_up(lane, queued, err) ?: bg_on_loop(plan, job, err);
+	int rc = bg_store_catch_up(lane, queued, err)
+			 ?: bg_on_loop(bg_node_loop(lane->member), plan, job, err);
 
 	if (!rc && job->edits.text.length)
 		rc = bg_store_publish(lane, &publishing, err);
@@ -172,19 +174,21 @@ static void finish(struct bg_job *queued)
 	free(job);
 }
 
-void bg_fleet_publish_entries(const struct bg_entry_edit *edit, bool all, struct bg_span lines,
+void bg_fleet_publish_entries(const struct bg_publisher *publisher,
+			      const struct bg_entry_edit *edit, bool all, struct bg_span lines,
 			      bg_entries_done *done, void *context)
 {
 	struct bg_node *member = NULL;
 	struct bg_error err;
-	int rc = bg_fleet_find_publisher(&member, &err);
+	int rc = bg_fleet_find_publisher(publisher->part, &member, &err);
 	struct hold_job *job = rc ? NULL : malloc(sizeof(*job));
 
 	if (!job) {
 		done(rc ?: bg_fail_memory(&err), &err, NULL, context);
 		return;
 	}
-	*job = (struct hold_job){{run, finish}, *edit, all, .done = done, .context = context};
+	*job = (struct hold_job){{run, finish}, publisher->part, *edit,
+				 all,           .done = done,    .context = context};
 	job->edit.scope = BG_ENTRIES_FOR_FLEET;
 	snprintf(job->edit.owner, sizeof(job->edit.owner), BG_FLEET_OWNER "%s%.63s",
 		 edit->owner[0] ? ":" : "", edit->owner);

@@ -1,31 +1,27 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* What the rest of the daemon needs of the fleet. */
+/* What the rest of the daemon needs of the fleet. All of it runs on the loop. */
 
-#include "base/span.h"
-#include "daemon/bans/bans.h"
-#include "daemon/lists/change.h"
+#include "daemon/bans/publisher.h"
 
-/* A fleet's list NAME is this and NAME on every host. */
-#define BG_FLEET_PREFIX "fleet:"
+struct bg_fleet;
 
-/* Checks the [fleet] section as a whole, fills in its defaults and resolves its paths. */
-int bg_fleet_complete_settings(json_t *settings, const char *config_path, struct bg_error *err);
+int bg_fleet_new(struct bg_fleet **fleet, struct bg_core *core, struct bg_active *active,
+		 struct bg_changes *changes, struct bg_bans *bans, struct bg_error *err);
+/* It tries a change here, publishes it, and then enforces it. */
+struct bg_publisher bg_fleet_publisher(struct bg_fleet *fleet);
 
-/* Reads the option `fleet`, and refuses it on a host that cannot publish. */
-int bg_fleet_is_requested(const struct bg_request *request, bool *requested, struct bg_error *err);
-/* With that option, makes the change and its updates so far the fleet's. */
-int bg_fleet_claim(struct bg_change *change, const struct bg_request *request,
+/* It owns `result`, which may be NULL, and may have one with a failure too. */
+typedef void bg_fleet_done(int rc, const struct bg_error *err, json_t *result, void *context);
+
+/* `fleet`, `fleet repair` and `fleet leave`. After a failure, `done` is not called. */
+int bg_fleet_list_hosts(struct bg_fleet *fleet, bg_fleet_done *done, void *context,
+			struct bg_error *err);
+int bg_fleet_repair(struct bg_fleet *fleet, bg_fleet_done *done, void *context,
+		    struct bg_error *err);
+int bg_fleet_leave(struct bg_fleet *fleet, bg_fleet_done *done, void *context,
 		   struct bg_error *err);
-/* Puts the prefix in front of `name`, unless it is there. */
-void bg_fleet_name_list(char out[BG_LABEL_MAX + 17], const char *name);
 
-/* For bg_change_submit(): tries the change here, publishes it, and then enforces it. */
-void bg_fleet_publish_change(struct bg_change *change);
-/* As bg_entries_submit(). With `all`, a removal is of every key that the owner holds. */
-void bg_fleet_publish_entries(const struct bg_entry_edit *edit, bool all, struct bg_span lines,
-			      bg_entries_done *done, void *context);
-
-/* The addresses of the NATS servers, as an array of texts. No rule may cut them off. */
-const json_t *bg_fleet_server_addresses(void);
+/* `fleet keygen`. It needs no daemon. */
+int bg_fleet_make_signing_key(const char *path, json_t **result, struct bg_error *err);

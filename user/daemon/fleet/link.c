@@ -37,20 +37,27 @@ static int64_t jittered(int64_t most)
 	return most - random % (most / 2 + 1);
 }
 
+struct resolved {
+	struct bg_fleet *fleet;
+	json_t *addresses;
+};
+
 static int protect(struct bg_loop_call *errand, bg_unused struct bg_error *err)
 {
-	bg_fleet_protect_servers(errand->daemon, errand->context);
+	const struct resolved *resolved = errand->context;
+
+	bg_fleet_protect_servers(resolved->fleet, resolved->addresses);
 	return 0;
 }
 
 static void protect_servers(const struct bg_node *member)
 {
-	bg_autojson json_t *addresses =
-		bg_servers_resolve(json_object_get(member->settings, "server"));
+	bg_autojson json_t *addresses = bg_servers_resolve(&member->settings.server);
 	struct bg_error ignored;
 
 	if (addresses)
-		bg_on_loop(protect, addresses, &ignored);
+		bg_on_loop(bg_node_loop(member), protect,
+			   &(struct resolved){member->owner, addresses}, &ignored);
 }
 
 static void note_contact(struct bg_node *member, bool is_connected)
@@ -93,7 +100,7 @@ static int poll_head(struct link *link, struct bg_error *err)
 {
 	struct bg_node *member = link->member;
 	struct bg_stored_manifest stored;
-	int rc = link->has_buckets || !json_object_get(member->settings, "signing_key")
+	int rc = link->has_buckets || !member->settings.signing_key
 			 ? 0
 			 : bg_broker_create_buckets(member->broker, err);
 	struct bg_error later;
@@ -109,7 +116,7 @@ static int poll_head(struct link *link, struct bg_error *err)
 		bg_broker_disconnect(member->broker);
 	if (!link->unanswered)
 		link->pause = 0;
-	if (!read_rc && bg_json_bool(member->settings, "host_metrics"))
+	if (!read_rc && member->settings.host_metrics)
 		refresh_hosts(member);
 	if (!rc && !read_rc && stored.refused)
 		return bg_fail(err, -EKEYREJECTED, "refused a revision: %s",

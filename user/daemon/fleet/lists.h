@@ -17,5 +17,3 @@ int bg_lists_apply(struct bg_worker *lane, const struct bg_manifest *head,
 
 /* The list as an index would have it, but for where its segment is stored. */
 struct bg_fleet_list bg_fleet_list_of(const struct bg_list *list);
-/* Whether the list's own rules are open and sound. */
-bool bg_list_is_whole(const struct bg_list *list);

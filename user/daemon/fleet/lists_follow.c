@@ -8,7 +8,7 @@
 #include "daemon/sources/source.h"
 
 struct download {
-	struct bg_staged incoming;
+	struct bg_staged staged;
 	int fd;
 	bool is_needed;
 };
@@ -25,17 +25,10 @@ struct following {
 
 struct bg_fleet_list bg_fleet_list_of(const struct bg_list *list)
 {
-	struct bg_fleet_list made = {"",           list->action, list->direction,
-				     list->silent, list->as_is,  .segment.digest = list->digest};
+	struct bg_fleet_list made = {.options = list->options, .segment.digest = list->digest};
 
 	bg_copy_string(made.name, list->name + strlen(BG_FLEET_PREFIX));
 	return made;
-}
-
-bool bg_list_is_whole(const struct bg_list *list)
-{
-	return list->segment && !strcmp(list->segment->digest.hex, list->digest.hex) &&
-	       bg_segment_is_intact(list->segment);
 }
 
 int bg_lists_load_index(struct bg_node *member, const struct bg_manifest *head,
@@ -55,7 +48,7 @@ static struct bg_list *find_live(const struct following *following, const char *
 	char full[BG_LABEL_MAX + 17];
 
 	bg_fleet_name_list(full, name);
-	return bg_version_find(&following->lane->member->daemon->live.version, full);
+	return bg_version_find(bg_changes_version(following->lane->member->owner->changes), full);
 }
 
 static struct bg_update *find_own(const struct following *following, const char *name)
@@ -77,10 +70,10 @@ static int find_missing(struct bg_loop_call *errand, bg_unused struct bg_error *
 		struct bg_update *own = find_own(following, list->name);
 		struct download *download = &following->downloads[i];
 
-		if (own && own->incoming.name[0] &&
+		if (own && own->staged.name[0] &&
 		    !strcmp(own->digest.hex, list->segment.digest.hex)) {
-			download->incoming = own->incoming;
-			own->incoming = (struct bg_staged){0};
+			download->staged = own->staged;
+			own->staged = (struct bg_staged){0};
 		} else {
 			download->is_needed =
 				!live || !bg_list_is_whole(live) ||
@@ -101,7 +94,7 @@ static int fetch(struct bg_node *member, const struct bg_fleet_list *list,
 		bg_segment_close(kept);
 		return 0;
 	}
-	download->fd = bg_staged_create(&download->incoming, err);
+	download->fd = bg_staged_create(&download->staged, err);
 	rc = download->fd < 0 ? download->fd
 			      : bg_blob_save(&list->segment, member->broker, bg_lists_worker.name,
 					     download->fd, err);
@@ -109,20 +102,21 @@ static int fetch(struct bg_node *member, const struct bg_fleet_list *list,
 }
 
 /* What another host has replaced stays replaced, until the feed that this one follows changes. */
-static void settle_source(struct bg_update *update, const struct bg_update *own,
-			  const struct bg_list *live, struct bg_daemon *daemon)
+static bool settle_source(struct bg_update *update, const struct bg_update *own,
+			  const struct bg_list *live, const struct bg_core *core)
 {
-	bg_autojson json_t *source = own ? NULL : bg_source_load(daemon, update->name);
+	bg_autosource struct bg_source source = {0};
 
 	if (own) {
-		update->source = json_incref(own->source);
+		update->has_source = own->has_source;
 		update->automatic = own->automatic;
 		update->restores = own->restores;
-	} else if (live && bg_source_is_readable(source)) {
-		update->restores = true;
-	} else {
-		update->source = json_object();
+		return bg_source_copy(&update->source, &own->source);
 	}
+	bg_source_load(core, update->name, &source);
+	update->restores = live && bg_source_is_fetchable(&source);
+	update->has_source = !update->restores;
+	return true;
 }
 
 static int plan_list(struct bg_change *change, const struct bg_fleet_list *list,
@@ -142,14 +136,15 @@ static int plan_list(struct bg_change *change, const struct bg_fleet_list *list,
 	bg_fleet_name_list(update->name, list->name);
 	update->origin = BG_ORIGIN_FLEET;
 	update->digest = list->segment.digest;
-	update->options =
-		(struct bg_list_options){list->action, list->direction, list->silent, list->as_is};
+	update->options = list->options;
+	update->given = BG_ALL_OPTIONS;
 	/* The publisher has judged that. */
 	update->force = true;
-	update->incoming = download->incoming;
-	download->incoming = (struct bg_staged){0};
-	settle_source(update, own, live, change->daemon);
-	return 0;
+	update->staged = download->staged;
+	download->staged = (struct bg_staged){0};
+	return settle_source(update, own, live, following->lane->member->owner->core)
+		       ? 0
+		       : bg_fail_memory(err);
 }
 
 static int plan(struct bg_change *change, struct bg_error *err)
@@ -157,7 +152,7 @@ static int plan(struct bg_change *change, struct bg_error *err)
 	const struct following *following = change->context;
 	int rc = 0;
 
-	bg_array_each(list, &change->daemon->live.version.lists) {
+	bg_array_each(list, &change->base->lists) {
 		struct bg_update *update;
 
 		if (list->origin != BG_ORIGIN_FLEET ||
@@ -174,11 +169,12 @@ static int plan(struct bg_change *change, struct bg_error *err)
 	return rc;
 }
 
-static int record(struct bg_change *change, struct bg_error *err)
+static void record(struct bg_change *change, struct bg_transaction *transaction)
 {
 	const struct following *following = change->context;
 
-	return bg_worker_record(following->lane, following->head, err);
+	bg_transaction_put(transaction, BG_FLEET_RECORDS, following->lane->kind->name,
+			   bg_manifest_record(following->head));
 }
 
 static void done(struct bg_change *change)
@@ -195,10 +191,10 @@ static int submit(struct bg_loop_call *errand, struct bg_error *err)
 {
 	struct following *following = errand->context;
 	const struct bg_manifest *head = following->head;
-	struct bg_change *change =
-		head->revision ? bg_change_new(errand->daemon, "fleet revision %" PRIu64 " from %s",
-					       head->revision, head->publisher)
-			       : bg_change_new(errand->daemon, "leave the fleet");
+	struct bg_change *change = head->revision
+					   ? bg_change_new("fleet revision %" PRIu64 " from %s",
+							   head->revision, head->publisher)
+					   : bg_change_new("leave the fleet");
 
 	if (!change)
 		return bg_fail_memory(err);
@@ -207,7 +203,8 @@ static int submit(struct bg_loop_call *errand, struct bg_error *err)
 	change->record = record;
 	change->done = done;
 	change->context = following;
-	bg_change_submit(change);
+	change->is_by_operator = !following->own || following->own->is_by_operator;
+	bg_changes_submit(following->lane->member->owner->changes, change);
 	return BG_LATER;
 }
 
@@ -220,15 +217,15 @@ int bg_lists_apply(struct bg_worker *lane, const struct bg_manifest *head,
 
 	if (!downloads)
 		return bg_fail_memory(err);
-	rc = bg_on_loop(find_missing, &following, err);
+	rc = bg_on_loop(bg_node_loop(lane->member), find_missing, &following, err);
 	for (size_t i = 0; i < index->count; i++) {
 		downloads[i].fd = -1;
 		if (!rc && downloads[i].is_needed)
 			rc = fetch(lane->member, &index->items[i], &downloads[i], err);
 	}
-	rc = rc ?: bg_on_loop(submit, &following, err);
+	rc = rc ?: bg_on_loop(bg_node_loop(lane->member), submit, &following, err);
 	for (size_t i = 0; i < index->count; i++) {
-		bg_staged_discard(&downloads[i].incoming);
+		bg_staged_discard(&downloads[i].staged);
 		bg_close(&downloads[i].fd);
 	}
 	if (!rc)

@@ -20,6 +20,7 @@ typedef bg_array(struct intent) intents;
 
 struct list_job {
 	struct bg_job job;
+	struct bg_fleet *fleet;
 	/* Never itself in the queue of changes. */
 	struct bg_change *change;
 	intents intents;
@@ -63,10 +64,10 @@ static void end_trial(struct bg_change *trial)
 	change->updates = trial->updates;
 	memset(&trial->updates, 0, sizeof(trial->updates));
 	change->changed = trial->changed;
+	change->build_failed = trial->build_failed;
 	bg_array_each(update, &change->updates)
 		if (!trial->rc && !update->rc && update->changed &&
-		    !add_intent(&job->intents,
-				bg_version_find(&trial->daemon->live.version, update->name),
+		    !add_intent(&job->intents, bg_version_find(trial->base, update->name),
 				bg_version_find(&trial->next.version, update->name)))
 			trial->rc = bg_fail_memory(&trial->err);
 	bg_loop_call_finish(job->errand, trial->rc, &trial->err);
@@ -75,7 +76,10 @@ static void end_trial(struct bg_change *trial)
 static int plan_trial(struct bg_change *trial, struct bg_error *err)
 {
 	struct bg_change *change = ((struct list_job *)trial->context)->change;
-	int rc = change->plan ? change->plan(change, err) : 0;
+	int rc;
+
+	change->base = trial->base;
+	rc = change->plan ? change->plan(change, err) : 0;
 
 	bg_array_each(update, &change->updates)
 		update->origin = BG_ORIGIN_FLEET;
@@ -87,7 +91,7 @@ static int plan_trial(struct bg_change *trial, struct bg_error *err)
 static int start_trial(struct bg_loop_call *errand, struct bg_error *err)
 {
 	struct list_job *job = errand->context;
-	struct bg_change *trial = bg_change_new(errand->daemon, "%s", job->change->summary);
+	struct bg_change *trial = bg_change_new("%s", job->change->summary);
 
 	if (!trial)
 		return bg_fail_memory(err);
@@ -98,7 +102,7 @@ static int start_trial(struct bg_loop_call *errand, struct bg_error *err)
 	trial->plan = plan_trial;
 	trial->done = end_trial;
 	trial->context = job;
-	bg_change_submit(trial);
+	bg_changes_submit(job->fleet->changes, trial);
 	return BG_LATER;
 }
 
@@ -189,7 +193,8 @@ static int run(struct bg_worker *lane, struct bg_job *queued, struct bg_error *e
 	struct list_job *job = (struct list_job *)queued;
 	struct bg_change *change = job->change;
 	struct bg_publishing publishing = {edit, job};
-	int rc = bg_store_catch_up(lane, queued, err) ?: bg_on_loop(start_trial, job, err);
+	int rc = bg_store_catch_up(lane, queued, err)
+			 ?: bg_on_loop(bg_node_loop(lane->member), start_trial, job, err);
 
 	if (!rc && !change->dry_run)
 		rc = bg_store_publish(lane, &publishing, err);
@@ -214,7 +219,7 @@ static void finish(struct bg_job *queued)
 
 	change->rc = queued->rc;
 	change->err = queued->err;
-	change->version = change->daemon->live.version.number;
+	change->version = bg_changes_version(job->fleet->changes)->number;
 	change->done(change);
 	bg_change_free(change);
 	free_intents(&job->intents);
@@ -222,35 +227,35 @@ static void finish(struct bg_job *queued)
 	free(job);
 }
 
-static int refuse(bg_unused struct bg_change *change, struct bg_error *err)
+void bg_fleet_publish_change(const struct bg_publisher *publisher, struct bg_change *change)
 {
-	struct bg_node *member;
-
-	return bg_fleet_find_publisher(&member, err) ?: bg_fail_memory(err);
-}
-
-void bg_fleet_publish_change(struct bg_change *change)
-{
+	struct bg_fleet *fleet = publisher->part;
 	struct bg_node *member = NULL;
-	struct list_job *job =
-		bg_fleet_find_publisher(&member, &change->err) ? NULL : malloc(sizeof(*job));
+	struct bg_error err;
+	int rc = bg_fleet_find_publisher(fleet, &member, &err);
+	struct list_job *job = rc ? NULL : malloc(sizeof(*job));
 
-	if (job) {
-		*job = (struct list_job){{run, finish}, change};
-		bg_worker_submit(&member->lanes[BG_WORKER_LISTS], &job->job);
+	if (!job) {
+		bg_changes_refuse(fleet->changes, change, rc ?: bg_fail_memory(&err), &err);
 		return;
 	}
-	change->for_fleet = false;
-	change->plan = refuse;
-	bg_change_submit(change);
+	*job = (struct list_job){.job = {run, finish}, .fleet = fleet, .change = change};
+	bg_worker_submit(&member->lanes[BG_WORKER_LISTS], &job->job);
 }
+
+struct gathering {
+	struct bg_fleet *fleet;
+	intents *all;
+};
 
 static int gather_enforced(struct bg_loop_call *errand, struct bg_error *err)
 {
-	bg_array_each(list, &errand->daemon->live.version.lists) {
+	const struct gathering *gathering = errand->context;
+
+	bg_array_each(list, &bg_changes_version(gathering->fleet->changes)->lists) {
 		int rc = list->origin != BG_ORIGIN_FLEET
 				 ? 0
-				 : bg_list_open(list, err) ?: add_intent(errand->context, NULL, list) ? 0 : bg_fail_memory(err);
+				 : bg_list_open(list, err) ?: add_intent(gathering->all, NULL, list) ? 0 : bg_fail_memory(err);
 
 		if (rc)
 			return rc;
@@ -263,6 +268,7 @@ int bg_lists_repair(struct bg_worker *lane, struct bg_manifest *head, struct bg_
 	bg_scoped(free_intents) intents enforced = {0};
 	bg_autoarray bg_fleet_index index = {0};
 
-	return bg_on_loop(gather_enforced, &enforced, err)
+	return bg_on_loop(bg_node_loop(lane->member), gather_enforced,
+			  &(struct gathering){lane->member->owner, &enforced}, err)
 		       ?: store_index(lane, head, &enforced, &index, err);
 }

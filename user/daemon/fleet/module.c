@@ -4,165 +4,133 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "config/config.h"
 #include "daemon/core/metrics.h"
 #include "daemon/core/status.h"
-#include "daemon/core/troubles.h"
-#include "daemon/fleet/api.h"
 #include "daemon/fleet/lists.h"
+#include "daemon/fleet/node.h"
 #include "fleet/servers.h"
 
 #define SERVERS "servers"
 
-/* It may be stopping, in which case the next one starts once its threads have ended. */
-static struct bg_node *current;
-static json_t *server_addresses;
-
-static const json_t *settings_of(const struct bg_daemon *daemon)
+static const struct bg_fleet_settings *settings_of(const struct bg_fleet *fleet)
 {
-	return bg_config_section(daemon->config, "fleet");
+	return fleet->core->config.fleet.name ? &fleet->core->config.fleet : NULL;
 }
 
 /* A partial configuration lacks [fleet] whatever the file says. */
-static bool is_in_no_fleet(const struct bg_daemon *daemon)
+static bool is_in_no_fleet(const struct bg_fleet *fleet)
 {
-	return !settings_of(daemon) && !daemon->config_is_partial;
+	return !settings_of(fleet) && !fleet->core->config.is_partial;
 }
 
-struct bg_node *bg_fleet_node(void)
+struct bg_node *bg_fleet_node(const struct bg_fleet *fleet)
 {
-	return current && !current->is_stopping && current->settings ? current : NULL;
+	struct bg_node *current = fleet->current;
+
+	return current && !current->is_stopping && current->settings.name ? current : NULL;
 }
 
-int bg_fleet_find(struct bg_node **member, struct bg_error *err)
+int bg_fleet_find(const struct bg_fleet *fleet, struct bg_node **member, struct bg_error *err)
 {
-	*member = bg_fleet_node();
+	*member = bg_fleet_node(fleet);
 	if (*member)
 		return 0;
-	return current ? bg_fail(err, -EAGAIN, "the fleet's configuration changed: try again")
+	return fleet->current
+		       ? bg_fail(err, -EAGAIN, "the fleet's configuration changed: try again")
 		       : bg_fail(err, -ENOENT,
 				 "this host is in no fleet: its configuration has no [fleet] section");
 }
 
-int bg_fleet_find_publisher(struct bg_node **member, struct bg_error *err)
+int bg_fleet_find_publisher(const struct bg_fleet *fleet, struct bg_node **member,
+			    struct bg_error *err)
 {
-	int rc = bg_fleet_find(member, err);
+	int rc = bg_fleet_find(fleet, member, err);
 
-	if (!rc && !json_object_get((*member)->settings, "signing_key"))
+	if (!rc && !(*member)->settings.signing_key)
 		return bg_fail(
 			err, -EPERM,
 			"this host only follows its fleet: publishing needs a 'signing_key' in [fleet]");
 	return rc;
 }
 
-int bg_fleet_start_leaving(struct bg_daemon *daemon, struct bg_node **member, struct bg_error *err)
+int bg_fleet_start_leaving(struct bg_fleet *fleet, struct bg_node **member, struct bg_error *err)
 {
 	int rc;
 
-	if (!is_in_no_fleet(daemon))
+	if (!is_in_no_fleet(fleet))
 		return bg_fail(
 			err, -EPERM,
 			"remove the [fleet] section from the configuration, and reload, first");
-	if (current && !(current->is_stopping && bg_node_reap(current)))
+	if (fleet->current && !(fleet->current->is_stopping && bg_node_reap(fleet->current)))
 		return bg_fail(err, -EAGAIN, "the fleet's configuration changed: try again");
-	rc = bg_node_start(&current, daemon, NULL, err);
-	*member = current;
+	rc = bg_node_start(&fleet->current, fleet, NULL, err);
+	*member = fleet->current;
 	return rc;
-}
-
-const json_t *bg_fleet_server_addresses(void)
-{
-	return server_addresses;
 }
 
 /* They are kept, because a list may be in force at start before any name resolves. */
-void bg_fleet_protect_servers(struct bg_daemon *daemon, json_t *addresses)
+void bg_fleet_protect_servers(struct bg_fleet *fleet, json_t *addresses)
 {
-	struct bg_error err;
+	json_t *copy = json_deep_copy(addresses);
 
-	if (addresses == server_addresses || json_equal(addresses, server_addresses))
-		return;
-	json_decref(server_addresses);
-	server_addresses = json_deep_copy(addresses);
-	bg_exemptions_update(daemon, 0);
-	if (bg_catalog_put(daemon->catalog, BG_FLEET_RECORDS, SERVERS, addresses, &err))
-		bg_log("%s", err.message);
+	bg_exemptions_set(fleet->active->exemptions, BG_OWNER_FLEET_ADDRESSES, copy,
+			  "a server of the fleet");
+	bg_record_set(&fleet->core->records, BG_FLEET_RECORDS, SERVERS,
+		      addresses ? copy : json_null());
 }
 
 /* A rule that stopped a server's name from resolving could never be taken back. */
-static int protect_names(struct bg_daemon *daemon, const json_t *settings, bool protect,
-			 struct bg_error *err)
+static void protect_names(struct bg_fleet *fleet)
 {
-	struct bg_overlay *overlay = daemon->overlays[BG_OVERLAY_EXEMPTIONS];
-	const json_t *servers = json_object_get(settings, "server");
-	int rc = 0;
+	bg_autojson json_t *names = json_array();
+	char host[NI_MAXHOST];
 
-	for (size_t i = 0; !rc && i < json_array_size(servers); i++) {
-		struct bg_overlay_key key;
-		char host[NI_MAXHOST];
-		struct bg_rule rule;
-
-		if (!bg_server_host(host, json_string_value(json_array_get(servers, i))) ||
-		    bg_rule_parse(&rule, host, strlen(host), err) || bg_rule_is_address(&rule))
-			continue;
-		key = bg_rule_overlay_key(daemon, &rule);
-		if (protect)
-			rc = bg_overlay_set(overlay, &key, BG_IS_PROTECTED, BG_FOREVER, err);
-		else
-			bg_overlay_unset(overlay, &key, BG_IS_PROTECTED);
-	}
-	return rc;
+	bg_array_each(server, &fleet->core->config.fleet.server)
+		if (bg_server_host(host, *server))
+			json_array_append_new(names, json_string(host));
+	bg_exemptions_set(fleet->active->exemptions, BG_OWNER_FLEET_NAMES, names,
+			  "a server of the fleet");
 }
 
-static int converge(struct bg_daemon *daemon, struct bg_error *err)
+static int converge(struct bg_fleet *fleet, struct bg_error *err)
 {
-	const json_t *settings = settings_of(daemon);
+	const struct bg_fleet_settings *settings = settings_of(fleet);
 
-	if (bg_fleet_node() && !json_equal(current->settings, settings)) {
-		protect_names(daemon, current->settings, false, err);
-		bg_node_stop(current);
-	}
-	if (current && current->is_stopping && bg_node_reap(current))
-		current = NULL;
-	if (!current && is_in_no_fleet(daemon))
-		bg_fleet_protect_servers(daemon, NULL);
-	if (current || !settings)
-		return 0;
-	return protect_names(daemon, settings, true, err)
-		       ?: bg_node_start(&current, daemon, settings, err);
+	protect_names(fleet);
+	if (bg_fleet_node(fleet) &&
+	    !bg_options_equal(bg_fleet_option_table, &fleet->current->settings,
+			      &fleet->core->config.fleet))
+		bg_node_stop(fleet->current);
+	if (fleet->current && fleet->current->is_stopping && bg_node_reap(fleet->current))
+		fleet->current = NULL;
+	if (!fleet->current && is_in_no_fleet(fleet))
+		bg_fleet_protect_servers(fleet, NULL);
+	return fleet->current || !settings ? 0
+					   : bg_node_start(&fleet->current, fleet, settings, err);
 }
 
 /* What the fleet last sent is in the catalog, and stays in force without a membership. */
-static void try_converging(struct bg_daemon *daemon)
+static void try_converging(struct bg_fleet *fleet)
 {
 	struct bg_error err;
 
-	if (converge(daemon, &err))
-		bg_trouble_set(BG_TROUBLE_FLEET, "fleet: %s", err.message);
-	else if (bg_fleet_node() || !settings_of(daemon))
-		bg_trouble_clear(BG_TROUBLE_FLEET);
+	if (converge(fleet, &err))
+		bg_trouble_set(&fleet->core->troubles, BG_TROUBLE_FLEET, "fleet: %s", err.message);
+	else if (bg_fleet_node(fleet) || !settings_of(fleet))
+		bg_trouble_clear(&fleet->core->troubles, BG_TROUBLE_FLEET);
 }
 
-static int start(struct bg_daemon *daemon, struct bg_error *err)
+static void tick(void *part)
 {
-	if (bg_catalog_get(daemon->catalog, BG_FLEET_RECORDS, SERVERS, &server_addresses, err))
-		bg_log("%s", err->message);
-	if (server_addresses)
-		bg_exemptions_update(daemon, 0);
-	try_converging(daemon);
-	return 0;
-}
-
-static void tick(struct bg_daemon *daemon)
-{
+	struct bg_fleet *fleet = part;
 	struct bg_worker *lane;
 
-	try_converging(daemon);
-	if (!bg_fleet_node())
+	try_converging(fleet);
+	if (!bg_fleet_node(fleet))
 		return;
 	/* A list that is damaged here is downloaded again. */
-	lane = &current->lanes[BG_WORKER_LISTS];
-	bg_array_each(list, &daemon->live.version.lists)
+	lane = &fleet->current->lanes[BG_WORKER_LISTS];
+	bg_array_each(list, &bg_changes_version(fleet->changes)->lists)
 		if (list->origin == BG_ORIGIN_FLEET && !bg_list_is_whole(list) &&
 		    !lane->is_in_doubt) {
 			lane->is_in_doubt = true;
@@ -176,36 +144,36 @@ json_t *bg_node_describe(struct bg_node *member)
 	int64_t now = bg_boot_ms();
 	bg_node_locked(member);
 
-	return json_pack(
-		"{sssssbsbsIsIsIsfsfso*sbso?sIso*}", "name", member->fleet, "host", member->host,
-		"publishes", !!json_object_get(member->settings, "signing_key"), "connected",
-		member->is_connected, "revision", (json_int_t)member->report.revision,
-		"newest_revision", (json_int_t)member->newest.revision, "behind",
-		(json_int_t)(member->newest.revision - member->report.revision), "lag_seconds",
-		member->behind_since ? (now - member->behind_since) / 1e3 : 0.0, "delay_seconds",
-		own.delay_ms / 1e3, "contact_age_seconds",
-		member->contact_at ? json_real((now - member->contact_at) / 1e3) : NULL, "failing",
-		own.failing, "last_error", own.error[0] ? bg_json_text(own.error) : NULL,
-		"last_error_at", (json_int_t)(own.error_at / 1000), "hosts",
-		json_deep_copy(member->hosts));
+	return json_pack("{sssssbsbsIsIsIsfsfso*sbso?sIso*}", "name", member->fleet, "host",
+			 member->host, "publishes", !!member->settings.signing_key, "connected",
+			 member->is_connected, "revision", (json_int_t)member->report.revision,
+			 "newest_revision", (json_int_t)member->newest.revision, "behind",
+			 (json_int_t)(member->newest.revision - member->report.revision),
+			 "lag_seconds",
+			 member->behind_since ? (now - member->behind_since) / 1e3 : 0.0,
+			 "delay_seconds", own.delay_ms / 1e3, "contact_age_seconds",
+			 member->contact_at ? json_real((now - member->contact_at) / 1e3) : NULL,
+			 "failing", own.failing, "last_error",
+			 own.error[0] ? bg_json_text(own.error) : NULL, "last_error_at",
+			 (json_int_t)(own.error_at / 1000), "hosts", json_deep_copy(member->hosts));
 }
 
-static void describe(struct bg_daemon *daemon, json_t *status)
+static void describe(void *part, json_t *status)
 {
-	json_t *fleet = bg_fleet_node() ? bg_node_describe(current) : NULL;
+	struct bg_fleet *own = part;
+	json_t *fleet = bg_fleet_node(own) ? bg_node_describe(own->current) : NULL;
 
 	if (fleet)
 		json_object_set_new(status, "fleet", fleet);
 	if (bg_json_bool(fleet, "failing"))
 		bg_status_attention(status, "fleet: %s", bg_json_string(fleet, "last_error"));
-	if (is_in_no_fleet(daemon) && bg_fleet_has_leftovers(daemon))
+	if (is_in_no_fleet(own) && bg_fleet_has_leftovers(&own->core->records))
 		bg_status_attention(
 			status,
 			"there is no [fleet] section, and the fleet's last lists and bans stay in force until you run 'bloomgate fleet leave'");
 }
 
-static void measure(bg_unused struct bg_daemon *daemon, const json_t *status,
-		    struct bg_metrics *metrics)
+static void measure(bg_unused void *part, const json_t *status, struct bg_metrics *metrics)
 {
 	static const struct bg_metric_member own[] = {
 		{"connected", {"fleet_connected", BG_GAUGE, "1 while the fleet's store answers."}},
@@ -252,6 +220,34 @@ static void measure(bg_unused struct bg_daemon *daemon, const json_t *status,
 		bg_measure_members(metrics, per_host, host, "host", bg_json_string(host, "host"));
 }
 
-const struct bg_module bg_fleet_module = {bg_fleet_routes,      .start = start,
-					  .reload = tick,       .tick = tick,
-					  .describe = describe, .measure = measure};
+static int check_publisher(const struct bg_publisher *publisher, struct bg_error *err)
+{
+	struct bg_node *member;
+
+	return bg_fleet_find_publisher(publisher->part, &member, err);
+}
+
+struct bg_publisher bg_fleet_publisher(struct bg_fleet *fleet)
+{
+	return (struct bg_publisher){.origin = BG_ORIGIN_FLEET,
+				     .check = check_publisher,
+				     .submit_change = bg_fleet_publish_change,
+				     .submit_entries = bg_fleet_publish_entries,
+				     .part = fleet};
+}
+
+int bg_fleet_new(struct bg_fleet **made, struct bg_core *core, struct bg_active *active,
+		 struct bg_changes *changes, struct bg_bans *bans, struct bg_error *err)
+{
+	static const struct bg_module module = {
+		.reload = tick, .tick = tick, .describe = describe, .measure = measure};
+	struct bg_fleet *fleet = *made = bg_part_new(core, &module, sizeof(*fleet));
+
+	if (!fleet)
+		return bg_fail_memory(err);
+	*fleet =
+		(struct bg_fleet){.core = core, .active = active, .changes = changes, .bans = bans};
+	bg_fleet_protect_servers(fleet, bg_record(&core->records, BG_FLEET_RECORDS, SERVERS));
+	try_converging(fleet);
+	return 0;
+}

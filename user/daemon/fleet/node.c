@@ -108,14 +108,9 @@ void bg_worker_mark_applied(struct bg_worker *lane, const struct bg_manifest *he
 		member->behind_since = 0;
 }
 
-int bg_worker_record(struct bg_worker *lane, const struct bg_manifest *head, struct bg_error *err)
+json_t *bg_manifest_record(const struct bg_manifest *head)
 {
-	bg_autojson json_t *record = head->revision ? bg_manifest_json(head) : NULL;
-
-	if (head->revision && !record)
-		return bg_fail_memory(err);
-	return bg_catalog_put(lane->member->daemon->catalog, BG_FLEET_RECORDS, lane->kind->name,
-			      record, err);
+	return head->revision ? bg_manifest_json(head) : json_null();
 }
 
 int bg_worker_follow(struct bg_worker *lane, const struct bg_manifest *head, struct bg_error *err)
@@ -149,7 +144,7 @@ static void run_job(struct bg_worker *lane, struct bg_job *job)
 			bg_fail(&job->err, -EAGAIN, "the fleet's configuration changed: try again");
 	else
 		job->rc = job->run(lane, job, &job->err);
-	bg_on_loop(finish_job, job, &err);
+	bg_on_loop(bg_node_loop(lane->member), finish_job, job, &err);
 	while (lane->after.revision) {
 		before = lane->before;
 		after = lane->after;
@@ -266,10 +261,10 @@ static void on_disconnection(void *context)
 static int load_record(struct bg_worker *lane, struct bg_error *err)
 {
 	struct bg_node *member = lane->member;
-	bg_autojson json_t *record = NULL;
+	const struct bg_records *records = &member->owner->core->records;
+	const json_t *record = bg_record(records, BG_FLEET_RECORDS, lane->kind->name);
 	struct bg_manifest head;
-	int rc = bg_catalog_get(member->daemon->catalog, BG_FLEET_RECORDS, lane->kind->name,
-				&record, err);
+	int rc = bg_record_check(records, BG_FLEET_RECORDS, lane->kind->name, err);
 
 	if (rc || !record)
 		return rc;
@@ -286,24 +281,23 @@ static int load_record(struct bg_worker *lane, struct bg_error *err)
 	return 0;
 }
 
-static int configure(struct bg_node *member, const json_t *settings, struct bg_error *err)
+static int configure(struct bg_node *member, const struct bg_fleet_settings *settings,
+		     struct bg_error *err)
 {
-	const json_t *keys = json_object_get(settings, "trust");
-
-	member->settings = json_deep_copy(settings);
-	member->fleet = bg_json_string(member->settings, "name");
-	member->host = bg_json_string(member->settings, "host");
-	member->heartbeat_ms = member->report.heartbeat_ms = bg_json_integer(settings, "heartbeat");
+	if (settings &&
+	    !bg_options_copy(bg_fleet_option_table, &member->settings, settings, BG_ALL_OPTIONS))
+		return bg_fail_memory(err);
+	member->fleet = member->settings.name ?: "";
+	member->host = member->settings.host ?: "";
+	member->heartbeat_ms = member->report.heartbeat_ms = member->settings.heartbeat;
 	member->listener = (struct bg_broker_listener){on_announcement, on_disconnection, member};
-	for (size_t i = 0; i < json_array_size(keys); i++) {
+	bg_array_each(text, &member->settings.trust) {
 		struct bg_public_key key;
 
-		if (!bg_public_key_parse(&key, json_string_value(json_array_get(keys, i)), err) &&
-		    !bg_array_push(&member->trusted, key))
+		if (!bg_public_key_parse(&key, *text, err) && !bg_array_push(&member->trusted, key))
 			return bg_fail_memory(err);
 	}
-	if (settings && (!member->settings ||
-			 !(member->broker = bg_broker_new(member->settings, &member->listener))))
+	if (settings && !(member->broker = bg_broker_new(&member->settings, &member->listener)))
 		return bg_fail_memory(err);
 	return load_record(&member->lanes[BG_WORKER_LISTS], err)
 		       ?: load_record(&member->lanes[BG_WORKER_ENTRIES], err);
@@ -332,8 +326,8 @@ static int start_lanes(struct bg_node *member, struct bg_error *err)
 	return failure ? bg_fail_errno(err, "cannot start a thread") : 0;
 }
 
-int bg_node_start(struct bg_node **made, struct bg_daemon *daemon, const json_t *settings,
-		  struct bg_error *err)
+int bg_node_start(struct bg_node **made, struct bg_fleet *fleet,
+		  const struct bg_fleet_settings *settings, struct bg_error *err)
 {
 	static const struct bg_worker_kind *const kinds[] = {&link_lane, &bg_lists_worker,
 							     &bg_entries_worker};
@@ -343,7 +337,7 @@ int bg_node_start(struct bg_node **made, struct bg_daemon *daemon, const json_t 
 
 	if (!member)
 		return bg_fail_memory(err);
-	member->daemon = daemon;
+	member->owner = fleet;
 	pthread_mutex_init(&member->lock, NULL);
 	pthread_condattr_init(&monotonic);
 	pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
@@ -353,7 +347,7 @@ int bg_node_start(struct bg_node **made, struct bg_daemon *daemon, const json_t 
 		STAILQ_INIT(&member->lanes[id].jobs);
 	}
 	pthread_condattr_destroy(&monotonic);
-	rc = bg_loop_calls_start(daemon, err) ?: configure(member, settings, err) ?: start_lanes(member, err);
+	rc = configure(member, settings, err) ?: start_lanes(member, err);
 	if (rc)
 		bg_node_stop(member);
 	return rc;
@@ -372,7 +366,7 @@ bool bg_node_reap(struct bg_node *member)
 {
 	if (member->threads)
 		return false;
-	json_decref(member->settings);
+	bg_options_free(bg_fleet_option_table, &member->settings);
 	json_decref(member->hosts);
 	free(member->trusted.items);
 	free(member);

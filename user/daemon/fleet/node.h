@@ -14,6 +14,15 @@
 #include "fleet/blobs.h"
 #include "fleet/report.h"
 
+struct bg_fleet {
+	struct bg_core *core;
+	struct bg_active *active;
+	struct bg_changes *changes;
+	struct bg_bans *bans;
+	/* It may be stopping, in which case the next one starts once its threads have ended. */
+	struct bg_node *current;
+};
+
 enum bg_worker_id { BG_WORKER_LINK, BG_WORKER_LISTS, BG_WORKER_ENTRIES, BG_WORKERS };
 
 struct bg_worker;
@@ -59,8 +68,9 @@ struct bg_worker {
 
 struct bg_node {
 	/* Constant. */
-	struct bg_daemon *daemon;
-	json_t *settings;
+	struct bg_fleet *owner;
+	/* Its name is NULL while the host is leaving a fleet. */
+	struct bg_fleet_settings settings;
 	const char *fleet, *host;
 	int64_t heartbeat_ms;
 	bg_trusted_keys trusted;
@@ -99,18 +109,28 @@ static inline void bg_node_unlock(struct bg_node **member)
 /* On the loop. */
 
 /* NULL `settings` make a member with no link, which applies the empty head on request. */
-int bg_node_start(struct bg_node **member, struct bg_daemon *daemon, const json_t *settings,
-		  struct bg_error *err);
+int bg_node_start(struct bg_node **member, struct bg_fleet *fleet,
+		  const struct bg_fleet_settings *settings, struct bg_error *err);
 /* Returns at once. */
 void bg_node_stop(struct bg_node *member);
 /* Frees a stopped member and returns true, unless it still has threads. */
 bool bg_node_reap(struct bg_node *member);
 /* The running one, or NULL. */
-struct bg_node *bg_fleet_node(void);
-int bg_fleet_find_publisher(struct bg_node **member, struct bg_error *err);
-void bg_fleet_protect_servers(struct bg_daemon *daemon, json_t *addresses);
+struct bg_node *bg_fleet_node(const struct bg_fleet *fleet);
+int bg_fleet_find(const struct bg_fleet *fleet, struct bg_node **member, struct bg_error *err);
+int bg_fleet_find_publisher(const struct bg_fleet *fleet, struct bg_node **member,
+			    struct bg_error *err);
+/* A member without settings, for the caller to stop. */
+int bg_fleet_start_leaving(struct bg_fleet *fleet, struct bg_node **member, struct bg_error *err);
+void bg_fleet_protect_servers(struct bg_fleet *fleet, json_t *addresses);
+json_t *bg_node_describe(struct bg_node *member);
+void bg_fleet_publish_change(const struct bg_publisher *publisher, struct bg_change *change);
+void bg_fleet_publish_entries(const struct bg_publisher *publisher,
+			      const struct bg_entry_edit *edit, bool all, struct bg_span lines,
+			      bg_entries_done *done, void *context);
 void bg_worker_submit(struct bg_worker *lane, struct bg_job *job);
-int bg_worker_record(struct bg_worker *lane, const struct bg_manifest *head, struct bg_error *err);
+/* What the catalog keeps of a head that has been applied. */
+json_t *bg_manifest_record(const struct bg_manifest *head);
 
 /* On any thread. */
 
@@ -134,24 +154,7 @@ void bg_link_run(struct bg_worker *lane);
 /* The rows of `bloomgate fleet`, this host's among them. */
 int bg_link_read_hosts(struct bg_node *member, json_t **hosts, struct bg_error *err);
 
-/* Errands. */
-
-enum { BG_LATER = 1 };
-
-struct bg_loop_call {
-	/* On the loop. After returning BG_LATER, it must see that bg_loop_call_finish() is called.
-	 */
-	int (*run)(struct bg_loop_call *errand, struct bg_error *err);
-	struct bg_daemon *daemon;
-	void *context;
-	int rc;
-	struct bg_error *err;
-	sem_t finished;
-};
-
-/* Once, on the loop. */
-int bg_loop_calls_start(struct bg_daemon *daemon, struct bg_error *err);
-int bg_on_loop(int (*run)(struct bg_loop_call *errand, struct bg_error *err), void *context,
-	       struct bg_error *err);
-/* `err` may be NULL for success. */
-void bg_loop_call_finish(struct bg_loop_call *errand, int rc, const struct bg_error *err);
+static inline struct bg_loop *bg_node_loop(const struct bg_node *member)
+{
+	return &member->owner->core->loop;
+}

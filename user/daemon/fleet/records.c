@@ -4,20 +4,8 @@
 
 #include "daemon/fleet/records.h"
 
-void bg_fleet_name_list(char out[BG_LABEL_MAX + 17], const char *name)
+bool bg_fleet_has_leftovers(const struct bg_records *records)
 {
-	struct bg_span rest = bg_span_of(name);
-
-	bg_span_take(&rest, BG_FLEET_PREFIX);
-	snprintf(out, BG_LABEL_MAX + 17, BG_FLEET_PREFIX "%.70s", rest.at);
-}
-
-bool bg_fleet_has_leftovers(struct bg_daemon *daemon)
-{
-	bg_autojson json_t *records = NULL;
-	struct bg_error ignored;
-
-	bg_catalog_section(daemon->catalog, BG_FLEET_RECORDS, &records, &ignored);
-	return json_object_get(records, BG_LISTS_WORKER) ||
-	       json_object_get(records, BG_ENTRIES_WORKER);
+	return bg_record(records, BG_FLEET_RECORDS, BG_LISTS_WORKER) ||
+	       bg_record(records, BG_FLEET_RECORDS, BG_ENTRIES_WORKER);
 }

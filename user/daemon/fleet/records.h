@@ -9,4 +9,4 @@
 #define BG_ENTRIES_WORKER "holds"
 
 /* Whether a fleet's lists, bans or allows have been applied here, and not dropped since. */
-bool bg_fleet_has_leftovers(struct bg_daemon *daemon);
+bool bg_fleet_has_leftovers(const struct bg_records *records);

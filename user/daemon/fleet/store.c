@@ -129,7 +129,7 @@ int bg_store_catch_up(struct bg_worker *lane, const struct bg_job *job, struct b
 
 static int load_key(const struct bg_node *member, struct bg_signing_key *key, struct bg_error *err)
 {
-	int rc = bg_signing_key_load(key, bg_json_string(member->settings, "signing_key"), err);
+	int rc = bg_signing_key_load(key, member->settings.signing_key, err);
 
 	if (!rc && !bg_key_is_trusted(&member->trusted, &key->public))
 		return bg_fail(

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "daemon/lists/change_build.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <time.h>
 
@@ -33,9 +32,9 @@ static int open_rules(struct bg_update *update, struct bg_list *old, struct bg_s
 	struct bg_error ignored;
 	int rc = 0;
 
-	if (update->incoming.name[0])
-		rc = bg_staged_open(&update->incoming,
-				    update->digest.hex[0] ? &update->digest : NULL, segment, err);
+	if (update->staged.name[0])
+		rc = bg_staged_open(&update->staged, update->digest.hex[0] ? &update->digest : NULL,
+				    segment, err);
 	else if (update->digest.hex[0] &&
 		 (!old || strcmp(update->digest.hex, old->digest.hex) != 0))
 		rc = bg_segment_store_open(&update->digest, segment, err);
@@ -50,7 +49,7 @@ static int open_rules(struct bg_update *update, struct bg_list *old, struct bg_s
 	if (old && !strcmp(update->digest.hex, old->digest.hex) && !bg_list_open(old, &ignored)) {
 		bg_segment_close(*segment);
 		*segment = bg_segment_ref(old->segment);
-		bg_staged_discard(&update->incoming);
+		bg_staged_discard(&update->staged);
 	}
 	return 0;
 }
@@ -75,7 +74,7 @@ static uint32_t free_id(const struct bg_change *change)
 	uint8_t used[BG_LIST_IDS] = {0};
 	uint32_t best = BG_LIST_FIRST;
 
-	bg_array_each(list, &change->daemon->live.version.lists)
+	bg_array_each(list, &change->current.version.lists)
 		used[list->id] = 1;
 	bg_array_each(list, &change->next.version.lists)
 		used[list->id] = 2;
@@ -85,16 +84,12 @@ static uint32_t free_id(const struct bg_change *change)
 	return best;
 }
 
-static int choose(int option, int kept)
-{
-	return option == BG_KEEP ? kept : option;
-}
-
 static struct bg_list updated_list(const struct bg_change *change, const struct bg_update *update,
 				   const struct bg_list *old, struct bg_segment *segment)
 {
 	struct bg_list list =
-		old ? *old : (struct bg_list){.id = free_id(change), .action = BG_DROP};
+		old ? *old
+		    : (struct bg_list){.id = free_id(change), .options = bg_list_default_options()};
 
 	bg_copy_string(list.name, update->name);
 	if (strcmp(list.digest.hex, segment->digest.hex) != 0)
@@ -103,10 +98,7 @@ static struct bg_list updated_list(const struct bg_change *change, const struct 
 	list.segment = segment;
 	list.rules = bg_segment_count(segment);
 	list.origin = old && update->restores ? old->origin : update->origin;
-	list.action = choose(update->options.action, list.action);
-	list.direction = choose(update->options.direction, list.direction);
-	list.silent = choose(update->options.silent, list.silent);
-	list.as_is = choose(update->options.as_is, list.as_is);
+	bg_options_copy(bg_list_option_table, &list.options, &update->options, update->given);
 	return list;
 }
 
@@ -187,27 +179,28 @@ static int apply_update(struct bg_change *change, struct bg_update *update, bool
 }
 
 /*
- * Building without a damaged list would let its traffic through, so that is refused, unless the
- * change repairs another one: two damaged lists could otherwise never be mended.
+ * Building without a damaged list would let its traffic through, so that is refused. A way back
+ * goes ahead, and so does the repair of another list: two damaged ones could never be mended.
  */
-static int open_all(struct bg_version *version, bool repairs, struct bg_error *err)
+static int open_all(struct bg_change *change, bool repairs, struct bg_error *err)
 {
-	bg_array_each(list, &version->lists) {
-		int rc = bg_list_open(list, err);
+	int rc = 0;
 
-		if (rc && !repairs)
-			return rc;
-	}
-	return 0;
+	if (repairs || change->is_way_back)
+		bg_version_open_what_remains(&change->next.version, &change->fallbacks);
+	else
+		bg_array_each(list, &change->next.version.lists)
+			rc = rc ?: bg_list_open(list, err);
+	return rc;
 }
 
 static int keep_segments(struct bg_change *change, struct bg_error *err)
 {
 	bg_array_each(update, &change->updates) {
 		const struct bg_list *list = bg_version_find(&change->next.version, update->name);
-		int rc = update->rc || !list || !update->incoming.name[0]
+		int rc = update->rc || !list || !update->staged.name[0]
 				 ? 0
-				 : bg_staged_keep(&update->incoming, list->segment, err);
+				 : bg_staged_keep(&update->staged, list->segment, err);
 
 		if (rc)
 			return rc;
@@ -215,23 +208,9 @@ static int keep_segments(struct bg_change *change, struct bg_error *err)
 	return 0;
 }
 
-/* The name parsers can be turned on without compiling anything. */
-static int reuse_image(struct bg_ruleset *next, const struct bg_ruleset *current,
-		       struct bg_error *err)
-{
-	next->seed = current->seed;
-	next->target_rate = current->target_rate;
-	next->fill_alarm = current->fill_alarm;
-	next->build_seconds = current->build_seconds;
-	next->subnets.count = 0;
-	if (!bg_array_append(&next->subnets, &current->subnets))
-		return bg_fail_memory(err);
-	return bg_array_map_open(&next->image, fcntl(current->image.fd, F_DUPFD_CLOEXEC, 3), err);
-}
-
 int bg_change_build(struct bg_change *change, struct bg_error *err)
 {
-	const struct bg_ruleset *current = &change->daemon->live;
+	const struct bg_ruleset *current = &change->current;
 	struct bg_ruleset *next = &change->next;
 	bool has_parsers = bg_datapath_features(current->datapath).names, repairs = false;
 	int rc;
@@ -252,10 +231,10 @@ int bg_change_build(struct bg_change *change, struct bg_error *err)
 		bg_copy_string(next->version.summary, change->summary);
 	}
 	if (change->changed || change->rebuild || repairs)
-		rc = open_all(&next->version, repairs, err) ?: bg_ruleset_build(next, current, err)
+		rc = open_all(change, repairs, err) ?: bg_ruleset_build(next, current, err)
 			     ?: bg_lockout_check_image(&change->lockout, bg_ruleset_image(next), &next->version, err);
 	else if (!has_parsers && (change->needs_names || current->names_failure.message[0]))
-		rc = reuse_image(next, current, err);
+		rc = bg_ruleset_reuse_image(next, current, err);
 	else
 		return 0;
 	if (rc || change->dry_run)

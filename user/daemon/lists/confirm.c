@@ -3,207 +3,231 @@
 
 #include <sys/param.h>
 
-#include "base/log.h"
-#include "daemon/core/clock.h"
 #include "daemon/core/status.h"
-#include "daemon/core/troubles.h"
 #include "daemon/lists/rollback.h"
-#include "daemon/sources/subscriptions.h"
 
 /* By list: {"deadline": steady ms, "version": the one to go back to, "source": as it was}. */
 #define PENDING "unconfirmed"
 
-static bool reverting;
+struct bg_confirmations {
+	struct bg_core *core;
+	struct bg_changes *changes;
+	struct event *timer;
+	/* The records of the lists that are going back, or NULL while none is. */
+	json_t *reverting;
+	bool has_failed;
+};
 
-static json_t *load_pending(struct bg_daemon *daemon)
+static json_t *pending(const struct bg_confirmations *confirmations)
 {
-	json_t *pending = NULL;
-	struct bg_error err;
-
-	if (bg_catalog_section(daemon->catalog, PENDING, &pending, &err))
-		bg_log("%s", err.message);
-	return pending;
+	return bg_records_section(&confirmations->core->records, PENDING);
 }
 
-/* A second unconfirmed push moves the deadline, and still goes back to the last confirmed state. */
-int bg_confirm_record(const struct bg_change *change, const struct bg_update *update,
-		      struct bg_error *err)
+static int64_t time_left(const struct bg_confirmations *confirmations, const json_t *record)
 {
-	struct bg_catalog *catalog = change->daemon->catalog;
-	bg_autojson json_t *record = NULL, *source = NULL;
-	int rc;
-
-	/* A list that the configuration has taken over is no longer the push's to undo. */
-	if (!change->confirm_ms)
-		return update->automatic && update->origin != BG_ORIGIN_CONFIG
-			       ? 0
-			       : bg_catalog_put(catalog, PENDING, update->name, NULL, err);
-	rc = bg_catalog_get(catalog, PENDING, update->name, &record, err)
-		     ?: bg_catalog_get(catalog, BG_SOURCES, update->name, &source, err);
-	if (rc || (!record && !update->changed))
-		return rc;
-	record = record
-			 ?: json_pack("{sIsO*}", "version",
-				      (json_int_t)change->daemon->live.version.number, "source",
-				      source);
-	if (json_object_set_new(record, "deadline",
-				json_integer(bg_steady_ms() + change->confirm_ms)))
-		return bg_fail_memory(err);
-	return bg_catalog_put(catalog, PENDING, update->name, record, err);
+	return MAX(bg_json_integer(record, "deadline") - bg_steady_ms(&confirmations->core->clock),
+		   0);
 }
 
-bool bg_confirm_needs_version(struct bg_daemon *daemon, uint64_t number)
+/* After a failure the tick tries again, and other changes are not held back meanwhile. */
+static void schedule(struct bg_confirmations *confirmations)
 {
-	bg_autojson json_t *pending = load_pending(daemon);
+	int64_t soonest = INT64_MAX;
 	const char *name;
 	json_t *record;
 
-	json_object_foreach(pending, name, record)
-		if ((uint64_t)bg_json_integer(record, "version") == number)
+	json_object_foreach(pending(confirmations), name, record)
+		soonest = MIN(soonest, time_left(confirmations, record));
+	if (soonest == INT64_MAX || confirmations->has_failed || confirmations->reverting) {
+		bg_changes_expect_urgent(confirmations->changes, 0);
+		return;
+	}
+	bg_changes_expect_urgent(confirmations->changes,
+				 bg_steady_ms(&confirmations->core->clock) + soonest);
+	evtimer_add(confirmations->timer,
+		    (&(struct timeval){soonest / 1000, soonest % 1000 * 1000 + 500}));
+}
+
+/* A second unconfirmed push moves the deadline, and still goes back to the last confirmed state. */
+static void record_push(void *part, const struct bg_change *change, const struct bg_update *update,
+			struct bg_transaction *transaction)
+{
+	struct bg_core *core = ((struct bg_confirmations *)part)->core;
+	json_t *earlier = bg_record(&core->records, PENDING, update->name);
+	json_t *source = earlier ? json_object_get(earlier, "source")
+				 : bg_record(&core->records, BG_SOURCE_RECORDS, update->name);
+	json_int_t version =
+		earlier ? bg_json_integer(earlier, "version") : (json_int_t)change->base->number;
+
+	/* A list that the configuration has taken over is no longer the push's to undo. */
+	if (earlier && !change->confirm_ms &&
+	    (!update->automatic || update->origin == BG_ORIGIN_CONFIG))
+		bg_transaction_put(transaction, PENDING, update->name, json_null());
+	if (change->confirm_ms && (earlier || update->changed))
+		bg_transaction_put(
+			transaction, PENDING, update->name,
+			json_pack("{sI sO* sI}", "version", version, "source", source, "deadline",
+				  (json_int_t)(bg_steady_ms(&core->clock) + change->confirm_ms)));
+}
+
+static void after_commit(void *confirmations, bg_unused const struct bg_update *update)
+{
+	schedule(confirmations);
+}
+
+static uint64_t needed_version(void *part, const struct bg_transaction *transaction,
+			       const char *name)
+{
+	struct bg_core *core = ((struct bg_confirmations *)part)->core;
+	const json_t *record = bg_transaction_get(transaction, &core->records, PENDING, name);
+
+	return record ? (uint64_t)bg_json_integer(record, "version") : BG_NO_VERSION;
+}
+
+/* It looks again when its turn comes, because another push may have moved the deadline. */
+static int plan_revert(struct bg_change *change, struct bg_error *err)
+{
+	struct bg_confirmations *confirmations = change->context;
+	const char *name;
+	json_t *record;
+
+	json_object_foreach(pending(confirmations), name, record) {
+		int rc;
+
+		if (time_left(confirmations, record))
+			continue;
+		rc = json_object_set(confirmations->reverting, name, record)
+			     ? bg_fail_memory(err)
+			     : bg_rollback(change, &confirmations->core->records, name,
+					   bg_json_integer(record, "version"), err);
+		if (rc)
+			return rc;
+		snprintf(change->summary, sizeof(change->summary),
+			 "roll back %s, which was not confirmed", name);
+	}
+	return 0;
+}
+
+static void record_revert(struct bg_change *change, struct bg_transaction *transaction)
+{
+	struct bg_confirmations *confirmations = change->context;
+	const char *name;
+	json_t *record;
+
+	json_object_foreach(confirmations->reverting, name, record) {
+		bg_transaction_put(transaction, BG_SOURCE_RECORDS, name,
+				   json_incref(json_object_get(record, "source")) ?: json_null());
+		bg_transaction_put(transaction, PENDING, name, json_null());
+	}
+}
+
+static void end_revert(struct bg_change *change)
+{
+	struct bg_confirmations *confirmations = change->context;
+	struct bg_troubles *troubles = &confirmations->core->troubles;
+
+	if (change->rc)
+		bg_trouble_set(troubles, BG_TROUBLE_UNCONFIRMED,
+			       "cannot finish rolling back an unconfirmed push: %s",
+			       change->err.message);
+	else
+		bg_trouble_clear(troubles, BG_TROUBLE_UNCONFIRMED);
+	json_decref(bg_move(&confirmations->reverting));
+	confirmations->has_failed = change->rc;
+	schedule(confirmations);
+}
+
+static bool is_any_due(const struct bg_confirmations *confirmations)
+{
+	const char *name;
+	json_t *record;
+
+	json_object_foreach(pending(confirmations), name, record)
+		if (!time_left(confirmations, record))
 			return true;
 	return false;
 }
 
-static bool is_overdue(const json_t *record)
+static void revert_if_due(void *part)
 {
-	return bg_json_integer(record, "deadline") <= bg_steady_ms();
-}
-
-/* Looks again when its turn comes, because `confirm` may have arrived meanwhile. */
-static int plan_revert(struct bg_change *change, struct bg_error *err)
-{
-	json_t *pending = change->context = load_pending(change->daemon), *record;
-	const char *name;
-	void *next;
-	int rc = 0;
-
-	json_object_foreach_safe(pending, next, name, record)
-	{
-		if (!is_overdue(record)) {
-			json_object_del(pending, name);
-			continue;
-		}
-		snprintf(change->summary, sizeof(change->summary),
-			 "roll back %s, which was not confirmed", name);
-		rc = rc ?: bg_rollback_list(change, name, bg_json_integer(record, "version"), err);
-	}
-	return rc;
-}
-
-static int record_revert(struct bg_change *change, struct bg_error *err)
-{
-	struct bg_catalog *catalog = change->daemon->catalog;
-	const char *name;
-	json_t *record;
-	int rc = 0;
-
-	json_object_foreach(change->context, name, record)
-		rc = rc ?: bg_catalog_put(catalog, BG_SOURCES, name, json_object_get(record, "source"), err)
-			     ?: bg_catalog_put(catalog, PENDING, name, NULL, err);
-	return rc;
-}
-
-/* Whether its image and programs are ready, and not yet in force. */
-static bool is_only_unstored(struct bg_change *change)
-{
-	struct bg_ruleset *next = &change->next, *live = &change->daemon->live;
-	struct bg_error ignored;
-
-	return next->image.data && next->version.number > live->version.number &&
-	       (next->datapath ||
-		!bg_ruleset_fit(next, live, change->needs_names, false, &ignored));
-}
-
-/* It is the way out of a lock-out, so it is enforced even if only storing it failed. */
-static void end_revert(struct bg_change *change)
-{
-	struct bg_daemon *daemon = change->daemon;
-	struct bg_error err;
-
-	if (change->rc)
-		bg_trouble_set(BG_TROUBLE_REVERT,
-			       "cannot finish rolling back an unconfirmed push: %s",
-			       change->err.message);
-	else
-		bg_trouble_clear(BG_TROUBLE_REVERT);
-	if (change->rc && is_only_unstored(change)) {
-		bg_log("version %llu, not yet stored: %s",
-		       (unsigned long long)change->next.version.number, change->summary);
-		if (bg_ruleset_install(daemon, &change->next, &err))
-			bg_log("%s", err.message);
-	}
-	json_decref(change->context);
-	reverting = false;
-}
-
-static void tick(struct bg_daemon *daemon)
-{
-	bg_autojson json_t *pending = reverting ? NULL : load_pending(daemon);
+	struct bg_confirmations *confirmations = part;
 	struct bg_change *change;
-	const char *name;
-	json_t *record;
 
-	if (pending && !json_object_size(pending))
-		bg_trouble_clear(BG_TROUBLE_REVERT);
-	json_object_foreach(pending, name, record) {
-		if (reverting || !is_overdue(record) ||
-		    !(change = bg_change_new(daemon, "roll back")))
-			continue;
-		change->plan = plan_revert;
-		change->record = record_revert;
-		change->done = end_revert;
-		reverting = true;
-		bg_change_submit(change);
+	if (confirmations->reverting)
+		return;
+	if (!is_any_due(confirmations)) {
+		bg_trouble_clear(&confirmations->core->troubles, BG_TROUBLE_UNCONFIRMED);
+		confirmations->has_failed = false;
+		schedule(confirmations);
+		return;
 	}
+	change = bg_change_new("roll back");
+	if (!change || !(confirmations->reverting = json_object())) {
+		bg_change_free(change);
+		return;
+	}
+	change->is_way_back = change->is_urgent = true;
+	change->plan = plan_revert;
+	change->record = record_revert;
+	change->done = end_revert;
+	change->context = confirmations;
+	bg_changes_submit(confirmations->changes, change);
 }
 
-static int start(struct bg_daemon *daemon, bg_unused struct bg_error *err)
+static void on_deadline(bg_unused int fd, bg_unused short events, void *confirmations)
 {
-	tick(daemon);
+	revert_if_due(confirmations);
+}
+
+int bg_confirm(struct bg_confirmations *confirmations, json_t *names, struct bg_error *err)
+{
+	const char *name;
+	json_t *record;
+	size_t i;
+
+	json_object_foreach(pending(confirmations), name, record)
+		if (time_left(confirmations, record) &&
+		    json_array_append_new(names, json_string(name)))
+			return bg_fail_memory(err);
+	if (!json_array_size(names))
+		return bg_fail(
+			err, -ENOENT,
+			"no push is waiting to be confirmed: see 'bloomgate versions' for one that ran out of time");
+	json_array_foreach(names, i, record)
+		bg_record_set(&confirmations->core->records, PENDING, json_string_value(record),
+			      json_null());
+	schedule(confirmations);
 	return 0;
 }
 
-static int confirm(struct bg_request *request, struct bg_error *err)
+static void describe(void *confirmations, json_t *status)
 {
-	struct bg_catalog *catalog = request->daemon->catalog;
-	bg_autojson json_t *pending = load_pending(request->daemon), *names = json_array();
-	const char *name;
-	json_t *record;
-	int rc = bg_catalog_begin(catalog, err);
-
-	json_object_foreach(pending, name, record)
-		if (!rc && !is_overdue(record)) {
-			json_array_append_new(names, json_string(name));
-			rc = bg_catalog_put(catalog, PENDING, name, NULL, err);
-		}
-	if (!rc && !json_array_size(names))
-		rc = bg_fail(
-			err, -ENOENT,
-			"no push is waiting to be confirmed: see 'bloomgate versions' for one that ran out of time");
-	return bg_catalog_end(catalog, rc, err)
-		       ?: bg_reply_json(request, json_pack("{sO}", "confirmed", names));
-}
-
-static void describe(struct bg_daemon *daemon, json_t *status)
-{
-	bg_autojson json_t *pending = load_pending(daemon);
 	const char *name;
 	json_t *record;
 
-	json_object_foreach(pending, name, record)
+	json_object_foreach(pending(confirmations), name, record)
 		bg_status_attention(
 			status, "list '%s' rolls back in %s unless you run 'bloomgate confirm'",
 			name,
-			bg_format_duration(
-				MAX(bg_json_integer(record, "deadline") - bg_steady_ms(), 0) /
-				1000 * 1000)
-				.text);
+			bg_format_duration(time_left(confirmations, record) / 1000 * 1000).text);
 }
 
-static const struct bg_route routes[] = {
-	{EVHTTP_REQ_POST, "/v1/confirm", BG_ACCESS_ROOT, confirm},
-	{0},
-};
+int bg_confirmations_new(struct bg_confirmations **made, struct bg_core *core,
+			 struct bg_changes *changes, struct bg_error *err)
+{
+	static const struct bg_module module = {.tick = revert_if_due, .describe = describe};
+	static const struct bg_commit_hook hook = {record_push, after_commit, needed_version};
+	struct bg_confirmations *confirmations = *made =
+		bg_part_new(core, &module, sizeof(*confirmations));
 
-const struct bg_module bg_confirm_module = {routes, .start = start, .tick = tick,
-					    .describe = describe};
+	if (!confirmations)
+		return bg_fail_memory(err);
+	*confirmations = (struct bg_confirmations){
+		.core = core,
+		.changes = changes,
+		.timer = evtimer_new(core->loop.base, on_deadline, confirmations)};
+	if (!confirmations->timer)
+		return bg_fail_memory(err);
+	revert_if_due(confirmations);
+	return bg_changes_add_hook(changes, &hook, confirmations, err);
+}

@@ -3,9 +3,12 @@
 
 /* `push --confirm`: a list goes back by itself unless `confirm` arrives in time. */
 
-#include "daemon/lists/change.h"
+#include "daemon/lists/queue.h"
 
-/* Within the change's transaction, before the list's new source is recorded. */
-int bg_confirm_record(const struct bg_change *change, const struct bg_update *update,
-		      struct bg_error *err);
-bool bg_confirm_needs_version(struct bg_daemon *daemon, uint64_t number);
+struct bg_confirmations;
+
+/* Make it before the part that records sources, so that it sees a list's old source. */
+int bg_confirmations_new(struct bg_confirmations **confirmations, struct bg_core *core,
+			 struct bg_changes *changes, struct bg_error *err);
+/* Keeps every push that still has time, and adds their lists to the array `names`. */
+int bg_confirm(struct bg_confirmations *confirmations, json_t *names, struct bg_error *err);

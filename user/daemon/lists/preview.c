@@ -8,17 +8,17 @@
 #include "daemon/enforce/exemptions.h"
 #include "daemon/lists/change_build.h"
 
-enum { EXAMPLES = 10, LOSSES_SHOWN = 50 };
+enum { EXAMPLES = 10, EXCLUSIONS_SHOWN = 50 };
 
 /* The smallest countries have about this many IPv4 addresses, or IPv6 /32s. */
 #define COUNTRY_IPV4 5e5
 #define COUNTRY_IPV6 (32 * 0x1p96)
 
-struct review {
+struct preview {
 	const struct bg_list *list;
 	struct bg_subnets subnets;
 	json_t *left_out;
-	size_t loss_count;
+	size_t exclusion_count;
 	double width[BG_FAMILIES];
 	/* The protected entry being looked for. */
 	const struct bg_protected *entry;
@@ -37,41 +37,42 @@ static json_t *range_json(enum bg_rule_kind family, struct bg_range range)
 	return rule_json(&(struct bg_rule){.kind = family, .range = range});
 }
 
-static void note_loss(struct review *review, const struct bg_rule *rule, struct bg_range part,
-		      const char *reason)
+static void note_exclusion(struct preview *preview, const struct bg_rule *rule,
+			   struct bg_range part, const char *reason)
 {
-	if (review->loss_count++ >= LOSSES_SHOWN)
+	if (preview->exclusion_count++ >= EXCLUSIONS_SHOWN)
 		return;
 	json_array_append_new(
-		review->left_out,
+		preview->left_out,
 		json_pack("{sososs}", "rule", rule_json(rule), "part",
 			  bg_rule_is_address(rule) ? range_json(rule->kind, part) : rule_json(rule),
 			  "reason", reason));
 }
 
-static void review_ranges(struct review *review, enum bg_family family)
+static void preview_ranges(struct preview *preview, enum bg_family family)
 {
-	const struct bg_rule_set *rules = &review->list->segment->rules;
+	const struct bg_rule_set *rules = &preview->list->segment->rules;
 	struct bg_rule rule = {.kind = bg_kind_of(family)};
 
 	for (size_t i = 0; i < bg_range_count(rules, family); i++) {
-		struct bg_exclusion loss;
+		struct bg_exclusion exclusion;
 		size_t at = 0;
 
 		rule.range = bg_range_at(rules, family, i);
-		review->width[family] += rule.range.last - rule.range.first;
-		while (bg_list_is_guarded(review->list) &&
-		       bg_range_next_exclusion(rule.kind, rule.range, review->subnets, &at,
-					       &loss)) {
-			review->width[family] -= loss.range.last - loss.range.first;
-			note_loss(review, &rule, loss.range, bg_exclusion_reason_text(loss.reason));
+		preview->width[family] += rule.range.last - rule.range.first;
+		while (bg_list_is_guarded(preview->list) &&
+		       bg_range_next_exclusion(rule.kind, rule.range, preview->subnets, &at,
+					       &exclusion)) {
+			preview->width[family] -= exclusion.range.last - exclusion.range.first;
+			note_exclusion(preview, &rule, exclusion.range,
+				       bg_exclusion_reason_text(exclusion.reason));
 		}
 	}
 }
 
-static void review_domains(struct review *review)
+static void preview_domains(struct preview *preview)
 {
-	const struct bg_texts *domains = &review->list->segment->rules.domains;
+	const struct bg_texts *domains = &preview->list->segment->rules.domains;
 	struct bg_rule rule = {.kind = BG_RULE_DOMAIN};
 
 	for (size_t i = 0; i < domains->count; i++) {
@@ -81,78 +82,78 @@ static void review_domains(struct review *review)
 		if (!bg_is_public_suffix(name, rule.length))
 			continue;
 		*(char *)mempcpy(rule.text, name, rule.length) = '\0';
-		note_loss(review, &rule, rule.range,
-			  bg_exclusion_reason_text(BG_EXCLUDED_PUBLIC_SUFFIX));
+		note_exclusion(preview, &rule, rule.range,
+			       bg_exclusion_reason_text(BG_EXCLUDED_PUBLIC_SUFFIX));
 	}
 }
 
 /* False if that part of the rule is left out for another reason, and so is noted already. */
-static bool note_protected_part(struct review *review, const struct bg_rule *rule,
+static bool note_protected_part(struct preview *preview, const struct bg_rule *rule,
 				struct bg_range part)
 {
-	if (bg_list_is_guarded(review->list) &&
-	    bg_rule_is_excluded(rule, part, review->subnets, &(struct bg_exclusion){0}))
+	if (bg_list_is_guarded(preview->list) &&
+	    bg_rule_is_excluded(rule, part, preview->subnets, &(struct bg_exclusion){0}))
 		return false;
-	note_loss(review, rule, part, review->entry->reason);
+	note_exclusion(preview, rule, part, preview->entry->reason);
 	return true;
 }
 
 static bool note_covering_rule(const struct bg_rule *rule, void *context)
 {
-	struct review *review = context;
+	struct preview *preview = context;
 
-	return !rule->exception && !note_protected_part(review, rule, review->entry->range);
+	return !rule->exception && !note_protected_part(preview, rule, preview->entry->range);
 }
 
 /* Of the segment's rules from `at` up to `end`, which are sorted by their first address. */
-static void note_rules_within(struct review *review, size_t at, size_t end)
+static void note_rules_within(struct preview *preview, size_t at, size_t end)
 {
-	struct bg_range block = review->entry->range;
+	struct bg_range block = preview->entry->range;
 	struct bg_rule rule;
 
 	for (size_t high = end; at < high;) {
 		size_t middle = at + (high - at) / 2;
 
-		bg_segment_rule(review->list->segment, middle, &rule);
+		bg_segment_rule(preview->list->segment, middle, &rule);
 		if (rule.range.first < block.first)
 			at = middle + 1;
 		else
 			high = middle;
 	}
 	for (; at < end; at++) {
-		bg_segment_rule(review->list->segment, at, &rule);
+		bg_segment_rule(preview->list->segment, at, &rule);
 		if (rule.range.first > block.last)
 			return;
 		if (!bg_range_covers(rule.range, block))
-			note_protected_part(review, &rule,
+			note_protected_part(preview, &rule,
 					    (struct bg_range){rule.range.first,
 							      MIN(rule.range.last, block.last)});
 	}
 }
 
-static void review_protected_entry(struct review *review)
+static void preview_protected_entry(struct preview *preview)
 {
-	const struct bg_rule_set *rules = &review->list->segment->rules;
-	struct bg_rule key = {.kind = review->entry->family, .range = review->entry->range};
+	const struct bg_rule_set *rules = &preview->list->segment->rules;
+	struct bg_rule key = {.kind = preview->entry->family, .range = preview->entry->range};
 	bool is_ipv4 = key.kind == BG_RULE_IPV4;
 	size_t singles = is_ipv4 ? 0 : rules->single4_count + rules->range4_count;
 	size_t ranges = singles + (is_ipv4 ? rules->single4_count : rules->single6_count);
 
-	bg_segment_match(review->list->segment, &key, note_covering_rule, review, NULL);
-	note_rules_within(review, singles, ranges);
-	note_rules_within(review, ranges, ranges + bg_range_count(rules, bg_family_of(key.kind)));
+	bg_segment_match(preview->list->segment, &key, note_covering_rule, preview, NULL);
+	note_rules_within(preview, singles, ranges);
+	note_rules_within(preview, ranges, ranges + bg_range_count(rules, bg_family_of(key.kind)));
 }
 
-static void review_protection(struct review *review, const struct bg_ruleset *next)
+static void preview_protection(struct preview *preview, const struct bg_ruleset *next)
 {
 	bg_array_each(entry, &next->protected) {
-		const struct bg_protected *last = review->entry;
+		const struct bg_protected *last = preview->entry;
 
-		if (entry->mark != BG_IS_PROTECTED || (last && last->family == entry->family &&
+		if (entry->flag != BG_IS_PROTECTED || (last && last->family == entry->family &&
 						       bg_range_covers(last->range, entry->range)))
 			continue;
-		review->entry = entry;
-		review_protected_entry(review);
+		preview->entry = entry;
+		preview_protected_entry(preview);
 	}
 }
 
@@ -176,20 +177,20 @@ static void add_difference(json_t *report, const struct bg_segment *before,
 json_t *bg_preview_list(const struct bg_list *list, const struct bg_segment *before,
 			const struct bg_ruleset *next)
 {
-	struct review review = {list, {next->subnets.items, next->subnets.count}, json_array()};
+	struct preview preview = {list, {next->subnets.items, next->subnets.count}, json_array()};
 	json_t *report = bg_list_json(list);
 
-	review_ranges(&review, BG_IPV4);
-	review_ranges(&review, BG_IPV6);
+	preview_ranges(&preview, BG_IPV4);
+	preview_ranges(&preview, BG_IPV6);
 	if (bg_list_is_guarded(list))
-		review_domains(&review);
-	if (list->action != BG_ALLOW)
-		review_protection(&review, next);
-	json_object_set_new(report, "left_out", review.left_out);
-	json_object_set_new(report, "left_out_count", json_integer(review.loss_count));
+		preview_domains(&preview);
+	if (list->options.action != BG_ALLOW)
+		preview_protection(&preview, next);
+	json_object_set_new(report, "left_out", preview.left_out);
+	json_object_set_new(report, "left_out_count", json_integer(preview.exclusion_count));
 	add_difference(report, before, list->segment);
-	if (list->action == BG_DROP && list->direction == BG_DIRECTION_BOTH &&
-	    (review.width[BG_IPV4] >= COUNTRY_IPV4 || review.width[BG_IPV6] >= COUNTRY_IPV6))
+	if (list->options.action == BG_DROP && list->options.direction == BG_DIRECTION_BOTH &&
+	    (preview.width[BG_IPV4] >= COUNTRY_IPV4 || preview.width[BG_IPV6] >= COUNTRY_IPV6))
 		json_object_set_new(
 			report, "hint",
 			json_string(

@@ -1,98 +1,171 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "daemon/lists/rollback.h"
 
-static bool may_edit(const struct bg_change *change, const struct bg_list *list)
+#include <inttypes.h>
+#include <sys/param.h>
+
+static bool may_edit(const struct bg_change *change, const char *name)
 {
-	return (list->origin == BG_ORIGIN_FLEET) == change->for_fleet;
+	return bg_list_name_is_fleet(name) == (change->origin == BG_ORIGIN_FLEET);
 }
 
 /* A declared list keeps its options, and what it once dropped must not come back as allows. */
 static bool declaration_forbids(const struct bg_list *now, const struct bg_list *then)
 {
-	return !now || !then || (now->action == BG_ALLOW) != (then->action == BG_ALLOW);
+	return !now || !then ||
+	       (now->options.action == BG_ALLOW) != (then->options.action == BG_ALLOW);
 }
 
-static int restore(struct bg_change *change, const struct bg_list *now, const struct bg_list *then,
+/* `then` is NULL if the list did not exist. */
+static int restore(struct bg_change *change, const char *name, const struct bg_list *then,
 		   uint64_t number, struct bg_error *err)
 {
-	const struct bg_list *either = now ?: then;
+	const struct bg_list *now = bg_version_find(change->base, name), *either = now ?: then;
 	struct bg_update *update;
 
-	if (!either || bg_list_equals(now, then) || !may_edit(change, either) ||
+	if (!either || bg_list_equals(now, then) || !may_edit(change, name) ||
 	    (either->origin == BG_ORIGIN_CONFIG && declaration_forbids(now, then)))
 		return 0;
-	update = bg_change_add(change, either->name);
+	update = bg_change_add(change, name);
 	if (!update)
 		return bg_fail_memory(err);
 	update->restores = true;
 	update->restored_version = number;
 	update->remove = !then;
-	if (then)
+	if (then) {
 		update->digest = then->digest;
-	if (then && either->origin != BG_ORIGIN_CONFIG)
-		update->options = (struct bg_list_options){then->action, then->direction,
-							   then->silent, then->as_is};
+		update->options = then->options;
+		update->given = either->origin == BG_ORIGIN_CONFIG ? 0 : BG_ALL_OPTIONS;
+	}
 	return 0;
 }
 
-int bg_rollback_all(struct bg_change *change, uint64_t number, struct bg_error *err)
+static int restore_list(struct bg_change *change, const struct bg_records *records,
+			const char *name, uint64_t number, struct bg_error *err)
 {
-	const struct bg_version *now = &change->daemon->live.version;
-	bg_scoped(bg_version_free) struct bg_version then = {0};
-	int rc = bg_catalog_load_version(change->daemon->catalog, number, &then, err);
+	struct bg_list_state then;
+	int rc = bg_history_state(records, name, number, &then, err);
 
-	bg_array_each(list, &now->lists)
-		rc = rc ?: restore(change, list, bg_version_find(&then, list->name), number, err);
+	return rc ?: restore(change, name, then.exists ? &then.list : NULL, number, err);
+}
+
+static int restore_version(struct bg_change *change, const struct bg_records *records,
+			   uint64_t number, struct bg_error *err)
+{
+	bg_scoped(bg_version_free) struct bg_version then = {0};
+	int rc = bg_history_load(records, number, &then, err);
+
 	bg_array_each(list, &then.lists)
-		if (!rc && !bg_version_find(now, list->name))
-			rc = restore(change, NULL, list, number, err);
+		rc = rc ?: restore(change, list->name, list, number, err);
+	bg_array_each(list, &change->base->lists)
+		if (!rc && !bg_version_find(&then, list->name))
+			rc = restore(change, list->name, NULL, number, err);
 	return rc;
 }
 
-int bg_rollback_list(struct bg_change *change, const char *name, uint64_t number,
-		     struct bg_error *err)
+/* The last version before the list's present state. */
+static int find_previous(const struct bg_change *change, const struct bg_records *records,
+			 const char *name, uint64_t *number, struct bg_error *err)
 {
-	bg_scoped(bg_version_free) struct bg_version then = {0};
+	struct bg_list_state now;
+	int rc = bg_history_state(records, name, change->base->number, &now, err);
 
-	return bg_catalog_load_version(change->daemon->catalog, number, &then, err)
-		       ?: restore(change, bg_version_find(&change->daemon->live.version, name),
-				  bg_version_find(&then, name), number, err);
+	if (rc)
+		return rc;
+	*number = now.since - 1;
+	if (now.since <= bg_history_start(records, name))
+		return bg_fail(err, -ENOENT, "the history holds no earlier state of list '%s'",
+			       bg_quote_string(name).text);
+	return 0;
 }
 
-static bool has_list_unlike(const struct bg_change *change, const char *name,
-			    const struct bg_version *version, const struct bg_version *other)
+/*
+ * A list that the operator made, or changed too long ago, may have been refreshed since. Then it is
+ * the last refresh that is undone: a bad one is far likelier than a wish to remove the list.
+ */
+static int undo_list(struct bg_change *change, const struct bg_records *records, const char *name,
+		     uint64_t *number, struct bg_error *err)
 {
-	bg_array_each(list, &version->lists)
-		if ((name ? !strcmp(list->name, name) : may_edit(change, list)) &&
-		    !bg_list_equals(list, bg_version_find(other, list->name)))
-			return true;
-	return false;
+	struct bg_list_state before = {0};
+	int rc = *number < bg_history_start(records, name)
+			 ? 0
+			 : bg_history_state(records, name, *number, &before, err);
+
+	if (!rc && !before.exists && bg_version_find(change->base, name))
+		rc = find_previous(change, records, name, number, err);
+	return rc ?: restore_list(change, records, name, *number, err);
 }
 
-int bg_rollback_find_previous(const struct bg_change *change, const char *name, uint64_t *number,
-			      struct bg_error *err)
+/* A history that was migrated may hold refreshes alone. Then the newest of them is undone. */
+static uint64_t last_change(const struct bg_change *change, const struct bg_records *records,
+			    const char *name, bool by_operator)
 {
-	struct bg_daemon *daemon = change->daemon;
-	const struct bg_version *now = &daemon->live.version;
-	bg_autoarray bg_version_numbers numbers = {0};
-	int rc = bg_catalog_version_numbers(daemon->catalog, &numbers, err);
+	struct bg_list_state now;
+	struct bg_error ignored;
 
-	/* The empty version is in reach as long as the first one is. */
-	if (!rc && numbers.count && numbers.items[numbers.count - 1] == 1 &&
-	    !bg_array_push(&numbers, 0))
-		rc = bg_fail_memory(err);
-	for (size_t i = 0; !rc && i < numbers.count; i++) {
-		bg_scoped(bg_version_free) struct bg_version then = {0};
+	if (!may_edit(change, name))
+		return 0;
+	if (by_operator)
+		return bg_history_operator_version(records, name);
+	return bg_history_state(records, name, change->base->number, &now, &ignored) ? 0
+										     : now.since;
+}
 
-		*number = numbers.items[i];
-		rc = bg_catalog_load_version(daemon->catalog, *number, &then, err);
-		if (!rc && (has_list_unlike(change, name, now, &then) ||
-			    has_list_unlike(change, name, &then, now)))
-			return 0;
-	}
-	if (!rc && !name)
+static int undo_last_change(struct bg_change *change, const struct bg_records *records,
+			    bool by_operator, uint64_t *number, struct bg_error *err)
+{
+	uint64_t last = 0;
+	const char *name;
+	json_t *history;
+	int rc = 0;
+
+	json_object_foreach(bg_history_lists(records), name, history)
+		last = MAX(last, last_change(change, records, name, by_operator));
+	if (!last && by_operator)
+		return undo_last_change(change, records, false, number, err);
+	if (!last)
 		return bg_fail(err, -ENOENT, "there is no earlier version");
-	return rc
-		       ?: bg_fail(err, -ENOENT, "the history holds no earlier state of list '%s'",
-				  bg_quote_string(name).text);
+	json_object_foreach(bg_history_lists(records), name, history)
+		if (!rc && last_change(change, records, name, by_operator) == last) {
+			*number = last - 1;
+			rc = undo_list(change, records, name, number, err);
+		}
+	return rc;
+}
+
+static int roll_back_list(struct bg_change *change, const struct bg_records *records,
+			  const char *name, uint64_t *number, struct bg_error *err)
+{
+	int rc = 0;
+
+	if (!may_edit(change, name))
+		return bg_fail(err, -EPERM, "list '%s' belongs to the fleet: use --fleet",
+			       bg_quote_string(name).text);
+	if (*number == BG_NO_VERSION || bg_history_start(records, name) == BG_NO_VERSION)
+		rc = find_previous(change, records, name, number, err);
+	return rc ?: restore_list(change, records, name, *number, err);
+}
+
+int bg_rollback(struct bg_change *change, const struct bg_records *records, const char *name,
+		uint64_t number, struct bg_error *err)
+{
+	bool is_whole = !name && number != BG_NO_VERSION;
+	int rc;
+
+	if (name)
+		rc = roll_back_list(change, records, name, &number, err);
+	else if (is_whole)
+		rc = restore_version(change, records, number, err);
+	else
+		rc = undo_last_change(change, records, true, &number, err);
+	if (!is_whole && change->updates.count == 1)
+		name = change->updates.items[0].name;
+	if (!is_whole && change->updates.count > 1)
+		snprintf(change->summary, sizeof(change->summary),
+			 "roll back %zu lists to version %" PRIu64, change->updates.count, number);
+	else
+		snprintf(change->summary, sizeof(change->summary),
+			 "roll back %.80s%sto version %" PRIu64, name ?: "", name ? " " : "",
+			 number);
+	return rc;
 }

@@ -2,16 +2,17 @@
 #pragma once
 
 /*
- * Adds the updates that bring lists back to how an earlier version had them. Call these from a
- * change's `plan`. A change is of the fleet's lists or of the host's, and of a list that the
- * configuration declares only the rules go back.
+ * Adds the updates that bring lists back to how they were. Call these from a change's `plan`. A
+ * change is of the fleet's lists or of the host's, and of a list that the configuration declares
+ * only the rules go back.
  */
 
 #include "daemon/lists/change.h"
+#include "daemon/lists/history.h"
 
-int bg_rollback_all(struct bg_change *change, uint64_t number, struct bg_error *err);
-int bg_rollback_list(struct bg_change *change, const char *name, uint64_t number,
-		     struct bg_error *err);
-/* The newest version in which the list, or with NULL any that it may edit, was not as it is now. */
-int bg_rollback_find_previous(const struct bg_change *change, const char *name, uint64_t *number,
-			      struct bg_error *err);
+/*
+ * With a `name`, only that list. With BG_NO_VERSION, the list goes back by one state, and without
+ * a name the operator's last change is undone. It also writes the change's summary.
+ */
+int bg_rollback(struct bg_change *change, const struct bg_records *records, const char *name,
+		uint64_t number, struct bg_error *err);

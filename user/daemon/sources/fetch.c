@@ -9,70 +9,68 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/span.h"
-#include "daemon/core/work.h"
 #include "daemon/sources/source.h"
-#include "daemon/sources/subscriptions.h"
 
-/* A reading stops counting against the limit after a while, so stuck ones hold up no others. */
+/* A fetch stops counting against the limit after a while, so stuck ones hold up no others. */
 enum { BUSY_MAX = 8, BUSY_MS = 1000, HEADER_BYTES_MAX = 8192 };
 
-static TAILQ_HEAD(, bg_fetch) readings = TAILQ_HEAD_INITIALIZER(readings);
-
-/* A 304 helps only if the rules that it stands for are in force, or held off on purpose. */
-static bool may_ask_conditionally(const struct bg_fetch *reading)
+struct bg_feed bg_feed_of(const struct bg_source *source, const char *name)
 {
-	const struct bg_list *list = bg_version_find(&reading->daemon->live.version, reading->name);
-	const char *digest = bg_json_string(reading->source, "digest");
-
-	return list && list->segment && bg_segment_is_intact(list->segment) &&
-	       !strcmp(list->segment->digest.hex, list->digest.hex) &&
-	       (!strcmp(digest, list->digest.hex) || json_object_get(reading->held, digest));
+	return (struct bg_feed){.label = source->path ?: name,
+				.url = source->url,
+				.fd = -1,
+				.format = source->format,
+				.column = source->column,
+				.header = source->header,
+				.proxy = source->proxy};
 }
 
-struct bg_fetch *bg_fetch_queue(struct bg_daemon *daemon, const char *name, json_t *source,
-				json_t *held)
+/* A 304 helps only if the rules that it stands for are in force, or suppressed on purpose. */
+static bool may_ask_conditionally(const struct bg_fetch *fetch, const struct bg_list *list)
 {
-	struct bg_fetch *reading = malloc(sizeof(*reading));
+	const char *digest = fetch->source.digest ?: "";
 
-	if (!reading) {
-		json_decref(source);
-		json_decref(held);
+	return list && bg_list_is_whole(list) &&
+	       (!strcmp(digest, list->digest.hex) || json_object_get(fetch->suppressed, digest));
+}
+
+struct bg_fetch *bg_fetch_queue(struct bg_fetches *fetches, const char *name,
+				const struct bg_list *list, struct bg_source *source,
+				json_t *suppressed)
+{
+	struct bg_fetch *fetch = malloc(sizeof(*fetch));
+
+	if (!fetch)
 		return NULL;
+	*fetch = (struct bg_fetch){.queue = fetches,
+				   .source = *source,
+				   .suppressed = json_incref(suppressed),
+				   .is_declared = bg_config_find_list(&fetches->core->config, name),
+				   .segment_fd = -1};
+	*source = (struct bg_source){0};
+	bg_copy_string(fetch->name, name);
+	fetch->feed = bg_feed_of(&fetch->source, fetch->name);
+	if (may_ask_conditionally(fetch, list)) {
+		fetch->feed.etag = fetch->source.etag;
+		fetch->feed.last_modified = fetch->source.last_modified;
 	}
-	*reading = (struct bg_fetch){daemon, .source = source, .held = held, .segment_fd = -1};
-	bg_copy_string(reading->name, name);
-	reading->is_declared = bg_source_declaration(daemon, name);
-	reading->feed = (struct bg_feed){
-		.label = *bg_json_string(source, "path") ? bg_json_string(source, "path")
-							 : reading->name,
-		.url = bg_json_string(source, "url"),
-		.fd = -1,
-		.format = bg_json_string(source, "format"),
-		.column = bg_json_string(source, "column"),
-		.header = bg_json_string(source, "header"),
-		.proxy = bg_json_string(source, "proxy"),
-		.cancel_fd = eventfd(0, EFD_CLOEXEC),
-	};
-	if (may_ask_conditionally(reading)) {
-		reading->feed.etag = bg_json_string(source, "etag");
-		reading->feed.last_modified = bg_json_string(source, "last_modified");
-	}
-	bg_fetches_supersede(name);
-	TAILQ_INSERT_TAIL(&readings, reading, link);
-	return reading;
+	fetch->feed.cancel_fd = eventfd(0, EFD_CLOEXEC);
+	bg_fetches_supersede(fetches, name);
+	TAILQ_INSERT_TAIL(&fetches->all, fetch, link);
+	return fetch;
 }
 
-void bg_fetch_free(struct bg_fetch *reading)
+void bg_fetch_free(struct bg_fetch *fetch)
 {
-	TAILQ_REMOVE(&readings, reading, link);
-	bg_staged_discard(&reading->incoming);
-	bg_close(&reading->segment_fd);
-	bg_close(&reading->feed.cancel_fd);
-	bg_buffer_free(&reading->header);
-	json_decref(reading->source);
-	json_decref(reading->held);
-	json_decref(reading->report);
-	free(reading);
+	TAILQ_REMOVE(&fetch->queue->all, fetch, link);
+	bg_staged_discard(&fetch->staged);
+	bg_close(&fetch->segment_fd);
+	bg_close(&fetch->feed.cancel_fd);
+	bg_buffer_free(&fetch->header);
+	bg_source_free(&fetch->source);
+	json_decref(fetch->suppressed);
+	json_decref(fetch->report);
+	free(fetch);
 }
 
 static int open_file(struct bg_feed *feed, struct bg_error *err)
@@ -86,35 +84,36 @@ static int open_file(struct bg_feed *feed, struct bg_error *err)
 }
 
 /* "@FILE" is read each time, so a new token needs no reload. */
-static int load_header(struct bg_fetch *reading, struct bg_error *err)
+static int load_header(struct bg_fetch *fetch, struct bg_error *err)
 {
 	struct bg_span line;
 	int rc;
 
-	if (*reading->feed.header != '@')
+	if (!fetch->feed.header || *fetch->feed.header != '@')
 		return 0;
-	rc = bg_read_file(reading->feed.header + 1, &reading->header, HEADER_BYTES_MAX, err);
-	line = bg_span_trim(bg_span_of(bg_buffer_string(&reading->header)));
+	rc = bg_read_file(fetch->feed.header + 1, &fetch->header, HEADER_BYTES_MAX, err);
+	line = bg_span_trim(bg_span_of(bg_buffer_string(&fetch->header)));
 	if (!rc)
-		reading->header.data[line.end - reading->header.data] = '\0';
-	reading->feed.header = line.at;
+		fetch->header.data[line.end - fetch->header.data] = '\0';
+	fetch->feed.header = line.at;
 	return rc;
 }
 
-static int read_source(struct bg_fetch *reading, struct bg_error *err)
+static int read_source(struct bg_fetch *fetch, struct bg_error *err)
 {
 	struct bg_segment *segment;
-	int rc = *reading->feed.url ? load_header(reading, err) : open_file(&reading->feed, err);
+	int rc = fetch->feed.url ? load_header(fetch, err) : open_file(&fetch->feed, err);
 
-	if (!rc && (reading->segment_fd = bg_staged_create(&reading->incoming, err)) < 0)
-		rc = reading->segment_fd;
-	rc = rc ?: bg_feed_read(&reading->feed, reading->segment_fd, &reading->report, err);
-	bg_close(&reading->feed.fd);
-	if (rc || !json_object_size(reading->held) || bg_json_bool(reading->report, "not_modified"))
+	if (!rc && (fetch->segment_fd = bg_staged_create(&fetch->staged, err)) < 0)
+		rc = fetch->segment_fd;
+	rc = rc ?: bg_feed_read(&fetch->feed, fetch->segment_fd, &fetch->report, err);
+	bg_close(&fetch->feed.fd);
+	if (rc || !json_object_size(fetch->suppressed) ||
+	    bg_json_bool(fetch->report, "not_modified"))
 		return rc;
-	rc = bg_staged_open(&reading->incoming, NULL, &segment, err);
+	rc = bg_staged_open(&fetch->staged, NULL, &segment, err);
 	if (!rc) {
-		reading->digest = segment->digest;
+		fetch->digest = segment->digest;
 		bg_segment_close(segment);
 	}
 	return rc;
@@ -122,112 +121,123 @@ static int read_source(struct bg_fetch *reading, struct bg_error *err)
 
 static void run(void *context)
 {
-	struct bg_fetch *reading = context;
+	struct bg_fetch *fetch = context;
 
-	reading->rc = read_source(reading, &reading->err);
+	fetch->rc = read_source(fetch, &fetch->err);
 }
 
 static void finish(void *context)
 {
-	struct bg_fetch *reading = context;
+	struct bg_fetch *fetch = context;
 
-	reading->is_over = true;
-	reading->done(reading);
-	bg_fetches_advance();
+	fetch->is_over = true;
+	bg_fetches_advance(fetch->queue);
+	fetch->done(fetch);
 }
 
 /* One that cannot get a thread stays in the queue. */
-void bg_fetches_advance(void)
+void bg_fetches_advance(struct bg_fetches *fetches)
 {
 	int64_t now = bg_boot_ms();
-	struct bg_fetch *reading;
+	struct bg_fetch *fetch;
 	struct bg_error ignored;
 	size_t busy = 0;
 
-	TAILQ_FOREACH(reading, &readings, link) {
-		if (!reading->started_at && busy < BUSY_MAX &&
-		    !bg_work_start(reading->daemon->loop, run, finish, reading, &ignored))
-			reading->started_at = now;
-		busy += !reading->is_over && now - reading->started_at < BUSY_MS;
+	TAILQ_FOREACH(fetch, &fetches->all, link) {
+		if (!fetch->started_at && busy < BUSY_MAX &&
+		    !bg_work_start(&fetches->core->loop, run, finish, fetch, &ignored))
+			fetch->started_at = now;
+		busy += !fetch->is_over && now - fetch->started_at < BUSY_MS;
 	}
 }
 
-bool bg_fetches_include(const char *name)
+bool bg_fetches_are_busy(const struct bg_fetches *fetches, const void *context)
 {
-	const struct bg_fetch *reading;
+	int64_t now = bg_boot_ms();
+	const struct bg_fetch *fetch;
 
-	TAILQ_FOREACH(reading, &readings, link)
-		if (!strcmp(reading->name, name))
+	TAILQ_FOREACH(fetch, &fetches->all, link)
+		if (fetch->context == context && !fetch->is_over &&
+		    (!fetch->started_at || now - fetch->started_at < BUSY_MS))
 			return true;
 	return false;
 }
 
-void bg_fetches_supersede(const char *name)
+bool bg_fetches_include(const struct bg_fetches *fetches, const char *name)
 {
-	struct bg_fetch *reading;
+	const struct bg_fetch *fetch;
 
-	TAILQ_FOREACH(reading, &readings, link)
-		if (!strcmp(reading->name, name)) {
-			reading->is_superseded = true;
-			eventfd_write(reading->feed.cancel_fd, 1);
+	TAILQ_FOREACH(fetch, &fetches->all, link)
+		if (!strcmp(fetch->name, name))
+			return true;
+	return false;
+}
+
+void bg_fetches_supersede(struct bg_fetches *fetches, const char *name)
+{
+	struct bg_fetch *fetch;
+
+	TAILQ_FOREACH(fetch, &fetches->all, link)
+		if (!strcmp(fetch->name, name)) {
+			fetch->is_superseded = true;
+			eventfd_write(fetch->feed.cancel_fd, 1);
 		}
 }
 
-void bg_fetches_supersede_declared(void)
+void bg_fetches_supersede_declared(struct bg_fetches *fetches)
 {
-	const struct bg_fetch *reading;
+	const struct bg_fetch *fetch;
 
-	TAILQ_FOREACH(reading, &readings, link)
-		if (reading->is_declared)
-			bg_fetches_supersede(reading->name);
+	TAILQ_FOREACH(fetch, &fetches->all, link)
+		if (fetch->is_declared)
+			bg_fetches_supersede(fetches, fetch->name);
 }
 
-static bool is_held(const struct bg_fetch *reading)
+static bool is_suppressed(const struct bg_fetch *fetch)
 {
-	return json_object_get(reading->held, bg_json_bool(reading->report, "not_modified")
-						      ? bg_json_string(reading->source, "digest")
-						      : reading->digest.hex);
+	const char *digest = bg_json_bool(fetch->report, "not_modified") ? fetch->source.digest
+									 : fetch->digest.hex;
+
+	return digest && json_object_get(fetch->suppressed, digest);
 }
 
-bool bg_fetch_brings_rules(const struct bg_fetch *reading)
+bool bg_fetch_brings_rules(const struct bg_fetch *fetch)
 {
-	return !reading->is_superseded && !reading->rc && !is_held(reading) &&
-	       !bg_json_bool(reading->report, "not_modified");
+	return !fetch->is_superseded && !fetch->rc && !is_suppressed(fetch) &&
+	       !bg_json_bool(fetch->report, "not_modified");
 }
 
 /* The reader puts the list's name in front of a download's failure, and so does all that shows it.
  */
-static const char *without_label(const struct bg_fetch *reading)
+static const char *without_label(const struct bg_fetch *fetch)
 {
-	const char *message = reading->err.message;
-	size_t length = strlen(reading->name);
+	const char *message = fetch->err.message;
+	size_t length = strlen(fetch->name);
 
-	return !strncmp(message, reading->name, length) && !strncmp(message + length, ": ", 2)
+	return !strncmp(message, fetch->name, length) && !strncmp(message + length, ": ", 2)
 		       ? message + length + 2
 		       : message;
 }
 
-void bg_fetch_record_result(struct bg_fetch *reading)
+void bg_fetch_record_result(struct bg_fetch *fetch)
 {
-	json_t *source = reading->source;
-	struct bg_error err;
+	struct bg_core *core = fetch->queue->core;
+	struct bg_source *source = &fetch->source;
+	int64_t now = bg_steady_ms(&core->clock);
 
-	if (reading->rc) {
-		const char *cause = without_label(reading);
+	if (fetch->rc) {
+		const char *cause = without_label(fetch);
 
-		if (strcmp(bg_json_string(source, "error"), cause) != 0)
-			bg_log("list %s stays as it was: %s", reading->name, cause);
-		bg_source_note_failure(source, cause,
-				       bg_json_integer(reading->report, "retry_after"),
-				       bg_source_declaration(reading->daemon, reading->name));
+		if (!source->error || strcmp(source->error, cause) != 0)
+			bg_log("list %s stays as it was: %s", fetch->name, cause);
+		bg_source_note_failure(source, cause, bg_json_integer(fetch->report, "retry_after"),
+				       bg_config_find_list(&core->config, fetch->name), now);
 	} else {
-		bg_source_note_success(source, is_held(reading) ? "held" : "unchanged");
+		bg_source_note_success(source, is_suppressed(fetch) ? "held" : "unchanged", now);
 	}
-	if (!reading->rc && *reading->digest.hex) {
-		bg_source_keep_validators(source, reading->report);
-		json_object_set_new(source, "digest", json_string(reading->digest.hex));
+	if (!fetch->rc && *fetch->digest.hex) {
+		bg_source_keep_validators(source, fetch->report);
+		bg_set_text(&source->digest, fetch->digest.hex);
 	}
-	if (bg_catalog_put(reading->daemon->catalog, BG_SOURCES, reading->name, source, &err))
-		bg_log("%s", err.message);
-	bg_subscriptions_set_due(reading->name, source);
+	bg_record_set(&core->records, BG_SOURCE_RECORDS, fetch->name, bg_source_encode(source));
 }

@@ -1,393 +1,237 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "daemon/sources/refresh.h"
 
-#include "base/log.h"
-#include "daemon/fleet/fleet.h"
-#include "daemon/sources/fetch.h"
+#include "daemon/sources/batch.h"
+#include "daemon/sources/recording.h"
+#include "daemon/sources/report.h"
 #include "daemon/sources/source.h"
+#include "daemon/sources/tries.h"
 
-/* A reload waits this long for downloads. Slower ones become versions of their own. */
-static const struct timeval patience = {.tv_sec = 3};
-
-/* A `refresh` that is waiting for its lists. */
-struct errand {
-	struct bg_request *request;
-	struct bg_lockout lockout;
-	bool force;
-	size_t pending;
-	json_t *results;
-};
-
-/* Readings that become one change. */
-struct batch {
-	struct bg_daemon *daemon;
-	bg_array(struct bg_fetch *) readings;
-	struct errand *errand;
-	/* It also applies the options and removals of the configuration. */
-	bool is_reload, is_late;
-	struct event *timer;
-};
-
-/* The reload that is still gathering its readings, and how many are not yet applied. */
-static struct batch *gathering;
-static size_t reloads;
-
-json_t *bg_refreshable_names(const struct bg_daemon *daemon)
+static const struct bg_list *find_list(const struct bg_refresher *refresher, const char *name)
 {
-	json_t *names = json_object();
-
-	bg_array_each(list, &daemon->live.version.lists)
-		json_object_set_new(names, list->name, json_true());
-	json_object_update(names, json_object_get(daemon->config, "list"));
-	return names;
+	return bg_version_find(bg_changes_version(refresher->changes), name);
 }
 
-static void answer(struct errand *errand)
+static bool has_lost_declaration(const struct bg_refresher *refresher, const char *name)
 {
-	struct bg_request *request = errand->request;
-	json_t *result = json_pack("{sIsbso}", "version",
-				   (json_int_t)request->daemon->live.version.number, "changed",
-				   false, "lists", errand->results),
-	       *entry;
-	struct bg_error err;
-	size_t i, failed = 0;
+	const struct bg_list *list = find_list(refresher, name);
 
-	json_array_foreach(errand->results, i, entry) {
-		if (!strcmp(bg_json_string(entry, "result"), "changed"))
-			json_object_set_new(result, "changed", json_true());
-		if (json_object_get(entry, "error") && !failed++)
-			bg_error_set(&err, "%s: %s", bg_json_string(entry, "name"),
-				     bg_json_string(entry, "error"));
-	}
-	if (failed > 1)
-		bg_error_set(&err, "%zu lists could not be refreshed, and stay as they were",
-			     failed);
-	if (failed)
-		bg_reply_error(request, -EINVAL, &err, result);
-	else
-		bg_reply_json(request, result);
-	free(errand);
+	return refresher->core->config.is_partial && list && list->origin == BG_ORIGIN_CONFIG;
 }
 
-static void tell(struct errand *errand, const struct bg_fetch *reading, const json_t *review)
+/* NULL if the list has nothing to fetch. */
+static struct bg_fetch *start_fetch(struct bg_refresher *refresher, const char *name,
+				    bool takes_suppressed)
 {
-	json_t *entry = json_pack(
-		"{ss ss sO*}", "name", reading->name, "result",
-		reading->is_superseded ? "superseded" : bg_json_string(reading->source, "result"),
-		"error", reading->is_superseded ? NULL : json_object_get(reading->source, "error"));
+	bg_autosource struct bg_source source = {0};
+	bool is_new = bg_source_load_current(refresher->core, name, &source);
+	json_t *suppressed = bg_record(&refresher->core->records, BG_SUPPRESSED_RECORDS, name);
+	struct bg_fetch *fetch;
 
-	json_object_update_missing(entry, (json_t *)review);
-	json_object_update_missing(entry, reading->report);
-	json_array_append_new(errand->results, entry);
-}
-
-static struct bg_update *find_update(const struct bg_change *change, const char *name)
-{
-	bg_array_each(update, &change->updates)
-		if (!strcmp(update->name, name))
-			return update;
-	return NULL;
-}
-
-static void conclude(struct bg_fetch *reading, const struct bg_change *change,
-		     struct errand *errand)
-{
-	bool brings_rules = bg_fetch_brings_rules(reading);
-	struct bg_update *update =
-		change && brings_rules ? find_update(change, reading->name) : NULL;
-
-	if (update && !update->rc && !change->rc) {
-		json_object_update(reading->source, update->source);
-		json_object_del(reading->source, "error");
-	} else if (!reading->is_superseded) {
-		if (brings_rules && !change) {
-			reading->rc = bg_fail_memory(&reading->err);
-		} else if (brings_rules) {
-			reading->rc = -EINVAL;
-			reading->err = update && update->rc ? update->err : change->err;
-		}
-		bg_fetch_record_result(reading);
-	}
-	if (errand)
-		tell(errand, reading, update ? update->report : NULL);
-	bg_fetch_free(reading);
-	if (errand && !--errand->pending)
-		answer(errand);
-}
-
-static void end_batch(struct batch *batch, const struct bg_change *change)
-{
-	bg_array_each(reading, &batch->readings)
-		conclude(*reading, change, batch->errand);
-	reloads -= batch->is_reload;
-	free(batch->readings.items);
-	free(batch);
-}
-
-static void on_applied(struct bg_change *change)
-{
-	struct batch *batch = change->context;
-
-	if (batch->is_reload && change->rc)
-		bg_log("cannot apply the declared lists: %s", change->err.message);
-	end_batch(batch, change);
-}
-
-static struct bg_update *add_update(struct bg_change *change, const char *name)
-{
-	const json_t *declared = bg_source_declaration(change->daemon, name);
-	struct bg_update *update = bg_change_add(change, name);
-	const char *action = bg_json_string(declared, "action");
-	const char *direction = bg_json_string(declared, "direction");
-
-	if (!update)
+	if (!bg_source_is_fetchable(&source) || has_lost_declaration(refresher, name))
 		return NULL;
-	update->automatic = true;
-	if (!declared)
-		return update;
-	update->origin = BG_ORIGIN_CONFIG;
-	update->options = (struct bg_list_options){
-		*action ? bg_name_index(bg_action_names, action) : BG_DROP,
-		*direction ? bg_name_index(bg_direction_names, direction) : BG_DIRECTION_BOTH,
-		bg_json_bool(declared, "silent"), bg_json_bool(declared, "as_is")};
-	return update;
-}
-
-/* New options go with the new rules: the old rules of a drop list must not turn into allows. */
-static bool awaits_new_source(struct bg_daemon *daemon, const char *name)
-{
-	bool is_new;
-	bg_autojson json_t *source = bg_source_current(daemon, name, &is_new);
-
-	return !json_object_get(source, "digest");
-}
-
-static int plan_declared(struct bg_change *change, struct bg_error *err)
-{
-	bg_array_each(list, &change->daemon->live.version.lists) {
-		bool declared = bg_source_declaration(change->daemon, list->name);
-		struct bg_update *update;
-
-		if (list->origin != BG_ORIGIN_CONFIG || find_update(change, list->name) ||
-		    (declared && awaits_new_source(change->daemon, list->name)))
-			continue;
-		update = add_update(change, list->name);
-		if (!update)
-			return bg_fail_memory(err);
-		update->origin = BG_ORIGIN_CONFIG;
-		update->remove = !declared;
-	}
-	return 0;
-}
-
-/* Readings are judged only now, since a change ahead in the queue may have superseded them. */
-static int plan(struct bg_change *change, struct bg_error *err)
-{
-	struct batch *batch = change->context;
-
-	bg_array_each(item, &batch->readings) {
-		struct bg_fetch *reading = *item;
-		struct bg_update *update;
-
-		if (!bg_fetch_brings_rules(reading))
-			continue;
-		update = add_update(change, reading->name);
-		if (!update)
-			return bg_fail_memory(err);
-		update->incoming = reading->incoming;
-		reading->incoming = (struct bg_staged){0};
-		update->force = batch->errand && batch->errand->force;
-		update->source = json_copy(reading->source);
-		bg_source_keep_validators(update->source, reading->report);
-	}
-	return batch->is_reload && !gathering && !change->daemon->config_is_partial
-		       ? plan_declared(change, err)
-		       : 0;
-}
-
-static void submit(struct batch *batch)
-{
-	struct bg_change *change = NULL;
-
-	if (batch->is_reload)
-		change = bg_change_new(batch->daemon, "load the configuration");
-	else if (bg_fetch_brings_rules(batch->readings.items[0]))
-		change = bg_change_new(batch->daemon, "refresh %s", batch->readings.items[0]->name);
-	if (!change) {
-		end_batch(batch, NULL);
-		return;
-	}
-	change->for_fleet =
-		!batch->is_reload &&
-		bg_span_starts(bg_span_of(batch->readings.items[0]->name), BG_FLEET_PREFIX);
-	change->tolerant = true;
-	change->plan = plan;
-	change->done = on_applied;
-	change->context = batch;
-	if (batch->errand)
-		change->lockout = batch->errand->lockout;
-	bg_change_submit(change);
-}
-
-static void submit_alone(struct bg_fetch *reading)
-{
-	struct batch *batch = calloc(1, sizeof(*batch));
-
-	if (batch && bg_array_push(&batch->readings, reading)) {
-		batch->daemon = reading->daemon;
-		batch->errand = reading->context;
-		submit(batch);
-	} else {
-		free(batch);
-		conclude(reading, NULL, reading->context);
-	}
-}
-
-/* Submits what has arrived, and lets the rest go on alone. */
-static void stop_gathering(void)
-{
-	struct batch *batch = bg_move(&gathering);
-	size_t kept = 0;
-
-	bg_array_each(reading, &batch->readings)
-		if ((*reading)->is_over)
-			batch->readings.items[kept++] = *reading;
-		else
-			(*reading)->done = submit_alone;
-	batch->readings.count = kept;
-	if (batch->timer)
-		event_free(batch->timer);
-	submit(batch);
-}
-
-static void gather(bg_unused struct bg_fetch *arrived)
-{
-	bg_array_each(reading, &gathering->readings)
-		if (!(*reading)->is_over && (!gathering->is_late || !*(*reading)->feed.url))
-			return;
-	stop_gathering();
-}
-
-static void on_late(bg_unused int fd, bg_unused short events, bg_unused void *context)
-{
-	gathering->is_late = true;
-	gather(NULL);
-}
-
-static bool has_lost_declaration(const struct bg_daemon *daemon, const char *name)
-{
-	const struct bg_list *list = bg_version_find(&daemon->live.version, name);
-
-	return daemon->config_is_partial && list && list->origin == BG_ORIGIN_CONFIG;
-}
-
-static struct bg_fetch *start_reading(struct bg_daemon *daemon, const char *name, bool release_held)
-{
-	bool is_new;
-	json_t *source = bg_source_current(daemon, name, &is_new);
-	struct bg_fetch *reading;
-
-	if (!bg_source_is_readable(source) || has_lost_declaration(daemon, name)) {
-		json_decref(source);
-		return NULL;
-	}
-	reading =
-		bg_fetch_queue(daemon, name, source,
-			       release_held || is_new ? json_object() : bg_held_load(daemon, name));
-	if (reading)
-		reading->done = submit_alone;
-	return reading;
-}
-
-void bg_refresh_scheduled(struct bg_daemon *daemon, const char *name)
-{
-	if (!bg_fetches_include(name))
-		start_reading(daemon, name, false);
+	fetch = bg_fetch_queue(&refresher->fetches, name, find_list(refresher, name), &source,
+			       takes_suppressed || is_new ? NULL : suppressed);
+	if (fetch)
+		fetch->done = bg_batch_take;
+	return fetch;
 }
 
 /* A URL that is as it was keeps its schedule, so a restart downloads nothing. */
-static bool must_read(struct bg_daemon *daemon, const char *name)
+static bool must_fetch(const struct bg_refresher *refresher, const char *name, bool is_start)
 {
-	const struct bg_list *list = bg_version_find(&daemon->live.version, name);
-	bool is_new;
-	bg_autojson json_t *source = bg_source_current(daemon, name, &is_new);
+	const struct bg_list *list = find_list(refresher, name);
+	bg_autosource struct bg_source source = {0};
 
-	return is_new || !list || list->origin != BG_ORIGIN_CONFIG || !list->segment ||
-	       json_object_get(source, "path") || bg_fetches_include(name);
+	if (bg_source_load_current(refresher->core, name, &source))
+		return true;
+	if (is_start && bg_tries_must_wait(refresher->core, name))
+		return false;
+	return !list || list->origin != BG_ORIGIN_CONFIG || !list->segment || source.path ||
+	       bg_fetches_include(&refresher->fetches, name);
 }
 
-void bg_refresh_declared(struct bg_daemon *daemon)
+/* Brings the declared lists in line with the configuration, as one version. */
+static void load_declared(struct bg_refresher *refresher, bool is_start)
 {
-	struct batch *batch = calloc(1, sizeof(*batch));
-	const char *name;
-	json_t *declaration;
+	struct bg_batch *batch = bg_batch_open_reload(refresher);
 
 	if (!batch)
 		return;
-	if (gathering)
-		stop_gathering();
-	bg_fetches_supersede_declared();
-	*batch = (struct batch){daemon, .is_reload = true,
-				.timer = evtimer_new(daemon->loop, on_late, NULL)};
-	gathering = batch;
-	reloads++;
-	json_object_foreach(json_object_get(daemon->config, "list"), name, declaration) {
-		struct bg_fetch *reading =
-			must_read(daemon, name) ? start_reading(daemon, name, false) : NULL;
+	bg_fetches_supersede_declared(&refresher->fetches);
+	bg_array_each(declared, &refresher->core->config.lists) {
+		struct bg_fetch *fetch = must_fetch(refresher, declared->name, is_start)
+						 ? start_fetch(refresher, declared->name, false)
+						 : NULL;
 
-		if (reading && bg_array_push(&batch->readings, reading))
-			reading->done = gather;
+		if (fetch && !(is_start && bg_tries_unfinished(refresher->core, declared->name)))
+			bg_batch_await(batch, fetch);
 	}
-	batch->is_late = !batch->timer || evtimer_add(batch->timer, &patience);
-	bg_fetches_advance();
-	gather(NULL);
+	bg_fetches_advance(&refresher->fetches);
+	bg_batches_advance(refresher);
 }
 
-bool bg_refresh_is_loading_declared(void)
+static void add_to_refresh(struct bg_refresher *refresher, const char *name, void *context)
 {
-	return reloads;
+	struct bg_waiting_refresh *waiting = context;
+	struct bg_fetch *fetch = start_fetch(refresher, name, false);
+
+	if (fetch) {
+		fetch->context = waiting;
+		waiting->pending++;
+	}
 }
 
-int bg_refresh_requested(struct bg_request *request, struct bg_error *err)
+/* Those that are loaded, and those that are only declared. */
+static void each_list(struct bg_refresher *refresher,
+		      void (*visit)(struct bg_refresher *refresher, const char *name,
+				    void *context),
+		      void *context)
 {
-	bg_autojson json_t *names = bg_refreshable_names(request->daemon);
-	bg_autofree struct errand *errand = calloc(1, sizeof(*errand));
-	const char *name, *only = request->name;
-	json_t *value;
-	int rc = errand ? bg_option_switch(request, "force", &errand->force, err)
-				  ?: bg_lockout_from_request(&errand->lockout, request, err)
-			: bg_fail_memory(err);
+	bg_array_each(list, &bg_changes_version(refresher->changes)->lists)
+		visit(refresher, list->name, context);
+	bg_array_each(declared, &refresher->core->config.lists)
+		if (!find_list(refresher, declared->name))
+			visit(refresher, declared->name, context);
+}
 
-	if (rc)
-		return rc;
-	if (*only && !json_object_get(names, only))
-		return bg_fail(err, -ENOENT, "there is no list '%s'", bg_quote_string(only).text);
-	if (has_lost_declaration(request->daemon, only))
+static int refresh_one(struct bg_refresher *refresher, const char *name,
+		       struct bg_waiting_refresh *waiting, struct bg_error *err)
+{
+	struct bg_fetch *fetch;
+
+	if (!find_list(refresher, name) && !bg_config_find_list(&refresher->core->config, name))
+		return bg_fail(err, -ENOENT, "there is no list '%s'", bg_quote_string(name).text);
+	if (has_lost_declaration(refresher, name))
 		return bg_fail(
 			err, -EPERM,
 			"list '%s' is declared in the configuration file: mend that, and reload",
-			only);
-	json_object_foreach(names, name, value) {
-		struct bg_fetch *reading = !*only || !strcmp(name, only)
-						   ? start_reading(request->daemon, name, *only)
-						   : NULL;
-
-		if (reading) {
-			reading->context = errand;
-			errand->pending++;
-		}
-	}
-	if (!errand->pending && bg_span_starts(bg_span_of(only), BG_FLEET_PREFIX))
+			name);
+	fetch = start_fetch(refresher, name, true);
+	if (!fetch && bg_list_name_is_fleet(name))
 		return bg_fail(err, -EINVAL,
-			       "list '%s' is refreshed by the host that pushed its URL", only);
-	if (*only && !errand->pending)
+			       "list '%s' is refreshed by the host that pushed its URL", name);
+	if (!fetch)
 		return bg_fail(err, -EINVAL, "list '%s' was pushed from a file: push it again",
-			       only);
-	errand->request = request;
-	errand->results = json_array();
-	bg_fetches_advance();
-	if (!errand->pending)
-		answer(errand);
-	errand = NULL;
+			       name);
+	fetch->context = waiting;
+	waiting->pending++;
+	return 0;
+}
+
+int bg_refresh(struct bg_refresher *refresher, const char *name,
+	       const struct bg_refresh_request *request, struct bg_error *err)
+{
+	struct bg_waiting_refresh *waiting = malloc(sizeof(*waiting));
+	int rc = 0;
+
+	if (!waiting)
+		return bg_fail_memory(err);
+	*waiting = (struct bg_waiting_refresh){.request = *request};
+	if (name)
+		rc = refresh_one(refresher, name, waiting, err);
+	else
+		each_list(refresher, add_to_refresh, waiting);
+	if (waiting->pending) {
+		waiting->results = json_array();
+		bg_fetches_advance(&refresher->fetches);
+		return 0;
+	}
+	free(waiting);
+	if (!rc)
+		request->done(json_array(), request->context);
+	return rc;
+}
+
+static void fetch_if_due(struct bg_refresher *refresher, const char *name, bg_unused void *context)
+{
+	int64_t due = bg_source_due(refresher->core, name);
+
+	if (due && due <= bg_steady_ms(&refresher->core->clock) &&
+	    !bg_fetches_include(&refresher->fetches, name))
+		start_fetch(refresher, name, false);
+}
+
+static void tick(void *part)
+{
+	struct bg_refresher *refresher = part;
+	uint64_t version = bg_changes_version(refresher->changes)->number;
+
+	if (!bg_refresher_is_loading_declared(refresher))
+		each_list(refresher, fetch_if_due, NULL);
+	bg_fetches_advance(&refresher->fetches);
+	if (refresher->followed_version != version)
+		bg_sources_forget_unreachable(refresher->core);
+	refresher->followed_version = version;
+}
+
+static void reload(void *refresher)
+{
+	load_declared(refresher, false);
+}
+
+static void describe(void *part, json_t *status)
+{
+	struct bg_refresher *refresher = part;
+
+	bg_sources_describe(refresher->core, bg_changes_version(refresher->changes), status);
+}
+
+static void measure(void *part, bg_unused const json_t *status, struct bg_metrics *metrics)
+{
+	struct bg_refresher *refresher = part;
+
+	bg_sources_measure(refresher->core, bg_changes_version(refresher->changes), metrics);
+}
+
+/* A build that a clean exit cuts short is not the feed's fault. */
+static void stop(void *part)
+{
+	struct bg_refresher *refresher = part;
+	const struct bg_fetch *fetch;
+
+	TAILQ_FOREACH(fetch, &refresher->fetches.all, link)
+		if (bg_tries_unfinished(refresher->core, fetch->name) == 1)
+			bg_try_end(refresher->core, fetch->name);
+}
+
+static void record(void *part, const struct bg_change *change, const struct bg_update *update,
+		   struct bg_transaction *transaction)
+{
+	bg_sources_record(((struct bg_refresher *)part)->core, change, update, transaction);
+}
+
+static void after_commit(void *part, const struct bg_update *update)
+{
+	struct bg_refresher *refresher = part;
+
+	if (update->restores || update->remove || (update->has_source && !update->automatic)) {
+		bg_fetches_supersede(&refresher->fetches, update->name);
+		bg_try_end(refresher->core, update->name);
+	}
+}
+
+int bg_refresher_new(struct bg_refresher **made, struct bg_core *core, struct bg_changes *changes,
+		     const struct bg_publishers *publishers, struct bg_error *err)
+{
+	static const struct bg_module module = {.reload = reload,
+						.tick = tick,
+						.describe = describe,
+						.measure = measure,
+						.stop = stop};
+	static const struct bg_commit_hook hook = {.record = record, .after_commit = after_commit};
+	struct bg_refresher *refresher = *made = bg_part_new(core, &module, sizeof(*refresher));
+	int rc;
+
+	if (!refresher)
+		return bg_fail_memory(err);
+	*refresher = (struct bg_refresher){
+		.core = core, .changes = changes, .publishers = publishers, .fetches.core = core};
+	TAILQ_INIT(&refresher->fetches.all);
+	rc = bg_batches_init(refresher, err) ?: bg_changes_add_hook(changes, &hook, refresher, err);
+	if (rc)
+		return rc;
+	bg_tries_recover(core);
+	load_declared(refresher, true);
 	return 0;
 }

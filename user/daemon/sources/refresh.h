@@ -1,17 +1,33 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* Reads sources again and applies what has changed: on schedule, on request, and on a reload. */
+/*
+ * daemon/sources keeps lists in step with their URLs and declared files: on schedule, on request,
+ * and on a reload. Each source is fetched on a thread of its own (fetch.h). Fetches that end close
+ * together become one change (batch.h), and that change stores their sources (recording.h).
+ * Everything else runs on the loop.
+ */
 
-#include "http/http.h"
+#include "daemon/bans/publisher.h"
 
-/* Does nothing for a list that is being read. */
-void bg_refresh_scheduled(struct bg_daemon *daemon, const char *name);
-/* Brings the declared lists in line with the configuration, as one version. */
-void bg_refresh_declared(struct bg_daemon *daemon);
-bool bg_refresh_is_loading_declared(void);
-/* The handler of `refresh [NAME]`. */
-int bg_refresh_requested(struct bg_request *request, struct bg_error *err);
+struct bg_refresher;
 
-/* The names of the lists that may have a source, as the keys of an object. */
-json_t *bg_refreshable_names(const struct bg_daemon *daemon);
+/* It starts to load the declared lists. `publishers` must stay valid. */
+int bg_refresher_new(struct bg_refresher **refresher, struct bg_core *core,
+		     struct bg_changes *changes, const struct bg_publishers *publishers,
+		     struct bg_error *err);
+bool bg_refresher_is_loading_declared(const struct bg_refresher *refresher);
+
+/* An operator's `refresh`. */
+struct bg_refresh_request {
+	struct bg_lockout lockout;
+	bool force;
+	/* Once, perhaps from within bg_refresh(). It owns `results`, which has an object for each
+	 * list. */
+	void (*done)(json_t *results, void *context);
+	void *context;
+};
+
+/* A NULL name means every list that has a source. After a failure, `done` is not called. */
+int bg_refresh(struct bg_refresher *refresher, const char *name,
+	       const struct bg_refresh_request *request, struct bg_error *err);

@@ -1,36 +1,34 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
+/* A list's source as it is stored, and when it is next due. */
+
+#include "daemon/core/core.h"
+
+/* A list without a record, or with one that cannot be read, gets an empty source. */
+void bg_source_load(const struct bg_core *core, const char *name, struct bg_source *source);
+/* The stored source, unless the configuration now gives other settings. Returns whether it does. */
+bool bg_source_load_current(const struct bg_core *core, const char *name, struct bg_source *source);
+/* On the steady clock, or 0 for never. */
+int64_t bg_source_due(const struct bg_core *core, const char *name);
 /*
- * A source record is its settings, {"url" or "path", "every", "format", "column", "header",
- * "proxy"}, and what came of reading it: the "digest" of its rules with their "etag" and
- * "last_modified", "fresh_at" (seconds since 1970), "result", "error", "failures" in a row, and
- * when it is "due" on the steady clock.
+ * Completes the source of a push from a URL. The list keeps its period, and with the same URL also
+ * its other options.
  */
-
-#include "daemon/daemon.h"
-
-/* Never NULL. A list that has no record gets an empty one. */
-json_t *bg_source_load(struct bg_daemon *daemon, const char *name);
-/* Whether there is a URL or a file to read again. */
-bool bg_source_is_readable(const json_t *source);
-
-/* The list's section of the configuration, or NULL. */
-json_t *bg_source_declaration(const struct bg_daemon *daemon, const char *name);
-/* The stored record, or a new one if the configuration now gives other settings. */
-json_t *bg_source_current(struct bg_daemon *daemon, const char *name, bool *is_new);
+bool bg_source_inherit(const struct bg_core *core, const char *name, struct bg_source *source,
+		       bg_option_mask given);
 
 /* From the reader's report. */
-void bg_source_keep_validators(json_t *source, const json_t *report);
-/* Each sets when the source is next due. */
-void bg_source_note_success(json_t *source, const char *result);
-void bg_source_note_failure(json_t *source, const char *error, int64_t retry_after_seconds,
-			    bool retry_unscheduled);
+void bg_source_keep_validators(struct bg_source *source, const json_t *report);
+/* Each sets when the source is next due. `now` is on the steady clock. */
+void bg_source_note_success(struct bg_source *source, const char *result, int64_t now);
+void bg_source_note_failure(struct bg_source *source, const char *error, int64_t least_wait_seconds,
+			    bool retry_unscheduled, int64_t now);
 
-/* For anyone who may read: no header, proxy, credentials or query. */
-json_t *bg_source_describe(const json_t *source);
+/* For anyone who may read: no header or proxy, and of a URL only the scheme and host. */
+json_t *bg_source_describe(const struct bg_core *core, const char *name);
+/* For root: adds the URL's path to that description. */
+void bg_source_reveal(const struct bg_core *core, const char *name, json_t *description);
 
-/* An object whose keys are the digests that were rolled back since the list last moved on. */
-json_t *bg_held_load(struct bg_daemon *daemon, const char *name);
-int bg_held_save(struct bg_daemon *daemon, const char *name, const json_t *held,
-		 struct bg_error *err);
+/* By list: an object whose keys are the digests that were rolled back since it last moved on. */
+#define BG_SUPPRESSED_RECORDS "held"

@@ -1,0 +1,193 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "config/document.h"
+
+#include <strings.h>
+
+#include "config/sections.h"
+
+enum { LINE_MAX_BYTES = 8190 };
+
+struct reader {
+	json_t *document;
+	/* The section that is open, or NULL. */
+	const struct bg_section *section;
+	json_t *values;
+	struct bg_error *err;
+};
+
+static json_t *child(json_t *parent, const char *key, json_t *(*make)(void))
+{
+	if (!json_object_get(parent, key))
+		json_object_set_new(parent, key, make());
+	return json_object_get(parent, key);
+}
+
+static int parse_value(const struct bg_option *setting, const char *text, json_t **value,
+		       struct bg_error *err)
+{
+	struct bg_option alone[2] = {*setting};
+	bg_strings room = {0};
+	int rc;
+
+	alone->offset = 0;
+	rc = bg_option_parse(alone, &room, text, err);
+	*value = rc ? NULL : bg_option_encode(alone, &room);
+	bg_options_free(alone, &room);
+	return rc || *value ? rc : bg_fail(err, -EINVAL, "it is not UTF-8 text");
+}
+
+static int store(json_t *values, const struct bg_option *setting, const char *text,
+		 struct bg_error *err)
+{
+	bg_autojson json_t *value = NULL;
+	int rc = parse_value(setting, text, &value, err);
+
+	if (rc)
+		return rc;
+	if (setting->type == BG_OPTION_TEXTS)
+		rc = json_array_extend(child(values, setting->name, json_array), value);
+	else if (json_object_get(values, setting->name))
+		return bg_fail(err, -EINVAL, "it is set twice");
+	else
+		rc = json_object_set(values, setting->name, value);
+	return rc ? bg_fail_memory(err) : 0;
+}
+
+static const struct bg_option *find_setting(const struct bg_section *section, const char *key)
+{
+	const struct bg_option *found = NULL;
+
+	for (const struct bg_setting_group *group = section->groups; group->table && !found;
+	     group++)
+		found = bg_option_find(group->table, key);
+	return found;
+}
+
+/* A repeating setting may also list its values on one line. */
+static int take_setting(struct reader *reader, const char *key, struct bg_span value)
+{
+	bg_autofree char *text = strndup(value.at, bg_span_length(value));
+	const struct bg_option *setting;
+	char *rest = text;
+	int rc = 0;
+
+	if (!text)
+		return bg_fail_memory(reader->err);
+	if (!reader->section)
+		return bg_fail(reader->err, -EINVAL, "it comes before any [section]");
+	setting = find_setting(reader->section, key);
+	if (!setting)
+		return bg_fail(reader->err, -EINVAL, "[%s] has no such setting",
+			       reader->section->name);
+	if (setting->type != BG_OPTION_TEXTS)
+		return store(reader->values, setting, text, reader->err);
+	for (const char *item; !rc && (item = strsep(&rest, ", \t"));)
+		rc = *item ? store(reader->values, setting, item, reader->err) : 0;
+	return rc;
+}
+
+static int check_section_name(const struct bg_section *section, const json_t *others,
+			      const char *name, struct bg_error *err)
+{
+	if (section->kind == BG_SECTION_PLAIN)
+		return *name ? bg_fail(err, -EINVAL, "[%s] takes no name", section->name) : 0;
+	if (json_object_get(others, name))
+		return bg_fail(err, -EINVAL, "[%s %s] is declared twice", section->name, name);
+	if (section->kind == BG_SECTION_INTERFACE)
+		return bg_check_interface_pattern(name, err);
+	if (json_object_size(others) == BG_LISTS_MAX)
+		return bg_fail(err, -E2BIG, "there are %d lists already, which is the limit",
+			       BG_LISTS_MAX);
+	return bg_check_label("a list's name", name, err);
+}
+
+static int open_section(struct reader *reader, struct bg_span header)
+{
+	struct bg_span word = bg_span_word(&header), label = bg_span_unquote(header);
+	struct bg_quoted kind = bg_quote(word.at, bg_span_length(word)),
+			 name = bg_quote(label.at, bg_span_length(label));
+	const struct bg_section *section = bg_sections;
+	int rc;
+
+	while (section->name && strcasecmp(section->name, kind.text) != 0)
+		section++;
+	if (!section->name)
+		return bg_fail(reader->err, -EINVAL, "there is no section [%s]", kind.text);
+	reader->values = child(reader->document, section->name, json_object);
+	rc = check_section_name(section, reader->values, name.text, reader->err);
+	if (rc)
+		return rc;
+	reader->section = section;
+	if (section->kind != BG_SECTION_PLAIN)
+		reader->values = child(reader->values, name.text, json_object);
+	return 0;
+}
+
+static struct bg_span without_comment(struct bg_span line)
+{
+	for (const char *at = line.at; at < line.end; at++)
+		if ((*at == '#' || *at == ';') && (at == line.at || bg_is_space(at[-1])))
+			return (struct bg_span){line.at, at};
+	return line;
+}
+
+static int read_setting(struct reader *reader, struct bg_span line)
+{
+	struct bg_span name = {line.at, line.at};
+	struct bg_quoted key;
+	int rc;
+
+	while (name.end < line.end && *name.end != '=' && *name.end != ':')
+		name.end++;
+	if (name.end == line.end)
+		return bg_fail(reader->err, -EINVAL, "expected 'key = value' or a [section]");
+	line.at = name.end + 1;
+	name = bg_span_trim(name);
+	key = bg_quote(name.at, bg_span_length(name));
+	rc = take_setting(reader, key.text, bg_span_unquote(bg_span_trim(line)));
+	return rc ? bg_fail_in(reader->err, rc, "%s", key.text) : 0;
+}
+
+static int read_line(struct reader *reader, struct bg_span line)
+{
+	if (bg_span_starts(line, "["))
+		reader->section = NULL;
+	if (bg_span_length(line) > LINE_MAX_BYTES)
+		return bg_fail(reader->err, -EINVAL, "the line is longer than %d bytes",
+			       LINE_MAX_BYTES);
+	if (bg_span_find(line, '\0'))
+		return bg_fail(reader->err, -EINVAL, "it holds a NUL byte: save the file as UTF-8");
+	if (bg_span_take(&line, "[")) {
+		line.end = memrchr(line.at, ']', bg_span_length(line));
+		return line.end ? open_section(reader, bg_span_trim(line))
+				: bg_fail(reader->err, -EINVAL, "a section header ends with ']'");
+	}
+	line = without_comment(line);
+	return bg_span_is_empty(line) ? 0 : read_setting(reader, line);
+}
+
+static struct bg_span without_byte_order_mark(struct bg_span text)
+{
+	bg_span_take(&text, "\xef\xbb\xbf");
+	return text;
+}
+
+int bg_document_read(json_t *document, struct bg_span text, int *line, struct bg_error *err)
+{
+	struct reader reader = {.document = document, .err = err};
+	int rc = 0;
+
+	*line = 0;
+	for (text = without_byte_order_mark(text); !rc && !bg_span_is_empty(text); ++*line)
+		rc = read_line(&reader, bg_span_trim(bg_span_cut(&text, '\n')));
+	return rc;
+}
+
+void bg_document_read_valid_lines(json_t *document, struct bg_span text)
+{
+	struct bg_error ignored;
+	struct reader reader = {.document = document, .err = &ignored};
+
+	for (text = without_byte_order_mark(text); !bg_span_is_empty(text);)
+		read_line(&reader, bg_span_trim(bg_span_cut(&text, '\n')));
+}

@@ -1,0 +1,145 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "config/sections.h"
+
+#include <event2/util.h>
+#include <libgen.h>
+#include <net/if.h>
+#include <netinet/in.h>
+
+#include "base/paths.h"
+#include "rule/rule.h"
+
+const char *const bg_mode_names[] = {"auto", "native", "generic", "tc", NULL};
+
+int bg_check_interface_pattern(const char *pattern, struct bg_error *err)
+{
+	size_t length = 0;
+
+	while (pattern[length] > ' ' && pattern[length] <= '~' && pattern[length] != '/')
+		length++;
+	if (length && !pattern[length] &&
+	    length < (bg_is_interface_pattern(pattern) ? 64 : IF_NAMESIZE))
+		return 0;
+	return bg_fail(
+		err, -EINVAL,
+		"'%s' is not an interface name of up to 15 characters, or a pattern such as 'ppp*'",
+		bg_quote_string(pattern).text);
+}
+
+int bg_check_listen_address(const char *text, struct bg_error *err)
+{
+	struct sockaddr_in6 address = {0};
+
+	if (!strcmp(text, "off") || (!evutil_parse_sockaddr_port(text, (struct sockaddr *)&address,
+								 &(int){sizeof(address)}) &&
+				     address.sin6_port))
+		return 0;
+	return bg_fail(err, -EINVAL,
+		       "'%s' is not 'off' or an address and port such as 127.0.0.1:9827",
+		       bg_quote_string(text).text);
+}
+
+static int check_prefix(const char *text, struct bg_error *err)
+{
+	struct bg_rule rule;
+	int rc = bg_rule_parse(&rule, text, strlen(text), err);
+
+	if (!rc &&
+	    (!bg_rule_is_address(&rule) || bg_range_prefix_length(rule.kind, rule.range) < 0))
+		rc = bg_fail(err, -EINVAL, "not an address or prefix");
+	return rc ? bg_fail_in(err, rc, "'%s'", bg_quote_string(text).text) : 0;
+}
+
+static int check_source(const char *text, struct bg_error *err)
+{
+	if (*text && (!strstr(text, "://") || bg_is_url(text)))
+		return 0;
+	return bg_fail(err, -EINVAL, "it is neither a file nor an http:// or https:// URL");
+}
+
+bool bg_resolve_path(char **path, size_t skip, const char *config_path)
+{
+	struct bg_path file;
+	char *resolved;
+
+	if (!*path || (*path)[skip] == '/')
+		return true;
+	bg_copy_string(file.text, config_path);
+	if (asprintf(&resolved, "%.*s%s/%s", (int)skip, *path, dirname(file.text), *path + skip) <
+	    0)
+		return false;
+	free(*path);
+	*path = resolved;
+	return true;
+}
+
+#define SETTING(key, member, kind) \
+	.name = (key), .type = BG_OPTION_##kind, .offset = offsetof(struct bg_config, member)
+
+static const struct bg_option daemon_settings[] = {
+	{SETTING("metrics", metrics, TEXT), .check = bg_check_listen_address},
+	{SETTING("history", history, NUMBER), .fallback = "20", .least = 2, .most = 1000},
+	{0},
+};
+
+static const struct bg_option filter_settings[] = {
+	{SETTING("target_rate", target_rate, NUMBER), .fallback = "0.01", .least = 0.00001,
+	 .most = 0.5},
+	{SETTING("fill_alarm", fill_alarm, NUMBER), .fallback = "0.7", .least = 0.01, .most = 1},
+	{0},
+};
+
+static const struct bg_option event_settings[] = {
+	{SETTING("log", logs_events, SWITCH)},
+	{SETTING("log_rate", log_rate, NUMBER), .fallback = "20", .least = 1, .most = 10000},
+	{0},
+};
+
+static const struct bg_option protect_settings[] = {
+	{SETTING("address", protected, TEXTS), .check = check_prefix},
+	{0},
+};
+
+static const struct bg_option name_settings[] = {
+	{SETTING("exempt_client", exempt_clients, TEXTS), .check = check_prefix},
+	{0},
+};
+
+static const struct bg_option quic_settings[] = {
+	{SETTING("when_down", when_down, CHOICE),
+	 .choices = (const char *const[]){"drop", "pass", NULL}},
+	{0},
+};
+
+static const struct bg_option interface_settings[] = {
+	{.name = "mode",
+	 .type = BG_OPTION_CHOICE,
+	 .offset = offsetof(struct bg_declared_interface, mode),
+	 .choices = bg_mode_names},
+	{0},
+};
+
+static const struct bg_option place_settings[] = {
+	{.name = "source",
+	 .type = BG_OPTION_TEXT,
+	 .offset = offsetof(struct bg_declared_list, place),
+	 .check = check_source},
+	{0},
+};
+
+const struct bg_section bg_sections[] = {
+	{"daemon", {{daemon_settings}}},
+	{"filter", {{filter_settings}}},
+	{"events", {{event_settings}}},
+	{"protect", {{protect_settings}}},
+	{"names", {{name_settings}}},
+	{"quic", {{quic_settings}}},
+	{"fleet", {{bg_fleet_option_table, offsetof(struct bg_config, fleet)}}},
+	{"interface", {{interface_settings}}, BG_SECTION_INTERFACE},
+	{"list",
+	 {{place_settings},
+	  {bg_list_option_table, offsetof(struct bg_declared_list, options)},
+	  {bg_source_option_table, offsetof(struct bg_declared_list, source)}},
+	 BG_SECTION_LIST},
+	{0},
+};

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* The sections of the file, and their settings. For use within config/. */
+
+#include "config/config.h"
+
+/* Settings, and where their struct lies within the section's. */
+struct bg_setting_group {
+	const struct bg_option *table;
+	size_t offset;
+};
+
+/* Which struct a section fills. All but the first have a name in their header. */
+enum bg_section_kind { BG_SECTION_PLAIN, BG_SECTION_INTERFACE, BG_SECTION_LIST };
+
+struct bg_section {
+	const char *name;
+	/* Ended by {0}. */
+	struct bg_setting_group groups[4];
+	enum bg_section_kind kind;
+};
+
+/* Ended by {0}. */
+extern const struct bg_section bg_sections[];
+
+/* Checks the section as a whole, gives it this host's name, and resolves its paths. */
+int bg_fleet_complete_settings(struct bg_fleet_settings *settings, const char *config_path,
+			       struct bg_error *err);
+
+/* A relative path starts at the configuration file. The first `skip` bytes are no part of it. */
+bool bg_resolve_path(char **path, size_t skip, const char *config_path);

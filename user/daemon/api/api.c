@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "daemon/api/api.h"
+
+#include "base/log.h"
+#include "daemon/sources/source.h"
+
+int bg_lockout_from_request(struct bg_lockout *lockout, const struct bg_request *request,
+			    struct bg_error *err)
+{
+	const char *client = bg_request_string(request, "ssh");
+	bool force = false;
+	struct bg_rule rule;
+	int rc = bg_request_switch(request, "force", &force, err);
+
+	*lockout = (struct bg_lockout){0};
+	if (rc || force || !client)
+		return rc;
+	if (bg_rule_parse(&rule, client, strcspn(client, "%"), err) || !bg_rule_is_address(&rule))
+		return bg_fail(err, -EINVAL, "ssh: '%s' is not an address",
+			       bg_quote_string(client).text);
+	*lockout = (struct bg_lockout){true, {rule.kind, rule.range.first}};
+	return 0;
+}
+
+int bg_request_publisher(const struct bg_request *request, const struct bg_publisher **publisher,
+			 struct bg_error *err)
+{
+	const struct bg_publishers *publishers = &bg_api_of(request)->publishers;
+	bool is_for_fleet = false;
+	int rc = bg_request_switch(request, "fleet", &is_for_fleet, err);
+
+	*publisher = is_for_fleet ? &publishers->fleet : &publishers->local;
+	return rc ?: (*publisher)->check(*publisher, err);
+}
+
+int bg_change_from_request(struct bg_change *change, struct bg_request *request,
+			   struct bg_error *err)
+{
+	const struct bg_publisher *publisher = NULL;
+	int rc = bg_lockout_from_request(&change->lockout, request, err)
+			 ?: bg_request_publisher(request, &publisher, err);
+
+	if (rc)
+		return rc;
+	change->origin = publisher->origin;
+	change->is_by_operator = true;
+	change->done = bg_change_reply;
+	change->context = request;
+	if (change->origin == BG_ORIGIN_FLEET)
+		bg_array_each(update, &change->updates)
+			bg_fleet_name_list(update->name, request->name);
+	return 0;
+}
+
+void bg_api_submit(const struct bg_request *request, struct bg_change *change)
+{
+	bg_publish_change(&bg_api_of(request)->publishers, change);
+}
+
+void bg_change_reply(struct bg_change *change)
+{
+	struct bg_request *request = change->context;
+	json_t *result, *lists = json_array();
+
+	bg_array_each(update, &change->updates)
+		if (update->changed)
+			json_array_append_new(lists, json_string(update->name));
+	result = json_pack("{sIsbso}", "version", (json_int_t)change->version, "changed",
+			   change->changed && !change->rc, "lists", lists);
+	if (change->updates.count == 1)
+		json_object_update_missing(result, change->updates.items[0].report);
+	if (change->fleet)
+		json_object_set(result, "fleet", change->fleet);
+	if (change->dry_run)
+		json_object_set_new(result, "dry_run", json_true());
+	if (change->rc)
+		bg_reply_error(request, change->rc, &change->err, result);
+	else
+		bg_reply_json(request, result);
+}
+
+struct stored_reply {
+	struct bg_commit commit;
+	struct bg_request *request;
+	json_t *result;
+	enum bg_storing storing;
+};
+
+static void send_reply(struct bg_commit *commit, int rc, const struct bg_error *cause)
+{
+	bg_autofree struct stored_reply *reply =
+		bg_container_of(commit, struct stored_reply, commit);
+	struct bg_error err;
+
+	if (rc) {
+		bg_error_set(&err, "it is in force, but a restart will not remember it yet: %s",
+			     cause->message);
+		bg_log("%s", err.message);
+	}
+	if (rc && reply->storing == BG_MUST_STORE)
+		bg_reply_error(reply->request, rc, &err, reply->result);
+	else
+		bg_reply_json(reply->request, reply->result);
+}
+
+int bg_reply_when_stored(struct bg_request *request, json_t *result, enum bg_storing storing)
+{
+	struct stored_reply *reply = malloc(sizeof(*reply));
+
+	if (!reply)
+		return bg_reply_json(request, result);
+	*reply = (struct stored_reply){.commit.done = send_reply,
+				       .request = request,
+				       .result = result,
+				       .storing = storing};
+	bg_records_commit(&bg_api_of(request)->core->records, &reply->commit);
+	return 0;
+}
+
+void bg_api_reveal_sources(const struct bg_request *request, json_t *lists)
+{
+	json_t *entry;
+	size_t i;
+
+	if (bg_request_is_root(request))
+		json_array_foreach(lists, i, entry)
+			bg_source_reveal(bg_api_of(request)->core, bg_json_string(entry, "name"),
+					 entry);
+}

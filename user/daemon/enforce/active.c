@@ -1,0 +1,180 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "daemon/enforce/active.h"
+
+#include "base/file.h"
+#include "base/log.h"
+
+int bg_active_plan(const struct bg_active *active, struct bg_ruleset *next,
+		   const struct bg_version *version, struct bg_error *err)
+{
+	const struct bg_config *config = &active->core->config;
+
+	*next = (struct bg_ruleset){.target_rate = config->target_rate,
+				    .fill_alarm = config->fill_alarm};
+	bg_random_bytes(&next->seed, sizeof(next->seed));
+	memcpy(next->secret, active->secret, sizeof(next->secret));
+	if (!bg_version_copy(&next->version, version) ||
+	    !bg_array_append(&next->subnets, bg_exemptions_subnets(active->exemptions)) ||
+	    !bg_array_append(&next->protected, bg_exemptions_entries(active->exemptions)))
+		return bg_fail_memory(err);
+	return 0;
+}
+
+bool bg_active_is_outdated(struct bg_active *active)
+{
+	const struct bg_config *config = &active->core->config;
+	struct bg_ruleset *ruleset = &active->ruleset;
+	bg_autoarray bg_subnet_array now = {0};
+
+	if (ruleset->target_rate != config->target_rate ||
+	    ruleset->fill_alarm != config->fill_alarm)
+		return true;
+	bg_array_each(list, &ruleset->version.lists)
+		bg_list_segment(list);
+	if (!bg_array_append(&now, bg_exemptions_subnets(active->exemptions)))
+		return false;
+	bg_keep_excluded_subnets(&now, &ruleset->version);
+	for (size_t i = 0; i < now.count && i < ruleset->subnets.count; i++)
+		if (now.items[i].address != ruleset->subnets.items[i].address ||
+		    memcmp(&now.items[i].range, &ruleset->subnets.items[i].range,
+			   sizeof(struct bg_range)) != 0)
+			return true;
+	return now.count != ruleset->subnets.count;
+}
+
+static void exchange(struct bg_active *active, struct bg_ruleset *next)
+{
+	struct bg_ruleset old = active->ruleset;
+
+	if (!next->datapath)
+		next->datapath = bg_move(&old.datapath);
+	active->ruleset = *next;
+	*next = old;
+	bg_active_control(active)->instance = active->core->instance;
+	memcpy(bg_active_control(active)->secret, active->secret, sizeof(active->secret));
+}
+
+/* A list that takes over a free number starts counting from zero. */
+static void clear_new_counters(const struct bg_active *active, const struct bg_version *next)
+{
+	bg_array_each(list, &next->lists)
+		if (!bg_version_find(&active->ruleset.version, list->name))
+			bg_datapath_clear(active->ruleset.datapath, "bg_list_counts", list->id,
+					  sizeof(struct bg_list_counters));
+}
+
+void bg_active_install(struct bg_active *active, struct bg_ruleset *next)
+{
+	clear_new_counters(active, &next->version);
+	exchange(active, next);
+	bg_notify(active->core, installed);
+}
+
+/* Asks for attention while there are rules or bans of names, and no parsers for them. */
+static void check_names(void *part)
+{
+	const struct bg_active *active = part;
+	const struct bg_ruleset *ruleset = &active->ruleset;
+	struct bg_troubles *troubles = &active->core->troubles;
+
+	if (ruleset->names_failure.message[0] &&
+	    bg_version_features(&ruleset->version, bg_active_has_name_bans(active)).names)
+		bg_trouble_set(troubles, BG_TROUBLE_NAMES,
+			       "names are not filtered, only addresses: %s",
+			       ruleset->names_failure.message);
+	else
+		bg_trouble_clear(troubles, BG_TROUBLE_NAMES);
+}
+
+/* Turns the name parsers on where only bans need them. */
+static int enable_names(struct bg_active *active, struct bg_error *err)
+{
+	bg_scoped(bg_ruleset_free) struct bg_ruleset next = {0};
+	struct bg_ruleset *current = &active->ruleset;
+	int rc;
+
+	if (!bg_active_has_name_bans(active) || current->names_failure.message[0] ||
+	    bg_datapath_features(current->datapath).names)
+		return 0;
+	rc = bg_active_plan(active, &next, &current->version, err) ?: bg_ruleset_reuse_image(&next, current, err) ?: bg_ruleset_fit(&next, current, true, false, err);
+	if (!rc)
+		exchange(active, &next);
+	return rc;
+}
+
+/* Exemptions go in first, so that no ban is ever in force without its allow. */
+int bg_active_publish_overlay(struct bg_active *active, struct bg_error *err)
+{
+	int rc = bg_overlay_publish(active->overlays[BG_OVERLAY_EXEMPTIONS], err) ?: bg_overlay_publish(active->overlays[BG_OVERLAY_BANS], err) ?: enable_names(active, err);
+
+	check_names(active);
+	return rc;
+}
+
+static bool is_whole(const struct bg_version *version)
+{
+	bg_array_each(list, &version->lists)
+		if (!bg_list_is_whole(list))
+			return false;
+	return true;
+}
+
+/* What the kernel still holds is better than what is left on disk. */
+static bool keep_attached_image(struct bg_ruleset *next, const struct bg_datapath *adopted)
+{
+	struct bg_error ignored;
+
+	if (!adopted ||
+	    bg_array_map_open_slot(&next->image, bg_datapath_map(adopted, "bg_image_slot"), 0,
+				   &ignored))
+		return false;
+	if (bg_ruleset_image(next)->version != next->version.number) {
+		bg_array_map_close(&next->image);
+		return false;
+	}
+	bg_keep_excluded_subnets(&next->subnets, &next->version);
+	bg_log("the kernel keeps its own copy of version %llu",
+	       (unsigned long long)next->version.number);
+	return true;
+}
+
+static int restore(struct bg_active *active, const struct bg_version *version, struct bg_error *err)
+{
+	bg_scoped(bg_ruleset_free) struct bg_ruleset next = {0};
+	struct bg_datapath *adopted = bg_datapath_adopt(active->core->instance);
+	int rc;
+
+	active->ruleset.datapath = adopted;
+	if (adopted && bg_datapath_control(adopted))
+		memcpy(active->secret, bg_active_control(active)->secret, sizeof(active->secret));
+	else
+		bg_random_bytes(active->secret, sizeof(active->secret));
+	rc = bg_active_plan(active, &next, version, err);
+	if (!rc && (is_whole(version) || !keep_attached_image(&next, adopted)))
+		rc = bg_ruleset_build(&next, &active->ruleset, err);
+	if (!rc)
+		rc = bg_ruleset_fit(&next, &active->ruleset,
+				    adopted && bg_datapath_features(adopted).names, false, err);
+	if (!rc)
+		exchange(active, &next);
+	return rc;
+}
+
+int bg_active_new(struct bg_active **made, struct bg_core *core, struct bg_exemptions *exemptions,
+		  const struct bg_version *version, struct bg_error *err)
+{
+	static const struct bg_module module = {.tick = check_names, .installed = check_names};
+	struct bg_active *active = *made = bg_part_new(core, &module, sizeof(*active));
+	int rc;
+
+	if (!active)
+		return bg_fail_memory(err);
+	*active = (struct bg_active){.core = core, .exemptions = exemptions};
+	rc = restore(active, version, err);
+	for (int id = 0; !rc && id < BG_OVERLAYS; id++)
+		rc = bg_overlay_new(&active->overlays[id], active->ruleset.datapath, id,
+				    active->ruleset.target_rate, err);
+	return rc
+		       ?: bg_exemptions_enforce(exemptions, active->overlays[BG_OVERLAY_EXEMPTIONS],
+						active->secret, err);
+}

@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* Keeps the QUIC thread on the running datapath, and reports what it and the kernel count. */
+
+#include "daemon/enforce/links.h"
+
+/* Before any link is attached. `attacher` is read once it has been made. */
+int bg_quic_keeper_new(struct bg_core *core, struct bg_active *active,
+		       struct bg_attacher *const *attacher, struct bg_error *err);

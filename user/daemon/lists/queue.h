@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/*
+ * daemon/lists owns the versions. Every change of lists goes through one queue, and becomes at most
+ * one version. One change runs at a time, in these steps:
+ *
+ *   plan      loop     the change adds its updates
+ *   build     thread   segments are synced, and the image is loaded
+ *   commit    writer   the records are stored; until here, a failure changes nothing
+ *   swap      thread   the kernel takes the image
+ *   install   loop     the other parts hear of it, and the change is answered
+ *   clean up  thread   the old image and unused segments are freed
+ *
+ * A way back goes on even if the disk refuses it, and is stored later.
+ */
+
+#include "daemon/enforce/links.h"
+#include "daemon/lists/change.h"
+
+/* For a part that stores something with each change. Every member may be NULL. */
+struct bg_commit_hook {
+	/* For each update that succeeds, whether or not it changed its list. */
+	void (*record)(void *part, const struct bg_change *change, const struct bg_update *update,
+		       struct bg_transaction *transaction);
+	/* The same updates, once they are certain: for what cannot be undone. */
+	void (*after_commit)(void *part, const struct bg_update *update);
+	/* The version whose state of the list must stay in the history, or BG_NO_VERSION. */
+	uint64_t (*needed_version)(void *part, const struct bg_transaction *transaction,
+				   const char *name);
+};
+
+struct bg_changes;
+
+int bg_changes_new(struct bg_changes **changes, struct bg_core *core, struct bg_active *active,
+		   struct bg_attacher *attacher, struct bg_error *err);
+/* Hooks run in the order they were added. */
+int bg_changes_add_hook(struct bg_changes *changes, const struct bg_commit_hook *hook, void *part,
+			struct bg_error *err);
+/* Takes the change over. */
+void bg_changes_submit(struct bg_changes *changes, struct bg_change *change);
+/* The same, but it is only answered with that failure. */
+void bg_changes_refuse(struct bg_changes *changes, struct bg_change *change, int rc,
+		       const struct bg_error *err);
+/* An urgent change will be due at that time on the steady clock. Zero means none. */
+void bg_changes_expect_urgent(struct bg_changes *changes, int64_t due);
+
+/* The newest version. It is the active one, except while the kernel has yet to take it. */
+const struct bg_version *bg_changes_version(const struct bg_changes *changes);
+/* Whether a change is under way that may turn the name parsers off. */
+bool bg_changes_may_drop_names(const struct bg_changes *changes);

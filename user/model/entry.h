@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* An entry is one owner's ban or allow of a key. It ends at a time on the steady clock. */
+
+#include "base/text.h"
+
+enum bg_entry_kind { BG_ENTRY_BAN, BG_ENTRY_ALLOW };
+
+#define BG_ENTRY_FOREVER INT64_MAX
+
+/* The fleet's entries belong to this owner, or to "fleet:NAME". */
+#define BG_FLEET_OWNER "fleet"
+
+static inline bool bg_owner_is_fleet(const char *owner)
+{
+	return !strcmp(owner, BG_FLEET_OWNER) ||
+	       !strncmp(owner, BG_FLEET_OWNER ":", strlen(BG_FLEET_OWNER ":"));
+}
+
+struct bg_entry {
+	enum bg_entry_kind kind;
+	const char *key, *owner;
+	int64_t until;
+};

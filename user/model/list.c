@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "model/list.h"
+
+const char *const bg_action_names[] = {"pass", "flag", "drop", "allow", NULL};
+const char *const bg_direction_names[] = {"both", "from", "to", NULL};
+
+#define OPTION(member, kind)                       \
+	.name = #member, .type = BG_OPTION_##kind, \
+	.offset = offsetof(struct bg_list_options, member)
+
+const struct bg_option bg_list_option_table[] = {
+	{OPTION(action, CHOICE), .choices = bg_action_names, .least = BG_FLAG, .fallback = "drop",
+	 .value = "drop|flag|allow", .help = "what the list does; drop for a new list",
+	 .format = 1},
+	{OPTION(direction, CHOICE), .choices = bg_direction_names, .value = "both|from|to",
+	 .help = "stop connections that a listed address starts, or is sent", .format = 1},
+	{OPTION(silent, SWITCH), .help = "drop names without a reset or an NXDOMAIN",
+	 .help_when_off = "refuse them at once again", .format = 1},
+	{OPTION(as_is, SWITCH),
+	 .help = "keep private blocks, connected subnets and over-broad rules",
+	 .help_when_off = "leave them out again", .format = 1},
+	{0},
+};
+
+struct bg_list_options bg_list_default_options(void)
+{
+	struct bg_list_options options = {0};
+
+	bg_options_set_defaults(bg_list_option_table, &options);
+	return options;
+}
+
+int bg_list_options_decode(struct bg_list_options *options, const json_t *object,
+			   struct bg_error *err)
+{
+	const char *name;
+	json_t *value;
+
+	json_object_foreach((json_t *)object, name, value) {
+		const struct bg_option *option = bg_option_find(bg_list_option_table, name);
+
+		if (!option || strcmp(option->name, name) != 0)
+			return bg_fail(err, -EPROTO,
+				       "it has the option '%s', which needs a later bloomgate",
+				       bg_quote_string(name).text);
+	}
+	*options = bg_list_default_options();
+	return bg_options_decode(bg_list_option_table, options, object, err);
+}
+
+void bg_fleet_name_list(char out[BG_LIST_NAME_SIZE], const char *name)
+{
+	snprintf(out, BG_LIST_NAME_SIZE, "%s%.70s",
+		 bg_list_name_is_fleet(name) ? "" : BG_FLEET_PREFIX, name);
+}
