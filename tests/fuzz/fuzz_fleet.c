@@ -26,22 +26,22 @@ static void seed_buffer(enum message_kind kind, struct bg_buffer *buffer)
 	bg_buffer_free(buffer);
 }
 
-static void seed_head(struct bg_blob blob)
+static void seed_manifest(struct bg_blob blob)
 {
-	struct bg_manifest head = {"edge",
-				   "one",
-				   "0123456789abcdef",
-				   7,
-				   NOW,
-				   {3, blob},
-				   {3, blob, 100, {blob}, 1, JOURNAL_TEXT, blob.digest}};
-	bg_autojson json_t *value = bg_manifest_json(&head);
+	struct bg_manifest manifest = {"edge",
+				       "one",
+				       "0123456789abcdef",
+				       7,
+				       NOW,
+				       {3, blob},
+				       {3, blob, 100, {blob}, 1, JOURNAL_TEXT, blob.digest}};
+	bg_autojson json_t *value = bg_manifest_json(&manifest);
 	struct bg_buffer out = {0};
 	struct bg_error err;
 
 	bg_json_append(&out, value);
 	seed_buffer(HEAD, &out);
-	expect(!bg_manifest_seal(&out, &head, &key, &err));
+	expect(!bg_manifest_seal(&out, &manifest, &key, &err));
 	seed_buffer(ENVELOPE, &out);
 }
 
@@ -56,7 +56,7 @@ bool fuzz_start(void)
 
 	ed25519_sha512_public_key(key.public.bytes, key.secret);
 	expect(bg_array_push(&trusted, key.public));
-	seed_head(blob);
+	seed_manifest(blob);
 	expect(!bg_fleet_index_write(&out, &(bg_fleet_index){.items = &list, .count = 1}, &err));
 	seed_buffer(INDEX, &out);
 	fuzz_seed_text(JOURNAL, JOURNAL_TEXT);
@@ -70,28 +70,29 @@ bool fuzz_start(void)
 }
 
 /* The body alone, as a publisher whose key is trusted may write anything. */
-static void try_head(struct bg_span text)
+static void try_manifest(struct bg_span text)
 {
 	bg_autojson json_t *value = json_loadb(text.at, bg_span_length(text), 0, NULL);
 	bg_autojson json_t *written = NULL;
-	struct bg_manifest head, again;
+	struct bg_manifest manifest, again;
 	struct bg_error err;
 
-	if (bg_manifest_from_json(&head, value, &err))
+	if (bg_manifest_from_json(&manifest, value, &err))
 		return;
-	expect(bg_journal_end(&head.holds) >= head.holds.folded);
-	written = bg_manifest_json(&head);
-	expect(!bg_manifest_from_json(&again, written, &err) && bg_manifest_equals(&head, &again));
+	expect(bg_journal_end(&manifest.entries) >= manifest.entries.folded);
+	written = bg_manifest_json(&manifest);
+	expect(!bg_manifest_from_json(&again, written, &err) &&
+	       bg_manifest_equals(&manifest, &again));
 }
 
 static void try_envelope(struct bg_span text)
 {
-	struct bg_manifest head;
+	struct bg_manifest manifest;
 	struct bg_error err;
 
-	/* Only one head was ever signed. */
-	if (!bg_manifest_open(&head, text, "edge", &trusted, &err))
-		expect(head.revision == 7 && !strcmp(head.holds.tail, JOURNAL_TEXT));
+	/* Only one manifest was ever signed. */
+	if (!bg_manifest_open(&manifest, text, "edge", &trusted, &err))
+		expect(manifest.revision == 7 && !strcmp(manifest.entries.tail, JOURNAL_TEXT));
 }
 
 static void try_index(struct bg_span text)
@@ -152,7 +153,7 @@ static void try_piece(struct bg_span bytes)
 void fuzz_one(struct input input)
 {
 	static void (*const readers[KINDS])(struct bg_span) = {
-		try_head, try_envelope, try_index, try_journal, try_report, try_piece};
+		try_manifest, try_envelope, try_index, try_journal, try_report, try_piece};
 	uint8_t kind = take_byte(&input) % KINDS;
 	const char *bytes = (const char *)input.bytes;
 

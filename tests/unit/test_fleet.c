@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 
-/* What a fleet sends: signed heads, pieces, the journal of bans and reports. */
+/* What a fleet sends: signed manifests, pieces, the journal of bans and reports. */
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -19,7 +19,7 @@ enum { KEYS = 12, OWNERS = 2, NOW = 50 };
 
 static struct bg_error err;
 
-static struct bg_manifest sample_head(void)
+static struct bg_manifest sample_manifest(void)
 {
 	struct bg_blob blob = {3, "0123456789abcdef", bg_digest_of(NULL, bg_span_of("x")), 5000,
 			       1024};
@@ -34,20 +34,20 @@ static struct bg_manifest sample_head(void)
 		{3, blob, 99, {blob, blob}, 2, "#ban 0 fleet\n192.0.2.1\n", blob.digest}};
 }
 
-static void test_only_an_untouched_head_of_this_fleet_opens(bg_unused void **state)
+static void test_only_an_untouched_manifest_of_this_fleet_opens(bg_unused void **state)
 {
-	struct bg_manifest head = sample_head(), opened;
+	struct bg_manifest manifest = sample_manifest(), opened;
 	bg_autobuffer struct bg_buffer sealed = {0};
 	struct bg_signing_key key, other;
 	bg_trusted_keys trusted = {&key.public, 1}, strangers = {&other.public, 1};
 
 	bg_signing_key_generate(&key);
 	bg_signing_key_generate(&other);
-	assert_int_equal(bg_manifest_seal(&sealed, &head, &key, &err), 0);
+	assert_int_equal(bg_manifest_seal(&sealed, &manifest, &key, &err), 0);
 	assert_int_equal(bg_manifest_open(&opened, bg_buffer_span(&sealed), "edge", &trusted, &err),
 			 0);
-	assert_true(bg_manifest_equals(&head, &opened));
-	assert_int_equal(bg_journal_end(&opened.holds), 99 + 2 * 5000 + 23);
+	assert_true(bg_manifest_equals(&manifest, &opened));
+	assert_int_equal(bg_journal_end(&opened.entries), 99 + 2 * 5000 + 23);
 	assert_int_equal(bg_manifest_open(&opened, bg_buffer_span(&sealed), "core", &trusted, &err),
 			 -EKEYREJECTED);
 	assert_int_equal(
@@ -66,11 +66,11 @@ static void test_only_an_untouched_head_of_this_fleet_opens(bg_unused void **sta
 
 static void test_a_later_format_is_named(bg_unused void **state)
 {
-	struct bg_manifest head = sample_head();
-	bg_autojson json_t *value = bg_manifest_json(&head);
+	struct bg_manifest manifest = sample_manifest();
+	bg_autojson json_t *value = bg_manifest_json(&manifest);
 
 	json_object_set_new(value, "format", json_integer(BG_FLEET_FORMAT + 1));
-	assert_int_equal(bg_manifest_from_json(&head, value, &err), -EPROTO);
+	assert_int_equal(bg_manifest_from_json(&manifest, value, &err), -EPROTO);
 	assert_non_null(strstr(err.message, "later bloomgate"));
 }
 
@@ -113,12 +113,12 @@ static void add_random_edits(struct bg_journal_writer *writer, struct model *mod
 		static const int64_t ends[] = {0, 0, NOW - 1, NOW + 10, NOW + 20, BG_ENTRY_FOREVER};
 		int owner = rand_r(seed) % OWNERS, key = rand_r(seed) % KEYS;
 		char text[] = {'a' + key, '\0'};
-		struct bg_entry hold = {rand_r(seed) % 2, text, owners[owner],
-					ends[rand_r(seed) % bg_count_of(ends)]};
-		int64_t *until = &model->until[hold.kind][owner][key];
+		struct bg_entry entry = {rand_r(seed) % 2, text, owners[owner],
+					 ends[rand_r(seed) % bg_count_of(ends)]};
+		int64_t *until = &model->until[entry.kind][owner][key];
 
-		bg_journal_add(writer, &hold);
-		*until = !hold.until ? 0 : hold.until > NOW ? MAX(*until, hold.until) : *until;
+		bg_journal_add(writer, &entry);
+		*until = !entry.until ? 0 : entry.until > NOW ? MAX(*until, entry.until) : *until;
 	}
 }
 
@@ -178,7 +178,7 @@ static void test_folding_makes_no_journal_longer(bg_unused void **state)
 	bg_buffer_free(&folded.text);
 }
 
-static void test_a_journal_cannot_touch_local_holds(bg_unused void **state)
+static void test_a_journal_cannot_touch_local_entries(bg_unused void **state)
 {
 	static const char *const journals[] = {
 		"#unban 0 \na\n",
@@ -203,13 +203,13 @@ static void test_a_journal_cannot_touch_local_holds(bg_unused void **state)
 
 static void test_a_report_stays_text(bg_unused void **state)
 {
-	struct bg_manifest head = sample_head();
+	struct bg_manifest manifest = sample_manifest();
 	struct bg_host_report report;
 	bg_autojson json_t *row = NULL;
 
 	bg_host_report_read(&report,
 			    bg_span_of("{\"format\":1,\"revision\":-9,\"error\":\"a\\u001b\\n\"}"));
-	row = bg_host_report_describe(&report, "b\t\xff", &head, head.time + 1500);
+	row = bg_host_report_describe(&report, "b\t\xff", &manifest, manifest.time + 1500);
 	assert_string_equal(bg_json_string(row, "last_error"), "a\\x1b\\x0a");
 	assert_string_equal(bg_json_string(row, "host"), "b\\x09\\xff");
 	assert_int_equal(bg_json_integer(row, "behind"), 7);
@@ -221,12 +221,12 @@ static void test_a_report_stays_text(bg_unused void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(test_only_an_untouched_head_of_this_fleet_opens),
+		cmocka_unit_test(test_only_an_untouched_manifest_of_this_fleet_opens),
 		cmocka_unit_test(test_a_later_format_is_named),
 		cmocka_unit_test(test_a_piece_unpacks_only_to_its_signed_size),
 		cmocka_unit_test(test_every_way_to_catch_up_agrees_with_a_model),
 		cmocka_unit_test(test_folding_makes_no_journal_longer),
-		cmocka_unit_test(test_a_journal_cannot_touch_local_holds),
+		cmocka_unit_test(test_a_journal_cannot_touch_local_entries),
 		cmocka_unit_test(test_a_report_stays_text),
 	};
 

@@ -3,9 +3,10 @@
 
 /*
  * Blobs in the store. Piece N is one zstd frame under the key "PART.SERIAL.NAME.N", where PART is
- * "lists" or "holds". A blob is stored for the serial that its part is about to reach, and a head
- * may take it up only on reaching exactly that serial. So a blob whose serial has passed and which
- * the head does not name can never be named again, and collecting it races with no publisher.
+ * "lists" or "holds". A blob is stored for the serial that its part is about to reach, and a
+ * manifest may take it up only on reaching exactly that serial. So a blob whose serial has passed
+ * and which the manifest does not name can never be named again, and collecting it races with no
+ * publisher.
  */
 
 #include "fleet/broker.h"

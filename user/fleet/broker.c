@@ -15,7 +15,7 @@ enum { REPORT_BYTES_MAX = 4096, REPORTS_IN_FLIGHT = 256, SLOWEST_BYTES_PER_MS = 
 
 #define REPORT_LIFE_NS (7LL * 86400 * 1000000000)
 
-/* In the order in which they are made, so where there is a head, the others exist. */
+/* In the order in which they are made, so where there is a manifest, the others exist. */
 enum bucket { PIECES, HOSTS, HEAD, BUCKETS };
 
 static const kvConfig buckets[BUCKETS] = {
@@ -159,7 +159,7 @@ static int publish(struct bg_broker *broker, const char *subject, struct bg_span
 
 /*
  * A 2.9 cluster checks a key's expected sequence before it orders the writes, so two in flight can
- * both pass. The stream's is checked in order, which is why the head has a bucket to itself.
+ * both pass. The stream's is checked in order, which is why the manifest has a bucket to itself.
  */
 int bg_broker_swap_manifest(struct bg_broker *broker, uint64_t sequence, struct bg_span value,
 			    struct bg_error *err)

@@ -33,13 +33,13 @@ size_t bg_broker_message_limit(struct bg_broker *broker);
 
 int bg_broker_create_buckets(struct bg_broker *broker, struct bg_error *err);
 
-/* How many values of the head are kept. */
+/* How many values of the manifest are kept. */
 enum { BG_MANIFEST_HISTORY = 16 };
 
 /* From the leader: the value at `*sequence` or, if that is 0, the last one and its sequence. */
 int bg_broker_get_manifest(struct bg_broker *broker, uint64_t *sequence, struct bg_buffer *value,
 			   struct bg_error *err);
-/* -EBUSY unless the head is still at `sequence`. After -EAGAIN the write may yet happen. */
+/* -EBUSY unless the manifest is still at `sequence`. After -EAGAIN the write may yet happen. */
 int bg_broker_swap_manifest(struct bg_broker *broker, uint64_t sequence, struct bg_span value,
 			    struct bg_error *err);
 void bg_broker_announce(struct bg_broker *broker, struct bg_span message);

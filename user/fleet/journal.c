@@ -7,18 +7,18 @@
 /* By kind, and then whether it removes. */
 static const char *const verbs[] = {"#ban", "#unban", "#allow", "#unallow", NULL};
 
-void bg_journal_add(struct bg_journal_writer *writer, const struct bg_entry *hold)
+void bg_journal_add(struct bg_journal_writer *writer, const struct bg_entry *entry)
 {
-	if (!writer->text.length || writer->kind != hold->kind || writer->until != hold->until ||
-	    strcmp(writer->owner, hold->owner) != 0) {
-		writer->kind = hold->kind;
-		writer->until = hold->until;
-		bg_copy_string(writer->owner, hold->owner);
+	if (!writer->text.length || writer->kind != entry->kind || writer->until != entry->until ||
+	    strcmp(writer->owner, entry->owner) != 0) {
+		writer->kind = entry->kind;
+		writer->until = entry->until;
+		bg_copy_string(writer->owner, entry->owner);
 		bg_buffer_printf(&writer->text, "%s %" PRId64 " %s\n",
-				 verbs[2 * hold->kind + !hold->until],
-				 hold->until == BG_ENTRY_FOREVER ? 0 : hold->until, hold->owner);
+				 verbs[2 * entry->kind + !entry->until],
+				 entry->until == BG_ENTRY_FOREVER ? 0 : entry->until, entry->owner);
 	}
-	bg_buffer_puts(&writer->text, hold->key);
+	bg_buffer_puts(&writer->text, entry->key);
 	bg_buffer_puts(&writer->text, "\n");
 }
 
@@ -56,7 +56,7 @@ static bool read_header(struct bg_effect *edit, char *line)
 	return true;
 }
 
-static int compare_holds(const struct bg_effect *a, const struct bg_effect *b)
+static int compare_entries(const struct bg_effect *a, const struct bg_effect *b)
 {
 	return (int)a->kind - (int)b->kind
 		       ?: (a->owner == b->owner ? 0 : strcmp(a->owner, b->owner))
@@ -68,7 +68,7 @@ static int compare_edits(const void *first, const void *second)
 {
 	const struct bg_effect *a = first, *b = second;
 
-	return compare_holds(a, b) ?: (a->key > b->key) - (a->key < b->key);
+	return compare_entries(a, b) ?: (a->key > b->key) - (a->key < b->key);
 }
 
 static void combine(bg_effects *effects)
@@ -80,7 +80,7 @@ static void combine(bg_effects *effects)
 	qsort(effects->items, effects->count, sizeof(*effects->items), compare_edits);
 	for (const struct bg_effect *next = kept + 1; next < effects->items + effects->count;
 	     next++)
-		if (compare_holds(kept, next))
+		if (compare_entries(kept, next))
 			*++kept = *next;
 		else if (next->clears)
 			*kept = *next;
@@ -119,7 +119,7 @@ static int compare_by_header(const void *first, const void *second)
 {
 	const struct bg_effect *a = first, *b = second;
 
-	return (a->until > b->until) - (a->until < b->until) ?: compare_holds(a, b);
+	return (a->until > b->until) - (a->until < b->until) ?: compare_entries(a, b);
 }
 
 int bg_journal_write_state(struct bg_journal_writer *writer, const bg_effects *state,
@@ -144,7 +144,7 @@ int bg_journal_difference(bg_effects *effects, const bg_effects *from, const bg_
 	for (size_t i = 0, j = 0; i < from->count || j < to->count;) {
 		int order = i == from->count ? 1
 			    : j == to->count ? -1
-					     : compare_holds(&from->items[i], &to->items[j]);
+					     : compare_entries(&from->items[i], &to->items[j]);
 		struct bg_effect effect = order < 0 ? from->items[i] : to->items[j];
 		int64_t was = order <= 0 ? from->items[i++].until : 0;
 

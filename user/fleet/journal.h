@@ -36,7 +36,7 @@ struct bg_journal_writer {
 };
 
 /* An `until` of 0 removes the hold. */
-void bg_journal_add(struct bg_journal_writer *writer, const struct bg_entry *hold);
+void bg_journal_add(struct bg_journal_writer *writer, const struct bg_entry *entry);
 
 /* The chain after these edits. However the journal is cut between edits, it comes out the same. */
 struct bg_digest bg_journal_chain(struct bg_digest chain, struct bg_span edits);

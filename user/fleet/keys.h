@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* Ed25519 keys, and the signed envelope that a fleet's head travels in. */
+/* Ed25519 keys, and the signed envelope that a fleet's manifest travels in. */
 
 #include "base/array.h"
 #include "base/buffer.h"

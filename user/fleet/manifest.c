@@ -52,44 +52,45 @@ static bool read_blob(struct bg_blob *blob, const json_t *value)
 		blob->piece_size >= BG_PIECE_MIN);
 }
 
-static json_t *holds_json(const struct bg_manifest_entries *holds)
+static json_t *entries_json(const struct bg_manifest_entries *entries)
 {
 	json_t *pages = json_array();
 
-	for (size_t i = 0; i < holds->page_count; i++)
-		if (json_array_append_new(pages, blob_json(&holds->pages[i])))
+	for (size_t i = 0; i < entries->page_count; i++)
+		if (json_array_append_new(pages, blob_json(&entries->pages[i])))
 			json_decref(bg_move(&pages));
-	return json_pack("{sIsosIsossss}", "serial", (json_int_t)holds->serial, "base",
-			 blob_json(&holds->base), "folded", (json_int_t)holds->folded, "pages",
-			 pages, "tail", holds->tail, "chain", holds->chain.hex);
+	return json_pack("{sIsosIsossss}", "serial", (json_int_t)entries->serial, "base",
+			 blob_json(&entries->base), "folded", (json_int_t)entries->folded, "pages",
+			 pages, "tail", entries->tail, "chain", entries->chain.hex);
 }
 
-static bool read_holds(struct bg_manifest_entries *holds, const json_t *value)
+static bool read_entries(struct bg_manifest_entries *entries, const json_t *value)
 {
 	const json_t *pages = json_object_get(value, "pages");
 	const char *tail = bg_json_string(value, "tail");
 
 	if (json_array_size(pages) > BG_PAGES_MAX || strlen(tail) > BG_TAIL_MAX)
 		return false;
-	bg_copy_string(holds->tail, tail);
-	for (; holds->page_count < json_array_size(pages); holds->page_count++)
-		if (!read_blob(&holds->pages[holds->page_count],
-			       json_array_get(pages, holds->page_count)))
+	bg_copy_string(entries->tail, tail);
+	for (; entries->page_count < json_array_size(pages); entries->page_count++)
+		if (!read_blob(&entries->pages[entries->page_count],
+			       json_array_get(pages, entries->page_count)))
 			return false;
-	return read_count(&holds->serial, json_object_get(value, "serial"), COUNT_MAX) &&
-	       read_blob(&holds->base, json_object_get(value, "base")) &&
-	       read_count(&holds->folded, json_object_get(value, "folded"), COUNT_MAX) &&
-	       read_hex(holds->chain.hex, sizeof(holds->chain.hex),
+	return read_count(&entries->serial, json_object_get(value, "serial"), COUNT_MAX) &&
+	       read_blob(&entries->base, json_object_get(value, "base")) &&
+	       read_count(&entries->folded, json_object_get(value, "folded"), COUNT_MAX) &&
+	       read_hex(entries->chain.hex, sizeof(entries->chain.hex),
 			json_object_get(value, "chain"));
 }
 
-json_t *bg_manifest_json(const struct bg_manifest *head)
+json_t *bg_manifest_json(const struct bg_manifest *manifest)
 {
-	return json_pack("{sisssssIsIsss{sIso}so}", "format", BG_FLEET_FORMAT, "fleet", head->fleet,
-			 "lineage", head->lineage, "revision", (json_int_t)head->revision, "time",
-			 (json_int_t)head->time, "publisher", head->publisher, "lists", "serial",
-			 (json_int_t)head->lists.serial, "index", blob_json(&head->lists.index),
-			 "holds", holds_json(&head->holds));
+	return json_pack(
+		"{sisssssIsIsss{sIso}so}", "format", BG_FLEET_FORMAT, "fleet", manifest->fleet,
+		"lineage", manifest->lineage, "revision", (json_int_t)manifest->revision, "time",
+		(json_int_t)manifest->time, "publisher", manifest->publisher, "lists", "serial",
+		(json_int_t)manifest->lists.serial, "index", blob_json(&manifest->lists.index),
+		"holds", entries_json(&manifest->entries));
 }
 
 static int check_format(const json_t *value, struct bg_error *err)
@@ -102,25 +103,27 @@ static int check_format(const json_t *value, struct bg_error *err)
 		       : bg_fail(err, -EBADMSG, "it is malformed");
 }
 
-int bg_manifest_from_json(struct bg_manifest *head, const json_t *value, struct bg_error *err)
+int bg_manifest_from_json(struct bg_manifest *manifest, const json_t *value, struct bg_error *err)
 {
 	const json_t *lists = json_object_get(value, "lists");
 	int rc = check_format(value, err);
 	uint64_t time;
 
-	memset(head, 0, sizeof(*head));
+	memset(manifest, 0, sizeof(*manifest));
 	if (rc)
 		return rc;
-	if (!read_label(head->fleet, bg_json_string(value, "fleet")) ||
-	    !read_label(head->publisher, bg_json_string(value, "publisher")) ||
-	    !read_hex(head->lineage, sizeof(head->lineage), json_object_get(value, "lineage")) ||
-	    !read_count(&head->revision, json_object_get(value, "revision"), COUNT_MAX) ||
+	if (!read_label(manifest->fleet, bg_json_string(value, "fleet")) ||
+	    !read_label(manifest->publisher, bg_json_string(value, "publisher")) ||
+	    !read_hex(manifest->lineage, sizeof(manifest->lineage),
+		      json_object_get(value, "lineage")) ||
+	    !read_count(&manifest->revision, json_object_get(value, "revision"), COUNT_MAX) ||
 	    !read_count(&time, json_object_get(value, "time"), COUNT_MAX) ||
-	    !read_count(&head->lists.serial, json_object_get(lists, "serial"), COUNT_MAX) ||
-	    !read_blob(&head->lists.index, json_object_get(lists, "index")) ||
-	    !read_holds(&head->holds, json_object_get(value, "holds")) || !head->revision)
+	    !read_count(&manifest->lists.serial, json_object_get(lists, "serial"), COUNT_MAX) ||
+	    !read_blob(&manifest->lists.index, json_object_get(lists, "index")) ||
+	    !read_entries(&manifest->entries, json_object_get(value, "holds")) ||
+	    !manifest->revision)
 		return bg_fail(err, -EBADMSG, "it is malformed");
-	head->time = time;
+	manifest->time = time;
 	return 0;
 }
 
@@ -137,10 +140,10 @@ static int write_json(struct bg_buffer *out, const json_t *value, struct bg_erro
 	return out->failed ? bg_fail_memory(err) : 0;
 }
 
-int bg_manifest_seal(struct bg_buffer *out, const struct bg_manifest *head,
+int bg_manifest_seal(struct bg_buffer *out, const struct bg_manifest *manifest,
 		     const struct bg_signing_key *key, struct bg_error *err)
 {
-	bg_autojson json_t *value = bg_manifest_json(head);
+	bg_autojson json_t *value = bg_manifest_json(manifest);
 	bg_autobuffer struct bg_buffer body = {0};
 	int rc = write_json(&body, value, err);
 
@@ -150,7 +153,7 @@ int bg_manifest_seal(struct bg_buffer *out, const struct bg_manifest *head,
 	return out->failed ? bg_fail_memory(err) : 0;
 }
 
-int bg_manifest_open(struct bg_manifest *head, struct bg_span envelope, const char *fleet,
+int bg_manifest_open(struct bg_manifest *manifest, struct bg_span envelope, const char *fleet,
 		     const bg_trusted_keys *trusted, struct bg_error *err)
 {
 	bg_autojson json_t *value = NULL;
@@ -162,18 +165,18 @@ int bg_manifest_open(struct bg_manifest *head, struct bg_span envelope, const ch
 	if (rc)
 		return rc;
 	value = json_loadb(body.at, bg_span_length(body), JSON_REJECT_DUPLICATES, NULL);
-	rc = bg_manifest_from_json(head, value, err);
-	if (!rc && strcmp(head->fleet, fleet) != 0)
-		return bg_fail(err, -EKEYREJECTED, "it is signed for fleet '%s'", head->fleet);
+	rc = bg_manifest_from_json(manifest, value, err);
+	if (!rc && strcmp(manifest->fleet, fleet) != 0)
+		return bg_fail(err, -EKEYREJECTED, "it is signed for fleet '%s'", manifest->fleet);
 	return rc;
 }
 
-uint64_t bg_journal_end(const struct bg_manifest_entries *holds)
+uint64_t bg_journal_end(const struct bg_manifest_entries *entries)
 {
-	uint64_t end = holds->folded + strlen(holds->tail);
+	uint64_t end = entries->folded + strlen(entries->tail);
 
-	for (size_t i = 0; i < holds->page_count; i++)
-		end += holds->pages[i].size;
+	for (size_t i = 0; i < entries->page_count; i++)
+		end += entries->pages[i].size;
 	return end;
 }
 

@@ -2,9 +2,9 @@
 #pragma once
 
 /*
- * The head is the one signed value of a fleet. It names everything else by digest, so replacing it
- * publishes a whole state at once, and a host that has missed any number of heads needs only the
- * newest.
+ * The manifest is the one signed value of a fleet. It names everything else by digest, so replacing
+ * it publishes a whole state at once, and a host that has missed any number of manifests needs only
+ * the newest.
  */
 
 #include "fleet/keys.h"
@@ -60,21 +60,21 @@ struct bg_manifest {
 	/* In milliseconds since 1970. */
 	int64_t time;
 	struct bg_manifest_lists lists;
-	struct bg_manifest_entries holds;
+	struct bg_manifest_entries entries;
 };
 
-json_t *bg_manifest_json(const struct bg_manifest *head);
-int bg_manifest_from_json(struct bg_manifest *head, const json_t *value, struct bg_error *err);
+json_t *bg_manifest_json(const struct bg_manifest *manifest);
+int bg_manifest_from_json(struct bg_manifest *manifest, const json_t *value, struct bg_error *err);
 bool bg_manifest_equals(const struct bg_manifest *a, const struct bg_manifest *b);
 
-int bg_manifest_seal(struct bg_buffer *out, const struct bg_manifest *head,
+int bg_manifest_seal(struct bg_buffer *out, const struct bg_manifest *manifest,
 		     const struct bg_signing_key *key, struct bg_error *err);
-/* Accepts only a head of this fleet that a trusted key has signed. */
-int bg_manifest_open(struct bg_manifest *head, struct bg_span envelope, const char *fleet,
+/* Accepts only a manifest of this fleet that a trusted key has signed. */
+int bg_manifest_open(struct bg_manifest *manifest, struct bg_span envelope, const char *fleet,
 		     const bg_trusted_keys *trusted, struct bg_error *err);
 
 /* How many bytes have ever been written to the journal. */
-uint64_t bg_journal_end(const struct bg_manifest_entries *holds);
+uint64_t bg_journal_end(const struct bg_manifest_entries *entries);
 
 /* 16 random hex digits. */
 void bg_random_name(char name[17]);

@@ -40,8 +40,8 @@ static int read_edit(struct bg_entry_edit *edit, const struct bg_request *reques
 	return rc;
 }
 
-static int edit_holds(struct bg_request *request, enum bg_entry_kind kind, bool remove,
-		      struct bg_error *err)
+static int edit_entries(struct bg_request *request, enum bg_entry_kind kind, bool remove,
+			struct bg_error *err)
 {
 	struct bg_entry_edit edit = {kind, remove};
 	const struct bg_publisher *publisher;
@@ -59,22 +59,22 @@ static int edit_holds(struct bg_request *request, enum bg_entry_kind kind, bool 
 
 static int ban(struct bg_request *request, struct bg_error *err)
 {
-	return edit_holds(request, BG_ENTRY_BAN, false, err);
+	return edit_entries(request, BG_ENTRY_BAN, false, err);
 }
 
 static int unban(struct bg_request *request, struct bg_error *err)
 {
-	return edit_holds(request, BG_ENTRY_BAN, true, err);
+	return edit_entries(request, BG_ENTRY_BAN, true, err);
 }
 
 static int allow(struct bg_request *request, struct bg_error *err)
 {
-	return edit_holds(request, BG_ENTRY_ALLOW, false, err);
+	return edit_entries(request, BG_ENTRY_ALLOW, false, err);
 }
 
 static int unallow(struct bg_request *request, struct bg_error *err)
 {
-	return edit_holds(request, BG_ENTRY_ALLOW, true, err);
+	return edit_entries(request, BG_ENTRY_ALLOW, true, err);
 }
 
 struct listing {
@@ -88,32 +88,32 @@ struct listing {
 	char key[BG_RULE_TEXT_MAX], owner[BG_LABEL_MAX + 17];
 };
 
-static int write_hold(const struct bg_entry *hold, void *context, bg_unused struct bg_error *err)
+static int write_entry(const struct bg_entry *entry, void *context, bg_unused struct bg_error *err)
 {
 	struct listing *listing = context;
-	const char *kind = hold->kind == BG_ENTRY_BAN ? "ban" : "allow";
+	const char *kind = entry->kind == BG_ENTRY_BAN ? "ban" : "allow";
 	const char *only = bg_request_string(listing->stream.request, "owner");
 	long long seconds =
-		hold->until == BG_ENTRY_FOREVER ? 0 : (hold->until - listing->now + 999) / 1000;
+		entry->until == BG_ENTRY_FOREVER ? 0 : (entry->until - listing->now + 999) / 1000;
 	struct bg_buffer *out = listing->out;
 
 	if (++listing->rows == PAGE_ROWS) {
-		listing->kind = hold->kind;
-		bg_copy_string(listing->key, hold->key);
-		bg_copy_string(listing->owner, hold->owner);
+		listing->kind = entry->kind;
+		bg_copy_string(listing->key, entry->key);
+		bg_copy_string(listing->owner, entry->owner);
 	}
-	if (hold->until <= listing->now || (only && strcmp(only, hold->owner) != 0))
+	if (entry->until <= listing->now || (only && strcmp(only, entry->owner) != 0))
 		return 0;
 	if (listing->as_text) {
-		bg_buffer_printf(out, "%s\t%s\t%s\t%s\n", hold->key, kind,
+		bg_buffer_printf(out, "%s\t%s\t%s\t%s\n", entry->key, kind,
 				 seconds ? bg_format_duration(1000 * seconds).text : "forever",
-				 hold->owner[0] ? hold->owner : "-");
+				 entry->owner[0] ? entry->owner : "-");
 		return 0;
 	}
 	bg_buffer_puts(out, listing->written++ ? ",{\"key\":" : "{\"key\":");
-	bg_json_append_text(out, hold->key, strlen(hold->key));
+	bg_json_append_text(out, entry->key, strlen(entry->key));
 	bg_buffer_printf(out, ",\"kind\":\"%s\",\"owner\":", kind);
-	bg_json_append_text(out, hold->owner, strlen(hold->owner));
+	bg_json_append_text(out, entry->owner, strlen(entry->owner));
 	bg_buffer_printf(out, seconds ? ",\"seconds_left\":%lld}" : ",\"seconds_left\":null}",
 			 seconds);
 	return 0;
@@ -131,7 +131,7 @@ static enum bg_reply_stream_step write_page(struct bg_reply_stream *stream, stru
 	listing->rows = 0;
 	listing->now = bg_steady_ms(&bg_api_of(stream->request)->core->clock);
 	if (bg_catalog_entries_after(bg_bans_catalog(bg_api_of(stream->request)->bans), &after,
-				     PAGE_ROWS, write_hold, listing, &err))
+				     PAGE_ROWS, write_entry, listing, &err))
 		return BG_STREAM_FAILED;
 	if (listing->rows == PAGE_ROWS)
 		return BG_STREAM_MORE;
@@ -144,7 +144,7 @@ static void free_listing(struct bg_reply_stream *stream)
 	free(stream);
 }
 
-static int list_holds(struct bg_request *request, struct bg_error *err)
+static int list_entries(struct bg_request *request, struct bg_error *err)
 {
 	struct listing *listing = malloc(sizeof(*listing));
 
@@ -160,6 +160,6 @@ const struct bg_route bg_ban_routes[] = {
 	{EVHTTP_REQ_POST, "/v1/unban", BG_ACCESS_ROOT, unban, "owner all force ssh fleet"},
 	{EVHTTP_REQ_POST, "/v1/allow", BG_ACCESS_ROOT, allow, "ttl owner force ssh fleet"},
 	{EVHTTP_REQ_POST, "/v1/unallow", BG_ACCESS_ROOT, unallow, "owner all force ssh fleet"},
-	{EVHTTP_REQ_GET, "/v1/bans", BG_ACCESS_READ, list_holds, "owner"},
+	{EVHTTP_REQ_GET, "/v1/bans", BG_ACCESS_READ, list_entries, "owner"},
 	{0},
 };

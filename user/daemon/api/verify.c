@@ -47,22 +47,22 @@ static bool kernel_has(const struct verification *verification, const struct bg_
 	return bg_overlay_find(verification->tables[table].data, key, NULL) & mark;
 }
 
-static int check_hold(const struct bg_entry *hold, void *context, struct bg_error *err)
+static int check_entry(const struct bg_entry *entry, void *context, struct bg_error *err)
 {
 	struct verification *verification = context;
 	struct bg_overlay_key key;
-	int rc = bg_entry_parse(verification->api->bans, hold, &key, err);
+	int rc = bg_entry_parse(verification->api->bans, entry, &key, err);
 
 	if (rc)
 		return rc;
-	if (!verification->held[hold->kind] ||
+	if (!verification->held[entry->kind] ||
 	    memcmp(&key, &verification->last_key, sizeof(key)) != 0)
-		verification->held[hold->kind]++;
+		verification->held[entry->kind]++;
 	verification->last_key = key;
-	if (!kernel_has(verification, &key, bg_entry_flag(hold->kind)) &&
-	    hold->until > bg_steady_ms(&verification->api->core->clock))
+	if (!kernel_has(verification, &key, bg_entry_flag(entry->kind)) &&
+	    entry->until > bg_steady_ms(&verification->api->core->clock))
 		add_problem(verification, "the kernel lacks the %s of %s",
-			    hold->kind == BG_ENTRY_BAN ? "ban" : "allow", hold->key);
+			    entry->kind == BG_ENTRY_BAN ? "ban" : "allow", entry->key);
 	return 0;
 }
 
@@ -104,7 +104,7 @@ static int check_overlay(struct verification *verification, struct bg_error *err
 	}
 	rc = rc
 		     ?: bg_catalog_entries_after(bg_bans_catalog(verification->api->bans), NULL, -1,
-						 check_hold, verification, err);
+						 check_entry, verification, err);
 	if (rc)
 		return rc;
 	if (count_marks(verification->tables[BG_OVERLAY_BANS].data, BG_IS_BANNED) >

@@ -12,14 +12,14 @@
 
 enum { EXPIRED_PER_TURN = 2000 };
 
-struct ended_hold {
+struct ended_entry {
 	enum bg_entry_kind kind;
 	struct bg_overlay_key key;
 };
 
 struct sweep {
 	struct bg_bans *bans;
-	bg_array(struct ended_hold) ended;
+	bg_array(struct ended_entry) ended;
 };
 
 uint64_t bg_entry_until(const struct bg_bans *bans, int64_t until)
@@ -38,26 +38,26 @@ int bg_entry_enforce(struct bg_bans *bans, enum bg_entry_kind kind,
 	return bg_overlay_set(overlay, key, bg_entry_flag(kind), bg_entry_until(bans, until), err);
 }
 
-int bg_entry_parse(const struct bg_bans *bans, const struct bg_entry *hold,
+int bg_entry_parse(const struct bg_bans *bans, const struct bg_entry *entry,
 		   struct bg_overlay_key *key, struct bg_error *err)
 {
 	struct bg_rule rule;
-	int rc = bg_rule_parse(&rule, hold->key, strlen(hold->key), err);
+	int rc = bg_rule_parse(&rule, entry->key, strlen(entry->key), err);
 
 	if (!rc && bg_rule_is_address(&rule) && bg_range_prefix_length(rule.kind, rule.range) < 0)
 		rc = bg_fail(err, -EINVAL, "it is no prefix");
 	if (rc)
 		return bg_fail_in(err, -EBADMSG, "the catalog's entry for '%s' is damaged",
-				  bg_quote_string(hold->key).text);
+				  bg_quote_string(entry->key).text);
 	*key = bg_rule_overlay_key(bans->active->secret, &rule);
 	return 0;
 }
 
-static int report_damaged(const struct bg_entry *hold, void *context, struct bg_error *err)
+static int report_damaged(const struct bg_entry *entry, void *context, struct bg_error *err)
 {
 	struct bg_bans *bans = context;
 	struct bg_overlay_key key;
-	int rc = bg_entry_parse(bans, hold, &key, err);
+	int rc = bg_entry_parse(bans, entry, &key, err);
 
 	if (rc)
 		bg_trouble_set(&bans->core->troubles, BG_TROUBLE_ENTRIES,
@@ -81,29 +81,29 @@ static void review_damaged(struct bg_bans *bans)
 	bg_trouble_clear(&bans->core->troubles, BG_TROUBLE_ENTRIES);
 }
 
-static int load_hold(const struct bg_entry *hold, void *context, struct bg_error *err)
+static int load_entry(const struct bg_entry *entry, void *context, struct bg_error *err)
 {
 	struct bg_bans *bans = context;
 	struct bg_overlay_key key;
 	char *text;
 
-	if (!bg_entry_parse(bans, hold, &key, err))
-		return bg_entry_enforce(bans, hold->kind, &key, hold->until, err);
-	report_damaged(hold, bans, err);
-	text = strdup(hold->key);
-	if (text && bg_array_push(&bans->damaged, (struct bg_entry){hold->kind, text}))
+	if (!bg_entry_parse(bans, entry, &key, err))
+		return bg_entry_enforce(bans, entry->kind, &key, entry->until, err);
+	report_damaged(entry, bans, err);
+	text = strdup(entry->key);
+	if (text && bg_array_push(&bans->damaged, (struct bg_entry){entry->kind, text}))
 		return 0;
 	free(text);
 	return bg_fail_memory(err);
 }
 
-static int note_ended(const struct bg_entry *hold, void *context, struct bg_error *err)
+static int note_ended(const struct bg_entry *entry, void *context, struct bg_error *err)
 {
-	struct ended_hold ended = {hold->kind};
+	struct ended_entry ended = {entry->kind};
 	struct sweep *sweep = context;
 
 	/* A damaged one was never in force. */
-	if (bg_entry_parse(sweep->bans, hold, &ended.key, err))
+	if (bg_entry_parse(sweep->bans, entry, &ended.key, err))
 		return 0;
 	return bg_array_push(&sweep->ended, ended) ? 0 : bg_fail_memory(err);
 }
@@ -119,7 +119,7 @@ static void sweep_ended(struct bg_bans *bans)
 	uint64_t now = bg_boot_ms();
 
 	for (size_t i = 0; !rc && i < sweep.ended.count; i++) {
-		const struct ended_hold *ended = &sweep.ended.items[i];
+		const struct ended_entry *ended = &sweep.ended.items[i];
 		struct bg_overlay *overlay = bg_entry_overlay(bans, ended->kind);
 
 		if (bg_overlay_until(overlay, &ended->key, bg_entry_flag(ended->kind)) <= now)
@@ -207,5 +207,5 @@ int bg_bans_new(struct bg_bans **made, struct bg_core *core, struct bg_active *a
 				 .sweep_again = evtimer_new(core->loop.base, on_sweep_again, bans)};
 	if (!bans->sweep_again)
 		return bg_fail_memory(err);
-	return bg_catalog_entries_after(bg_bans_catalog(bans), NULL, -1, load_hold, bans, err);
+	return bg_catalog_entries_after(bg_bans_catalog(bans), NULL, -1, load_entry, bans, err);
 }

@@ -91,5 +91,5 @@ uint64_t bg_entry_until(const struct bg_bans *bans, int64_t until);
 int bg_entry_enforce(struct bg_bans *bans, enum bg_entry_kind kind,
 		     const struct bg_overlay_key *key, int64_t until, struct bg_error *err);
 /* The overlay's key for a hold in the catalog. */
-int bg_entry_parse(const struct bg_bans *bans, const struct bg_entry *hold,
+int bg_entry_parse(const struct bg_bans *bans, const struct bg_entry *entry,
 		   struct bg_overlay_key *key, struct bg_error *err);

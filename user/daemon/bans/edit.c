@@ -168,29 +168,29 @@ struct holders {
 	char owner[BG_LABEL_MAX + 17];
 };
 
-static int note_holder(const struct bg_entry *hold, void *context, bg_unused struct bg_error *err)
+static int note_holder(const struct bg_entry *entry, void *context, bg_unused struct bg_error *err)
 {
 	struct holders *holders = context;
 
-	if (hold->until > holders->item->left_until && hold->until > holders->now) {
-		holders->item->left_until = hold->until;
-		bg_copy_string(holders->owner, hold->owner);
+	if (entry->until > holders->item->left_until && entry->until > holders->now) {
+		holders->item->left_until = entry->until;
+		bg_copy_string(holders->owner, entry->owner);
 	}
 	return 0;
 }
 
-static int remove_hold(struct batch *batch, struct item *item, struct bg_entry hold,
-		       struct bg_error *err)
+static int remove_entry(struct batch *batch, struct item *item, struct bg_entry entry,
+			struct bg_error *err)
 {
-	const char *held = hold.kind == BG_ENTRY_BAN ? "banned" : "allowed";
+	const char *held = entry.kind == BG_ENTRY_BAN ? "banned" : "allowed";
 	struct holders holders = {item, bg_steady_ms(&batch->bans->core->clock)};
 	int removed, rc;
 
-	if (batch->edit.force && !hold.owner[0])
-		hold.owner = NULL;
-	removed = bg_catalog_remove_entry(bg_bans_catalog(batch->bans), &hold, err);
+	if (batch->edit.force && !entry.owner[0])
+		entry.owner = NULL;
+	removed = bg_catalog_remove_entry(bg_bans_catalog(batch->bans), &entry, err);
 	rc = removed < 0 ? removed
-			 : bg_catalog_entries_on(bg_bans_catalog(batch->bans), &hold, note_holder,
+			 : bg_catalog_entries_on(bg_bans_catalog(batch->bans), &entry, note_holder,
 						 &holders, err);
 	if (rc)
 		return rc;
@@ -198,21 +198,21 @@ static int remove_hold(struct batch *batch, struct item *item, struct bg_entry h
 	if (item->left_until && !removed && !batch->edit.owner[0] &&
 	    bg_owner_is_fleet(holders.owner)) {
 		bg_error_set(err, "it is %s by the fleet: use --fleet%s", held,
-			     hold.kind == BG_ENTRY_BAN ? ", or 'bloomgate allow' it on this host"
-						       : "");
-		refuse(batch, item->line, bg_span_of(hold.key), err);
+			     entry.kind == BG_ENTRY_BAN ? ", or 'bloomgate allow' it on this host"
+							: "");
+		refuse(batch, item->line, bg_span_of(entry.key), err);
 	} else if (item->left_until && !removed && !batch->edit.owner[0]) {
 		bg_error_set(
 			err,
 			"it is %s by owner '%s': name that --owner, or end every hold with --force",
 			held, holders.owner);
-		refuse(batch, item->line, bg_span_of(hold.key), err);
+		refuse(batch, item->line, bg_span_of(entry.key), err);
 	} else if (item->left_until && holders.owner[0]) {
-		add_note(batch, "%s is still %s by owner '%s'", hold.key, held, holders.owner);
+		add_note(batch, "%s is still %s by owner '%s'", entry.key, held, holders.owner);
 	} else if (item->left_until) {
-		add_note(batch, "%s is still %s, with no owner", hold.key, held);
+		add_note(batch, "%s is still %s, with no owner", entry.key, held);
 	} else if (!removed) {
-		add_note(batch, "%s was not %s", hold.key, held);
+		add_note(batch, "%s was not %s", entry.key, held);
 	}
 	return 0;
 }
@@ -227,11 +227,11 @@ static int write_catalog(struct batch *batch, struct bg_error *err)
 	const struct bg_entry_edit *edit = &batch->edit;
 
 	bg_array_each(item, &batch->items) {
-		struct bg_entry hold = {edit->kind, batch->texts.data + item->text, edit->owner,
-					until_of(edit, item)};
+		struct bg_entry entry = {edit->kind, batch->texts.data + item->text, edit->owner,
+					 until_of(edit, item)};
 		int rc = edit->remove
-				 ? remove_hold(batch, item, hold, err)
-				 : bg_catalog_add_entry(bg_bans_catalog(batch->bans), &hold, err);
+				 ? remove_entry(batch, item, entry, err)
+				 : bg_catalog_add_entry(bg_bans_catalog(batch->bans), &entry, err);
 
 		if (rc)
 			return rc;
@@ -396,15 +396,15 @@ struct owned_keys {
 	struct bg_buffer lines;
 };
 
-static int note_owned(const struct bg_entry *hold, void *context, struct bg_error *err)
+static int note_owned(const struct bg_entry *entry, void *context, struct bg_error *err)
 {
 	struct owned_keys *owned = context;
 	const struct bg_entry_edit *edit = owned->edit;
 
-	if (hold->kind == edit->kind &&
-	    (!strcmp(hold->owner, edit->owner) ||
-	     (edit->force && !edit->owner[0] && !bg_owner_is_fleet(hold->owner))))
-		bg_buffer_printf(&owned->lines, "%s\n", hold->key);
+	if (entry->kind == edit->kind &&
+	    (!strcmp(entry->owner, edit->owner) ||
+	     (edit->force && !edit->owner[0] && !bg_owner_is_fleet(entry->owner))))
+		bg_buffer_printf(&owned->lines, "%s\n", entry->key);
 	return owned->lines.failed ? bg_fail_memory(err) : 0;
 }
 

@@ -2,7 +2,7 @@
 
 /*
  * Keeps the journal short. Pages merge so that each is larger than all later ones, and once
- * they reach half the size of the base, all are folded into it. So the head names a logarithmic
+ * they reach half the size of the base, all are folded into it. So the manifest names a logarithmic
  * number of pages, and a host that starts afresh reads little more than the base.
  */
 
@@ -12,109 +12,110 @@
 /* Folding costs a host that is behind a full comparison, so a small journal is left alone. */
 enum { SMALL_JOURNAL = 32 << 10 };
 
-static uint64_t size_of_pages(const struct bg_manifest_entries *holds)
+static uint64_t size_of_pages(const struct bg_manifest_entries *entries)
 {
-	return bg_journal_end(holds) - holds->folded - strlen(holds->tail);
+	return bg_journal_end(entries) - entries->folded - strlen(entries->tail);
 }
 
-static int store_base(struct bg_node *member, struct bg_manifest_entries *holds,
+static int store_base(struct bg_node *node, struct bg_manifest_entries *entries,
 		      struct bg_buffer *text, struct bg_error *err)
 {
 	bg_scoped(bg_journal_writer_free) struct bg_journal_writer state = {0};
 	bg_autoarray bg_effects effects = {0};
 
-	holds->folded += size_of_pages(holds);
-	holds->page_count = 0;
+	entries->folded += size_of_pages(entries);
+	entries->page_count = 0;
 	return bg_journal_fold(&effects, text, bg_wall_ms(), err)
 		       ?: bg_journal_write_state(&state, &effects, err)
-		       ?: bg_blob_store(&holds->base, member->broker, bg_entries_worker.name, ++holds->serial, bg_buffer_span(&state.text), NULL, err);
+		       ?: bg_blob_store(&entries->base, node->broker, bg_entries_worker.name, ++entries->serial, bg_buffer_span(&state.text), NULL, err);
 }
 
-static int fold(struct bg_node *member, struct bg_manifest_entries *holds, struct bg_error *err)
+static int fold(struct bg_node *node, struct bg_manifest_entries *entries, struct bg_error *err)
 {
 	bg_autobuffer struct bg_buffer text = {0};
 
-	return bg_blob_load(&holds->base, member->broker, bg_entries_worker.name, &text, err)
-		       ?: bg_entries_load_pages(member, holds, 0, &text, err)
-		       ?: store_base(member, holds, &text, err);
+	return bg_blob_load(&entries->base, node->broker, bg_entries_worker.name, &text, err)
+		       ?: bg_entries_load_pages(node, entries, 0, &text, err)
+		       ?: store_base(node, entries, &text, err);
 }
 
-static int merge(struct bg_node *member, struct bg_manifest_entries *holds, struct bg_error *err)
+static int merge(struct bg_node *node, struct bg_manifest_entries *entries, struct bg_error *err)
 {
 	bg_autobuffer struct bg_buffer text = {0};
-	size_t first = holds->page_count;
+	size_t first = entries->page_count;
 	uint64_t after = 0;
 	int rc;
 
-	for (size_t i = holds->page_count; i--; after += holds->pages[i].size)
-		if (holds->pages[i].size <= after)
+	for (size_t i = entries->page_count; i--; after += entries->pages[i].size)
+		if (entries->pages[i].size <= after)
 			first = i;
-	if (first == holds->page_count)
+	if (first == entries->page_count)
 		return BG_NOTHING_TO_PUBLISH;
-	rc = bg_entries_load_pages(member, holds, first, &text, err);
-	holds->page_count = first + 1;
+	rc = bg_entries_load_pages(node, entries, first, &text, err);
+	entries->page_count = first + 1;
 	return rc
-		       ?: bg_blob_store(&holds->pages[first], member->broker,
-					bg_entries_worker.name, ++holds->serial,
+		       ?: bg_blob_store(&entries->pages[first], node->broker,
+					bg_entries_worker.name, ++entries->serial,
 					bg_buffer_span(&text), NULL, err);
 }
 
 /* Bans that others have added to the tail meanwhile are kept. New pages leave the work to them. */
-static int take_compacted(bg_unused struct bg_worker *lane, struct bg_manifest *head, void *context,
-			  bg_unused struct bg_error *err)
+static int take_compacted(bg_unused struct bg_worker *worker, struct bg_manifest *manifest,
+			  void *context, bg_unused struct bg_error *err)
 {
 	struct bg_manifest_entries *compacted = context;
 
-	if (head->holds.serial + 1 != compacted->serial)
+	if (manifest->entries.serial + 1 != compacted->serial)
 		return BG_NOTHING_TO_PUBLISH;
-	bg_copy_string(compacted->tail, head->holds.tail);
-	compacted->chain = head->holds.chain;
-	head->holds = *compacted;
+	bg_copy_string(compacted->tail, manifest->entries.tail);
+	compacted->chain = manifest->entries.chain;
+	manifest->entries = *compacted;
 	return 0;
 }
 
-static void keep_blobs(json_t *kept, const struct bg_manifest_entries *holds)
+static void keep_blobs(json_t *kept, const struct bg_manifest_entries *entries)
 {
-	bg_blob_keep(kept, &holds->base);
-	for (size_t i = 0; i < holds->page_count; i++)
-		bg_blob_keep(kept, &holds->pages[i]);
+	bg_blob_keep(kept, &entries->base);
+	for (size_t i = 0; i < entries->page_count; i++)
+		bg_blob_keep(kept, &entries->pages[i]);
 }
 
-/* The blobs of the head before stay too, for hosts that are still downloading them. */
-int bg_entries_collect_garbage(struct bg_worker *lane, const struct bg_manifest *before,
+/* The blobs of the manifest before stay too, for hosts that are still downloading them. */
+int bg_entries_collect_garbage(struct bg_worker *worker, const struct bg_manifest *before,
 			       const struct bg_manifest *after, struct bg_error *err)
 {
-	struct bg_manifest_entries compacted = after->holds;
+	struct bg_manifest_entries compacted = after->entries;
 	uint64_t paged = size_of_pages(&compacted);
 	bg_autojson json_t *kept = json_object();
 	int rc;
 
-	if (before->holds.serial == after->holds.serial)
+	if (before->entries.serial == after->entries.serial)
 		return 0;
 	rc = paged >= SMALL_JOURNAL && 2 * paged >= compacted.base.size
-		     ? fold(lane->member, &compacted, err)
-		     : merge(lane->member, &compacted, err);
+		     ? fold(worker->node, &compacted, err)
+		     : merge(worker->node, &compacted, err);
 	/* That is tidied in its turn. */
 	if (!rc)
-		return bg_store_publish(lane, &(struct bg_publishing){take_compacted, &compacted},
+		return bg_store_publish(worker, &(struct bg_publishing){take_compacted, &compacted},
 					err);
-	keep_blobs(kept, &before->holds);
-	keep_blobs(kept, &after->holds);
+	keep_blobs(kept, &before->entries);
+	keep_blobs(kept, &after->entries);
 	return rc < 0 ? rc
-		      : bg_blobs_collect(lane->member->broker, bg_entries_worker.name,
-					 after->holds.serial, kept, err);
+		      : bg_blobs_collect(worker->node->broker, bg_entries_worker.name,
+					 after->entries.serial, kept, err);
 }
 
 /* A new chain, and a base beyond every host's position, make each compare in full. */
-int bg_entries_repair(struct bg_worker *lane, struct bg_manifest *head, struct bg_error *err)
+int bg_entries_repair(struct bg_worker *worker, struct bg_manifest *manifest, struct bg_error *err)
 {
 	bg_scoped(bg_journal_writer_free) struct bg_journal_writer enforced = {0};
-	struct bg_manifest_entries *holds = &head->holds;
+	struct bg_manifest_entries *entries = &manifest->entries;
 	char salt[17];
 
 	bg_random_name(salt);
-	*holds = (struct bg_manifest_entries){holds->serial, .folded = bg_journal_end(holds) + 1,
-					      .chain = bg_digest_of(NULL, bg_span_of(salt))};
-	return bg_entries_read_enforced(lane->member, &enforced, err)
-		       ?: store_base(lane->member, holds, &enforced.text, err);
+	*entries =
+		(struct bg_manifest_entries){entries->serial, .folded = bg_journal_end(entries) + 1,
+					     .chain = bg_digest_of(NULL, bg_span_of(salt))};
+	return bg_entries_read_enforced(worker->node, &enforced, err)
+		       ?: store_base(worker->node, entries, &enforced.text, err);
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 
-/* Brings this host's fleet bans and allows in line with a head. */
+/* Brings this host's fleet bans and allows in line with a manifest. */
 
 #include <sys/param.h>
 
@@ -11,17 +11,17 @@
 enum { SAME_END_MS = 1000 };
 
 struct following {
-	struct bg_worker *lane;
-	const struct bg_manifest *head;
+	struct bg_worker *worker;
+	const struct bg_manifest *manifest;
 };
 
 /* One owner's removals or additions of one kind, which are one transaction. */
 struct group {
-	struct bg_node *member;
+	struct bg_node *node;
 	struct bg_entry_edit edit;
 	struct bg_buffer lines;
 	bg_array(int64_t) ends;
-	struct bg_loop_call *errand;
+	struct bg_loop_call *call;
 };
 
 static int64_t steady_ahead_of_date(const struct bg_fleet *fleet)
@@ -39,42 +39,42 @@ struct enforced {
 	struct bg_journal_writer *writer;
 };
 
-static int write_enforced(const struct bg_entry *hold, void *context,
+static int write_enforced(const struct bg_entry *entry, void *context,
 			  bg_unused struct bg_error *err)
 {
 	const struct enforced *enforced = context;
 
-	if (bg_owner_is_fleet(hold->owner))
+	if (bg_owner_is_fleet(entry->owner))
 		bg_journal_add(
 			enforced->writer,
-			&(struct bg_entry){hold->kind, hold->key, hold->owner,
-					   bg_entry_end_to_fleet(enforced->fleet, hold->until)});
+			&(struct bg_entry){entry->kind, entry->key, entry->owner,
+					   bg_entry_end_to_fleet(enforced->fleet, entry->until)});
 	return 0;
 }
 
-static int read_catalog(struct bg_loop_call *errand, struct bg_error *err)
+static int read_catalog(struct bg_loop_call *call, struct bg_error *err)
 {
 	return bg_catalog_entries_after(
-		bg_bans_catalog(((struct enforced *)errand->context)->fleet->bans), NULL, -1,
-		write_enforced, errand->context, err);
+		bg_bans_catalog(((struct enforced *)call->context)->fleet->bans), NULL, -1,
+		write_enforced, call->context, err);
 }
 
-int bg_entries_read_enforced(struct bg_node *member, struct bg_journal_writer *writer,
+int bg_entries_read_enforced(struct bg_node *node, struct bg_journal_writer *writer,
 			     struct bg_error *err)
 {
-	return bg_on_loop(bg_node_loop(member), read_catalog,
-			  &(struct enforced){member->owner, writer}, err)
+	return bg_on_loop(bg_node_loop(node), read_catalog, &(struct enforced){node->owner, writer},
+			  err)
 		       ?: writer->text.failed ? bg_fail_memory(err)
 					      : 0;
 }
 
-int bg_entries_load_pages(struct bg_node *member, const struct bg_manifest_entries *holds,
+int bg_entries_load_pages(struct bg_node *node, const struct bg_manifest_entries *entries,
 			  size_t first, struct bg_buffer *text, struct bg_error *err)
 {
 	int rc = 0;
 
-	for (size_t i = first; !rc && i < holds->page_count; i++)
-		rc = bg_blob_load(&holds->pages[i], member->broker, bg_entries_worker.name, text,
+	for (size_t i = first; !rc && i < entries->page_count; i++)
+		rc = bg_blob_load(&entries->pages[i], node->broker, bg_entries_worker.name, text,
 				  err);
 	return rc;
 }
@@ -89,18 +89,18 @@ static void end_group(int rc, const struct bg_error *err, json_t *result, void *
 	if (first) {
 		bg_error_set(&refusal, "left out '%s': %s", bg_json_string(first, "key"),
 			     bg_json_string(first, "error"));
-		bg_node_note_error(group->member, &refusal);
+		bg_node_note_error(group->node, &refusal);
 	}
-	bg_loop_call_finish(group->errand, rc, err);
+	bg_loop_call_finish(group->call, rc, err);
 }
 
-static int submit_group(struct bg_loop_call *errand, bg_unused struct bg_error *err)
+static int submit_group(struct bg_loop_call *call, bg_unused struct bg_error *err)
 {
-	struct group *group = errand->context;
+	struct group *group = call->context;
 
-	group->errand = errand;
+	group->call = call;
 	group->edit.ends = group->ends.items;
-	bg_entries_submit(group->member->owner->bans, &group->edit, group->lines.data,
+	bg_entries_submit(group->node->owner->bans, &group->edit, group->lines.data,
 			  group->lines.length, end_group, group);
 	return BG_LATER;
 }
@@ -109,7 +109,7 @@ static int flush(struct group *group, struct bg_error *err)
 {
 	int rc = group->lines.failed ? bg_fail_memory(err)
 		 : group->ends.count
-			 ? bg_on_loop(bg_node_loop(group->member), submit_group, group, err)
+			 ? bg_on_loop(bg_node_loop(group->node), submit_group, group, err)
 			 : 0;
 
 	group->lines.length = group->ends.count = 0;
@@ -119,9 +119,9 @@ static int flush(struct group *group, struct bg_error *err)
 static int apply_pass(struct following *following, const bg_effects *effects,
 		      enum bg_entry_kind kind, bool remove, struct bg_error *err)
 {
-	struct group group = {following->lane->member,
+	struct group group = {following->worker->node,
 			      {kind, remove, .scope = BG_ENTRIES_FROM_FLEET}};
-	int64_t ahead = steady_ahead_of_date(group.member->owner);
+	int64_t ahead = steady_ahead_of_date(group.node->owner);
 	int rc = 0;
 
 	bg_array_each(effect, effects) {
@@ -154,25 +154,27 @@ static int apply(struct following *following, const bg_effects *effects, struct 
 }
 
 /* The edits since those applied. -ESTALE if they are folded away, or do not follow on. */
-static int load_news(struct bg_worker *lane, const struct bg_manifest_entries *holds,
+static int load_news(struct bg_worker *worker, const struct bg_manifest_entries *entries,
 		     struct bg_buffer *text, struct bg_error *err)
 {
-	const struct bg_manifest_entries *applied = &lane->applied.holds;
-	uint64_t position = bg_journal_end(applied), start = holds->folded;
+	const struct bg_manifest_entries *applied = &worker->applied.entries;
+	uint64_t position = bg_journal_end(applied), start = entries->folded;
 	size_t first = 0;
 	int rc;
 
-	if (lane->is_in_doubt || position < start || position > bg_journal_end(holds))
+	if (worker->is_in_doubt || position < start || position > bg_journal_end(entries))
 		return -ESTALE;
-	for (; first < holds->page_count && start + holds->pages[first].size <= position; first++)
-		start += holds->pages[first].size;
-	rc = bg_entries_load_pages(lane->member, holds, first, text, err);
-	bg_buffer_puts(text, holds->tail);
+	for (; first < entries->page_count && start + entries->pages[first].size <= position;
+	     first++)
+		start += entries->pages[first].size;
+	rc = bg_entries_load_pages(worker->node, entries, first, text, err);
+	bg_buffer_puts(text, entries->tail);
 	if (rc || text->failed)
 		return rc ?: bg_fail_memory(err);
 	text->length -= position - start;
 	memmove(text->data, text->data + (position - start), text->length);
-	return strcmp(bg_journal_chain(applied->chain, bg_buffer_span(text)).hex, holds->chain.hex)
+	return strcmp(bg_journal_chain(applied->chain, bg_buffer_span(text)).hex,
+		      entries->chain.hex)
 		       ? -ESTALE
 		       : 0;
 }
@@ -182,53 +184,55 @@ static int apply_news(struct following *following, struct bg_error *err)
 	bg_autobuffer struct bg_buffer text = {0};
 	bg_autoarray bg_effects effects = {0};
 
-	return load_news(following->lane, &following->head->holds, &text, err)
+	return load_news(following->worker, &following->manifest->entries, &text, err)
 		       ?: bg_journal_fold(&effects, &text, bg_wall_ms(), err)
 		       ?: apply(following, &effects, err);
 }
 
 static int apply_all(struct following *following, struct bg_error *err)
 {
-	const struct bg_manifest_entries *holds = &following->head->holds;
-	struct bg_node *member = following->lane->member;
+	const struct bg_manifest_entries *entries = &following->manifest->entries;
+	struct bg_node *node = following->worker->node;
 	bg_scoped(bg_journal_writer_free) struct bg_journal_writer enforced = {0};
 	bg_autoarray bg_effects from = {0}, to = {0}, effects = {0};
 	bg_autobuffer struct bg_buffer text = {0};
-	int rc = bg_blob_load(&holds->base, member->broker, bg_entries_worker.name, &text, err)
-			 ?: bg_entries_load_pages(member, holds, 0, &text, err);
+	int rc = bg_blob_load(&entries->base, node->broker, bg_entries_worker.name, &text, err)
+			 ?: bg_entries_load_pages(node, entries, 0, &text, err);
 	int64_t now = bg_wall_ms();
 
-	bg_buffer_puts(&text, holds->tail);
-	return rc ?: bg_entries_read_enforced(member, &enforced, err) ?: bg_journal_fold(&from, &enforced.text, now, err)
+	bg_buffer_puts(&text, entries->tail);
+	return rc ?: bg_entries_read_enforced(node, &enforced, err) ?: bg_journal_fold(&from, &enforced.text, now, err)
 		  ?: bg_journal_fold(&to, &text, now, err)
 		  ?: bg_journal_difference(&effects, &from, &to, SAME_END_MS, err)
 		  ?: apply(following, &effects, err);
 }
 
-static int record(struct bg_loop_call *errand, bg_unused struct bg_error *err)
+static int record(struct bg_loop_call *call, bg_unused struct bg_error *err)
 {
-	const struct following *following = errand->context;
+	const struct following *following = call->context;
 
-	bg_record_set(&following->lane->member->owner->core->records, BG_FLEET_RECORDS,
-		      following->lane->kind->name, bg_manifest_record(following->head));
+	bg_record_set(&following->worker->node->owner->core->records, BG_FLEET_RECORDS,
+		      following->worker->kind->name, bg_manifest_record(following->manifest));
 	return 0;
 }
 
 /* After a crash before the record, the same edits apply again, to the same outcome. */
-static int follow(struct bg_worker *lane, const struct bg_manifest *head, struct bg_error *err)
+static int follow(struct bg_worker *worker, const struct bg_manifest *manifest,
+		  struct bg_error *err)
 {
-	struct following following = {lane, head};
+	struct following following = {worker, manifest};
 	int rc;
 
-	if (!lane->is_in_doubt && !strcmp(head->holds.chain.hex, lane->applied.holds.chain.hex))
+	if (!worker->is_in_doubt &&
+	    !strcmp(manifest->entries.chain.hex, worker->applied.entries.chain.hex))
 		return 0;
 	rc = apply_news(&following, err);
 	if (rc == -ESTALE)
 		rc = apply_all(&following, err);
 	if (!rc)
-		rc = bg_on_loop(bg_node_loop(lane->member), record, &following, err);
+		rc = bg_on_loop(bg_node_loop(worker->node), record, &following, err);
 	if (!rc)
-		lane->is_in_doubt = false;
+		worker->is_in_doubt = false;
 	return rc;
 }
 

@@ -5,14 +5,14 @@
 
 #include "daemon/fleet/store.h"
 
-/* Appends the head's lists to `index`. */
-int bg_lists_load_index(struct bg_node *member, const struct bg_manifest *head,
+/* Appends the manifest's lists to `index`. */
+int bg_lists_load_index(struct bg_node *node, const struct bg_manifest *manifest,
 			bg_fleet_index *index, struct bg_error *err);
 /*
- * Enforces `index`, which is that of `head`, as one version. `own` is NULL, or the change that
+ * Enforces `index`, which is that of `manifest`, as one version. `own` is NULL, or the change that
  * this host has published: its files spare a download, and its sources are recorded.
  */
-int bg_lists_apply(struct bg_worker *lane, const struct bg_manifest *head,
+int bg_lists_apply(struct bg_worker *worker, const struct bg_manifest *manifest,
 		   const bg_fleet_index *index, struct bg_change *own, struct bg_error *err);
 
 /* The list as an index would have it, but for where its segment is stored. */

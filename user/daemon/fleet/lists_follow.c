@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 
-/* Brings this host's fleet lists in line with a head: download what is new, then swap once. */
+/* Brings this host's fleet lists in line with a manifest: download what is new, then swap once. */
 
 #include <inttypes.h>
 
@@ -14,13 +14,13 @@ struct download {
 };
 
 struct following {
-	struct bg_worker *lane;
-	const struct bg_manifest *head;
+	struct bg_worker *worker;
+	const struct bg_manifest *manifest;
 	const bg_fleet_index *index;
 	struct bg_change *own;
 	/* One for each list of the index. */
 	struct download *downloads;
-	struct bg_loop_call *errand;
+	struct bg_loop_call *call;
 };
 
 struct bg_fleet_list bg_fleet_list_of(const struct bg_list *list)
@@ -31,13 +31,13 @@ struct bg_fleet_list bg_fleet_list_of(const struct bg_list *list)
 	return made;
 }
 
-int bg_lists_load_index(struct bg_node *member, const struct bg_manifest *head,
+int bg_lists_load_index(struct bg_node *node, const struct bg_manifest *manifest,
 			bg_fleet_index *index, struct bg_error *err)
 {
 	bg_autobuffer struct bg_buffer text = {0};
-	int rc = !head->lists.index.size
+	int rc = !manifest->lists.index.size
 			 ? 0
-			 : bg_blob_load(&head->lists.index, member->broker, bg_lists_worker.name, &text, err)
+			 : bg_blob_load(&manifest->lists.index, node->broker, bg_lists_worker.name, &text, err)
 				   ?: bg_fleet_index_read(index, bg_buffer_span(&text), err);
 
 	return rc ? bg_fail_in(err, rc, "the index of lists") : 0;
@@ -48,7 +48,7 @@ static struct bg_list *find_live(const struct following *following, const char *
 	char full[BG_LABEL_MAX + 17];
 
 	bg_fleet_name_list(full, name);
-	return bg_version_find(bg_changes_version(following->lane->member->owner->changes), full);
+	return bg_version_find(bg_changes_version(following->worker->node->owner->changes), full);
 }
 
 static struct bg_update *find_own(const struct following *following, const char *name)
@@ -60,9 +60,9 @@ static struct bg_update *find_own(const struct following *following, const char 
 	return NULL;
 }
 
-static int find_missing(struct bg_loop_call *errand, bg_unused struct bg_error *err)
+static int find_missing(struct bg_loop_call *call, bg_unused struct bg_error *err)
 {
-	struct following *following = errand->context;
+	struct following *following = call->context;
 
 	for (size_t i = 0; i < following->index->count; i++) {
 		const struct bg_fleet_list *list = &following->index->items[i];
@@ -83,8 +83,8 @@ static int find_missing(struct bg_loop_call *errand, bg_unused struct bg_error *
 	return 0;
 }
 
-static int fetch(struct bg_node *member, const struct bg_fleet_list *list,
-		 struct download *download, struct bg_error *err)
+static int fetch(struct bg_node *node, const struct bg_fleet_list *list, struct download *download,
+		 struct bg_error *err)
 {
 	struct bg_segment *kept;
 	int rc;
@@ -96,7 +96,7 @@ static int fetch(struct bg_node *member, const struct bg_fleet_list *list,
 	}
 	download->fd = bg_staged_create(&download->staged, err);
 	rc = download->fd < 0 ? download->fd
-			      : bg_blob_save(&list->segment, member->broker, bg_lists_worker.name,
+			      : bg_blob_save(&list->segment, node->broker, bg_lists_worker.name,
 					     download->fd, err);
 	return rc ? bg_fail_in(err, rc, "list '%s'", list->name) : 0;
 }
@@ -142,7 +142,7 @@ static int plan_list(struct bg_change *change, const struct bg_fleet_list *list,
 	update->force = true;
 	update->staged = download->staged;
 	download->staged = (struct bg_staged){0};
-	return settle_source(update, own, live, following->lane->member->owner->core)
+	return settle_source(update, own, live, following->worker->node->owner->core)
 		       ? 0
 		       : bg_fail_memory(err);
 }
@@ -173,8 +173,8 @@ static void record(struct bg_change *change, struct bg_transaction *transaction)
 {
 	const struct following *following = change->context;
 
-	bg_transaction_put(transaction, BG_FLEET_RECORDS, following->lane->kind->name,
-			   bg_manifest_record(following->head));
+	bg_transaction_put(transaction, BG_FLEET_RECORDS, following->worker->kind->name,
+			   bg_manifest_record(following->manifest));
 }
 
 static void done(struct bg_change *change)
@@ -184,88 +184,89 @@ static void done(struct bg_change *change)
 	bg_array_each(update, &change->updates)
 		if (update->rc)
 			bg_error_prefix(&change->err, "list '%s'", update->name);
-	bg_loop_call_finish(following->errand, change->rc, &change->err);
+	bg_loop_call_finish(following->call, change->rc, &change->err);
 }
 
-static int submit(struct bg_loop_call *errand, struct bg_error *err)
+static int submit(struct bg_loop_call *call, struct bg_error *err)
 {
-	struct following *following = errand->context;
-	const struct bg_manifest *head = following->head;
-	struct bg_change *change = head->revision
+	struct following *following = call->context;
+	const struct bg_manifest *manifest = following->manifest;
+	struct bg_change *change = manifest->revision
 					   ? bg_change_new("fleet revision %" PRIu64 " from %s",
-							   head->revision, head->publisher)
+							   manifest->revision, manifest->publisher)
 					   : bg_change_new("leave the fleet");
 
 	if (!change)
 		return bg_fail_memory(err);
-	following->errand = errand;
+	following->call = call;
 	change->plan = plan;
 	change->record = record;
 	change->done = done;
 	change->context = following;
 	change->is_by_operator = !following->own || following->own->is_by_operator;
-	bg_changes_submit(following->lane->member->owner->changes, change);
+	bg_changes_submit(following->worker->node->owner->changes, change);
 	return BG_LATER;
 }
 
-int bg_lists_apply(struct bg_worker *lane, const struct bg_manifest *head,
+int bg_lists_apply(struct bg_worker *worker, const struct bg_manifest *manifest,
 		   const bg_fleet_index *index, struct bg_change *own, struct bg_error *err)
 {
 	bg_autofree struct download *downloads = calloc(index->count + 1, sizeof(*downloads));
-	struct following following = {lane, head, index, own, downloads};
+	struct following following = {worker, manifest, index, own, downloads};
 	int rc;
 
 	if (!downloads)
 		return bg_fail_memory(err);
-	rc = bg_on_loop(bg_node_loop(lane->member), find_missing, &following, err);
+	rc = bg_on_loop(bg_node_loop(worker->node), find_missing, &following, err);
 	for (size_t i = 0; i < index->count; i++) {
 		downloads[i].fd = -1;
 		if (!rc && downloads[i].is_needed)
-			rc = fetch(lane->member, &index->items[i], &downloads[i], err);
+			rc = fetch(worker->node, &index->items[i], &downloads[i], err);
 	}
-	rc = rc ?: bg_on_loop(bg_node_loop(lane->member), submit, &following, err);
+	rc = rc ?: bg_on_loop(bg_node_loop(worker->node), submit, &following, err);
 	for (size_t i = 0; i < index->count; i++) {
 		bg_staged_discard(&downloads[i].staged);
 		bg_close(&downloads[i].fd);
 	}
 	if (!rc)
-		lane->is_in_doubt = false;
+		worker->is_in_doubt = false;
 	return rc;
 }
 
-static int follow(struct bg_worker *lane, const struct bg_manifest *head, struct bg_error *err)
+static int follow(struct bg_worker *worker, const struct bg_manifest *manifest,
+		  struct bg_error *err)
 {
 	bg_autoarray bg_fleet_index index = {0};
 
-	if (!lane->is_in_doubt &&
-	    !strcmp(head->lists.index.digest.hex, lane->applied.lists.index.digest.hex))
+	if (!worker->is_in_doubt &&
+	    !strcmp(manifest->lists.index.digest.hex, worker->applied.lists.index.digest.hex))
 		return 0;
-	return bg_lists_load_index(lane->member, head, &index, err)
-		       ?: bg_lists_apply(lane, head, &index, NULL, err);
+	return bg_lists_load_index(worker->node, manifest, &index, err)
+		       ?: bg_lists_apply(worker, manifest, &index, NULL, err);
 }
 
-static int keep_blobs(struct bg_node *member, const struct bg_manifest *head, json_t *kept,
+static int keep_blobs(struct bg_node *node, const struct bg_manifest *manifest, json_t *kept,
 		      struct bg_error *err)
 {
 	bg_autoarray bg_fleet_index index = {0};
-	int rc = bg_lists_load_index(member, head, &index, err);
+	int rc = bg_lists_load_index(node, manifest, &index, err);
 
-	bg_blob_keep(kept, &head->lists.index);
+	bg_blob_keep(kept, &manifest->lists.index);
 	bg_array_each(list, &index)
 		bg_blob_keep(kept, &list->segment);
 	return rc;
 }
 
-/* The lists of the head before stay too, for hosts that are still downloading them. */
-static int tidy(struct bg_worker *lane, const struct bg_manifest *before,
-		const struct bg_manifest *after, struct bg_error *err)
+/* The lists of the manifest before stay too, for hosts that are still downloading them. */
+static int collect_garbage(struct bg_worker *worker, const struct bg_manifest *before,
+			   const struct bg_manifest *after, struct bg_error *err)
 {
 	bg_autojson json_t *kept = json_object();
 
-	keep_blobs(lane->member, before, kept, err);
-	return keep_blobs(lane->member, after, kept, err)
-		       ?: bg_blobs_collect(lane->member->broker, bg_lists_worker.name,
+	keep_blobs(worker->node, before, kept, err);
+	return keep_blobs(worker->node, after, kept, err)
+		       ?: bg_blobs_collect(worker->node->broker, bg_lists_worker.name,
 					   after->lists.serial, kept, err);
 }
 
-const struct bg_worker_kind bg_lists_worker = {BG_LISTS_WORKER, follow, tidy};
+const struct bg_worker_kind bg_lists_worker = {BG_LISTS_WORKER, follow, collect_garbage};

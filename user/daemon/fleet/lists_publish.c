@@ -2,7 +2,8 @@
 
 /*
  * A change with --fleet first runs here as a dry run against the fleet's newest lists, which
- * applies every guard. What that would have enforced is published, and then followed as any head.
+ * applies every guard. What that would have enforced is published, and then followed as any
+ * manifest.
  */
 
 #include <inttypes.h>
@@ -24,9 +25,9 @@ struct list_job {
 	/* Never itself in the queue of changes. */
 	struct bg_change *change;
 	intents intents;
-	/* Of the head last edited. */
+	/* Of the manifest last edited. */
 	bg_fleet_index index;
-	struct bg_loop_call *errand;
+	struct bg_loop_call *call;
 };
 
 static void free_intents(intents *all)
@@ -70,7 +71,7 @@ static void end_trial(struct bg_change *trial)
 		    !add_intent(&job->intents, bg_version_find(trial->base, update->name),
 				bg_version_find(&trial->next.version, update->name)))
 			trial->rc = bg_fail_memory(&trial->err);
-	bg_loop_call_finish(job->errand, trial->rc, &trial->err);
+	bg_loop_call_finish(job->call, trial->rc, &trial->err);
 }
 
 static int plan_trial(struct bg_change *trial, struct bg_error *err)
@@ -88,14 +89,14 @@ static int plan_trial(struct bg_change *trial, struct bg_error *err)
 	return rc;
 }
 
-static int start_trial(struct bg_loop_call *errand, struct bg_error *err)
+static int start_trial(struct bg_loop_call *call, struct bg_error *err)
 {
-	struct list_job *job = errand->context;
+	struct list_job *job = call->context;
 	struct bg_change *trial = bg_change_new("%s", job->change->summary);
 
 	if (!trial)
 		return bg_fail_memory(err);
-	job->errand = errand;
+	job->call = call;
 	trial->dry_run = true;
 	trial->tolerant = job->change->tolerant;
 	trial->lockout = job->change->lockout;
@@ -107,8 +108,8 @@ static int start_trial(struct bg_loop_call *errand, struct bg_error *err)
 }
 
 /* Rules that the store has already, under any name, are not sent again. */
-static int place_segment(struct bg_worker *lane, struct intent *intent, const bg_fleet_index *index,
-			 uint64_t serial, struct bg_error *err)
+static int place_segment(struct bg_worker *worker, struct intent *intent,
+			 const bg_fleet_index *index, uint64_t serial, struct bg_error *err)
 {
 	const struct bg_segment *segment = intent->segment;
 	struct bg_blob *blob = &intent->after.segment;
@@ -121,15 +122,15 @@ static int place_segment(struct bg_worker *lane, struct intent *intent, const bg
 			*blob = list->segment;
 			return 0;
 		}
-	return bg_blob_store(blob, lane->member->broker, bg_lists_worker.name, serial,
+	return bg_blob_store(blob, worker->node->broker, bg_lists_worker.name, serial,
 			     (struct bg_span){bytes, bytes + segment->size}, &segment->digest, err);
 }
 
-static int put_intent(struct bg_worker *lane, struct intent *intent, bg_fleet_index *index,
+static int put_intent(struct bg_worker *worker, struct intent *intent, bg_fleet_index *index,
 		      uint64_t serial, struct bg_error *err)
 {
 	struct bg_fleet_list *list = bg_fleet_index_find(index, intent->name);
-	int rc = intent->segment ? place_segment(lane, intent, index, serial, err) : 0;
+	int rc = intent->segment ? place_segment(worker, intent, index, serial, err) : 0;
 
 	if (rc)
 		return rc;
@@ -144,21 +145,21 @@ static int put_intent(struct bg_worker *lane, struct intent *intent, bg_fleet_in
 	return 0;
 }
 
-static int store_index(struct bg_worker *lane, struct bg_manifest *head, intents *changes,
+static int store_index(struct bg_worker *worker, struct bg_manifest *manifest, intents *changes,
 		       bg_fleet_index *index, struct bg_error *err)
 {
 	bg_autobuffer struct bg_buffer text = {0};
-	uint64_t serial = ++head->lists.serial;
+	uint64_t serial = ++manifest->lists.serial;
 	int rc = 0;
 
 	bg_array_each(intent, changes)
-		rc = rc ?: put_intent(lane, intent, index, serial, err);
+		rc = rc ?: put_intent(worker, intent, index, serial, err);
 	return rc ?: bg_fleet_index_write(&text, index, err)
-		  ?: bg_blob_store(&head->lists.index, lane->member->broker, bg_lists_worker.name, serial, bg_buffer_span(&text), NULL, err);
+		  ?: bg_blob_store(&manifest->lists.index, worker->node->broker, bg_lists_worker.name, serial, bg_buffer_span(&text), NULL, err);
 }
 
 /* Another publisher's change to other lists is kept. One to the same list stops this one. */
-static int edit(struct bg_worker *lane, struct bg_manifest *head, void *context,
+static int edit(struct bg_worker *worker, struct bg_manifest *manifest, void *context,
 		struct bg_error *err)
 {
 	struct list_job *job = context;
@@ -166,11 +167,12 @@ static int edit(struct bg_worker *lane, struct bg_manifest *head, void *context,
 	int rc;
 
 	job->index.count = 0;
-	rc = bg_lists_load_index(lane->member, head, &job->index, err);
-	/* Two newer changes can have collected it since the head was read. */
+	rc = bg_lists_load_index(worker->node, manifest, &job->index, err);
+	/* Two newer changes can have collected it since the manifest was read. */
 	if (rc)
-		return rc == -ENOENT && head->lists.serial != lane->applied.lists.serial ? -EBUSY
-											 : rc;
+		return rc == -ENOENT && manifest->lists.serial != worker->applied.lists.serial
+			       ? -EBUSY
+			       : rc;
 	bg_array_each(intent, &job->intents) {
 		const struct bg_fleet_list *now = bg_fleet_index_find(&job->index, intent->name);
 
@@ -184,31 +186,31 @@ static int edit(struct bg_worker *lane, struct bg_manifest *head, void *context,
 				intent->name, intent->name);
 		is_needed = true;
 	}
-	return is_needed ? store_index(lane, head, &job->intents, &job->index, err)
+	return is_needed ? store_index(worker, manifest, &job->intents, &job->index, err)
 			 : BG_NOTHING_TO_PUBLISH;
 }
 
-static int run(struct bg_worker *lane, struct bg_job *queued, struct bg_error *err)
+static int run(struct bg_worker *worker, struct bg_job *queued, struct bg_error *err)
 {
 	struct list_job *job = (struct list_job *)queued;
 	struct bg_change *change = job->change;
 	struct bg_publishing publishing = {edit, job};
-	int rc = bg_store_catch_up(lane, queued, err)
-			 ?: bg_on_loop(bg_node_loop(lane->member), start_trial, job, err);
+	int rc = bg_store_catch_up(worker, queued, err)
+			 ?: bg_on_loop(bg_node_loop(worker->node), start_trial, job, err);
 
 	if (!rc && !change->dry_run)
-		rc = bg_store_publish(lane, &publishing, err);
+		rc = bg_store_publish(worker, &publishing, err);
 	if (rc)
 		return rc;
-	change->fleet = bg_publishing_json(lane, &publishing);
+	change->fleet = bg_publishing_json(worker, &publishing);
 	if (change->dry_run)
 		return 0;
-	rc = bg_lists_apply(lane, &publishing.head, &job->index, change, err);
+	rc = bg_lists_apply(worker, &publishing.manifest, &job->index, change, err);
 	if (rc && publishing.is_published)
 		bg_error_prefix(err, "revision %" PRIu64 " is published, but not yet enforced here",
-				publishing.head.revision);
+				publishing.manifest.revision);
 	if (!rc)
-		bg_worker_mark_applied(lane, &publishing.head);
+		bg_worker_mark_applied(worker, &publishing.manifest);
 	return rc;
 }
 
@@ -230,9 +232,9 @@ static void finish(struct bg_job *queued)
 void bg_fleet_publish_change(const struct bg_publisher *publisher, struct bg_change *change)
 {
 	struct bg_fleet *fleet = publisher->part;
-	struct bg_node *member = NULL;
+	struct bg_node *node = NULL;
 	struct bg_error err;
-	int rc = bg_fleet_find_publisher(fleet, &member, &err);
+	int rc = bg_fleet_find_publisher(fleet, &node, &err);
 	struct list_job *job = rc ? NULL : malloc(sizeof(*job));
 
 	if (!job) {
@@ -240,7 +242,7 @@ void bg_fleet_publish_change(const struct bg_publisher *publisher, struct bg_cha
 		return;
 	}
 	*job = (struct list_job){.job = {run, finish}, .fleet = fleet, .change = change};
-	bg_worker_submit(&member->lanes[BG_WORKER_LISTS], &job->job);
+	bg_worker_submit(&node->workers[BG_WORKER_LISTS], &job->job);
 }
 
 struct gathering {
@@ -248,9 +250,9 @@ struct gathering {
 	intents *all;
 };
 
-static int gather_enforced(struct bg_loop_call *errand, struct bg_error *err)
+static int gather_enforced(struct bg_loop_call *call, struct bg_error *err)
 {
-	const struct gathering *gathering = errand->context;
+	const struct gathering *gathering = call->context;
 
 	bg_array_each(list, &bg_changes_version(gathering->fleet->changes)->lists) {
 		int rc = list->origin != BG_ORIGIN_FLEET
@@ -263,12 +265,12 @@ static int gather_enforced(struct bg_loop_call *errand, struct bg_error *err)
 	return 0;
 }
 
-int bg_lists_repair(struct bg_worker *lane, struct bg_manifest *head, struct bg_error *err)
+int bg_lists_repair(struct bg_worker *worker, struct bg_manifest *manifest, struct bg_error *err)
 {
 	bg_scoped(free_intents) intents enforced = {0};
 	bg_autoarray bg_fleet_index index = {0};
 
-	return bg_on_loop(bg_node_loop(lane->member), gather_enforced,
-			  &(struct gathering){lane->member->owner, &enforced}, err)
-		       ?: store_index(lane, head, &enforced, &index, err);
+	return bg_on_loop(bg_node_loop(worker->node), gather_enforced,
+			  &(struct gathering){worker->node->owner, &enforced}, err)
+		       ?: store_index(worker, manifest, &enforced, &index, err);
 }

@@ -30,10 +30,10 @@ struct bg_node *bg_fleet_node(const struct bg_fleet *fleet)
 	return current && !current->is_stopping && current->settings.name ? current : NULL;
 }
 
-int bg_fleet_find(const struct bg_fleet *fleet, struct bg_node **member, struct bg_error *err)
+int bg_fleet_find(const struct bg_fleet *fleet, struct bg_node **node, struct bg_error *err)
 {
-	*member = bg_fleet_node(fleet);
-	if (*member)
+	*node = bg_fleet_node(fleet);
+	if (*node)
 		return 0;
 	return fleet->current
 		       ? bg_fail(err, -EAGAIN, "the fleet's configuration changed: try again")
@@ -41,19 +41,19 @@ int bg_fleet_find(const struct bg_fleet *fleet, struct bg_node **member, struct 
 				 "this host is in no fleet: its configuration has no [fleet] section");
 }
 
-int bg_fleet_find_publisher(const struct bg_fleet *fleet, struct bg_node **member,
+int bg_fleet_find_publisher(const struct bg_fleet *fleet, struct bg_node **node,
 			    struct bg_error *err)
 {
-	int rc = bg_fleet_find(fleet, member, err);
+	int rc = bg_fleet_find(fleet, node, err);
 
-	if (!rc && !(*member)->settings.signing_key)
+	if (!rc && !(*node)->settings.signing_key)
 		return bg_fail(
 			err, -EPERM,
 			"this host only follows its fleet: publishing needs a 'signing_key' in [fleet]");
 	return rc;
 }
 
-int bg_fleet_start_leaving(struct bg_fleet *fleet, struct bg_node **member, struct bg_error *err)
+int bg_fleet_start_leaving(struct bg_fleet *fleet, struct bg_node **node, struct bg_error *err)
 {
 	int rc;
 
@@ -64,7 +64,7 @@ int bg_fleet_start_leaving(struct bg_fleet *fleet, struct bg_node **member, stru
 	if (fleet->current && !(fleet->current->is_stopping && bg_node_reap(fleet->current)))
 		return bg_fail(err, -EAGAIN, "the fleet's configuration changed: try again");
 	rc = bg_node_start(&fleet->current, fleet, NULL, err);
-	*member = fleet->current;
+	*node = fleet->current;
 	return rc;
 }
 
@@ -123,39 +123,38 @@ static void try_converging(struct bg_fleet *fleet)
 static void tick(void *part)
 {
 	struct bg_fleet *fleet = part;
-	struct bg_worker *lane;
+	struct bg_worker *worker;
 
 	try_converging(fleet);
 	if (!bg_fleet_node(fleet))
 		return;
 	/* A list that is damaged here is downloaded again. */
-	lane = &fleet->current->lanes[BG_WORKER_LISTS];
+	worker = &fleet->current->workers[BG_WORKER_LISTS];
 	bg_array_each(list, &bg_changes_version(fleet->changes)->lists)
 		if (list->origin == BG_ORIGIN_FLEET && !bg_list_is_whole(list) &&
-		    !lane->is_in_doubt) {
-			lane->is_in_doubt = true;
-			bg_worker_wake(lane);
+		    !worker->is_in_doubt) {
+			worker->is_in_doubt = true;
+			bg_worker_wake(worker);
 		}
 }
 
-json_t *bg_node_describe(struct bg_node *member)
+json_t *bg_node_describe(struct bg_node *node)
 {
-	struct bg_host_report own = bg_node_report(member);
+	struct bg_host_report own = bg_node_report(node);
 	int64_t now = bg_boot_ms();
-	bg_node_locked(member);
+	bg_node_locked(node);
 
-	return json_pack("{sssssbsbsIsIsIsfsfso*sbso?sIso*}", "name", member->fleet, "host",
-			 member->host, "publishes", !!member->settings.signing_key, "connected",
-			 member->is_connected, "revision", (json_int_t)member->report.revision,
-			 "newest_revision", (json_int_t)member->newest.revision, "behind",
-			 (json_int_t)(member->newest.revision - member->report.revision),
-			 "lag_seconds",
-			 member->behind_since ? (now - member->behind_since) / 1e3 : 0.0,
+	return json_pack("{sssssbsbsIsIsIsfsfso*sbso?sIso*}", "name", node->fleet, "host",
+			 node->host, "publishes", !!node->settings.signing_key, "connected",
+			 node->is_connected, "revision", (json_int_t)node->report.revision,
+			 "newest_revision", (json_int_t)node->newest.revision, "behind",
+			 (json_int_t)(node->newest.revision - node->report.revision), "lag_seconds",
+			 node->behind_since ? (now - node->behind_since) / 1e3 : 0.0,
 			 "delay_seconds", own.delay_ms / 1e3, "contact_age_seconds",
-			 member->contact_at ? json_real((now - member->contact_at) / 1e3) : NULL,
+			 node->contact_at ? json_real((now - node->contact_at) / 1e3) : NULL,
 			 "failing", own.failing, "last_error",
 			 own.error[0] ? bg_json_text(own.error) : NULL, "last_error_at",
-			 (json_int_t)(own.error_at / 1000), "hosts", json_deep_copy(member->hosts));
+			 (json_int_t)(own.error_at / 1000), "hosts", json_deep_copy(node->hosts));
 }
 
 static void describe(void *part, json_t *status)
@@ -222,9 +221,9 @@ static void measure(bg_unused void *part, const json_t *status, struct bg_metric
 
 static int check_publisher(const struct bg_publisher *publisher, struct bg_error *err)
 {
-	struct bg_node *member;
+	struct bg_node *node;
 
-	return bg_fleet_find_publisher(publisher->part, &member, err);
+	return bg_fleet_find_publisher(publisher->part, &node, err);
 }
 
 struct bg_publisher bg_fleet_publisher(struct bg_fleet *fleet)

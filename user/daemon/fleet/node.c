@@ -10,56 +10,56 @@
 
 enum { FIRST_RETRY_MS = 250, LAST_RETRY_MS = 30000, IDLE_MS = 3600000 };
 
-static const struct bg_worker_kind link_lane = {"link"};
+static const struct bg_worker_kind link_worker = {"link"};
 
-static void wake(struct bg_worker *lane)
+static void wake(struct bg_worker *worker)
 {
-	lane->is_woken = true;
-	pthread_cond_signal(&lane->wake);
+	worker->is_woken = true;
+	pthread_cond_signal(&worker->wake);
 }
 
-void bg_worker_wake(struct bg_worker *lane)
+void bg_worker_wake(struct bg_worker *worker)
 {
-	bg_node_locked(lane->member);
+	bg_node_locked(worker->node);
 
-	wake(lane);
+	wake(worker);
 }
 
-void bg_worker_submit(struct bg_worker *lane, struct bg_job *job)
+void bg_worker_submit(struct bg_worker *worker, struct bg_job *job)
 {
-	bg_node_locked(lane->member);
+	bg_node_locked(worker->node);
 
 	job->queued_at = bg_boot_ms();
-	STAILQ_INSERT_TAIL(&lane->jobs, job, link);
-	pthread_cond_signal(&lane->wake);
+	STAILQ_INSERT_TAIL(&worker->jobs, job, link);
+	pthread_cond_signal(&worker->wake);
 }
 
-int bg_node_offer(struct bg_node *member, const struct bg_manifest *head, struct bg_error *err)
+int bg_node_offer(struct bg_node *node, const struct bg_manifest *manifest, struct bg_error *err)
 {
-	const struct bg_manifest *newest = &member->newest;
-	bg_node_locked(member);
+	const struct bg_manifest *newest = &node->newest;
+	bg_node_locked(node);
 
-	if (newest->revision && strcmp(head->lineage, newest->lineage) != 0)
+	if (newest->revision && strcmp(manifest->lineage, newest->lineage) != 0)
 		return bg_fail(err, -ESTALE,
 			       "host '%s' has started the fleet afresh in an emptied store",
-			       head->publisher);
-	if (head->revision == newest->revision && !bg_manifest_equals(head, newest))
+			       manifest->publisher);
+	if (manifest->revision == newest->revision && !bg_manifest_equals(manifest, newest))
 		return bg_fail(err, -ESTALE,
 			       "hosts '%s' and '%s' have both signed revision %" PRIu64,
-			       newest->publisher, head->publisher, head->revision);
-	if (head->revision <= newest->revision)
+			       newest->publisher, manifest->publisher, manifest->revision);
+	if (manifest->revision <= newest->revision)
 		return 0;
-	member->newest = *head;
-	member->behind_since = member->behind_since ?: bg_boot_ms();
-	wake(&member->lanes[BG_WORKER_ENTRIES]);
+	node->newest = *manifest;
+	node->behind_since = node->behind_since ?: bg_boot_ms();
+	wake(&node->workers[BG_WORKER_ENTRIES]);
 	return 0;
 }
 
-void bg_node_note_error(struct bg_node *member, const struct bg_error *err)
+void bg_node_note_error(struct bg_node *node, const struct bg_error *err)
 {
-	struct bg_host_report *report = &member->report;
+	struct bg_host_report *report = &node->report;
 	int64_t now = bg_wall_ms();
-	bg_node_locked(member);
+	bg_node_locked(node);
 
 	if (strncmp(report->error, err->message, sizeof(report->error) - 1) != 0 ||
 	    now - report->error_at > IDLE_MS)
@@ -68,120 +68,121 @@ void bg_node_note_error(struct bg_node *member, const struct bg_error *err)
 	report->error_at = now;
 }
 
-void bg_worker_note(struct bg_worker *lane, int rc, const struct bg_error *err)
+void bg_worker_note(struct bg_worker *worker, int rc, const struct bg_error *err)
 {
 	if (rc)
-		bg_node_note_error(lane->member, err);
-	bg_node_locked(lane->member);
+		bg_node_note_error(worker->node, err);
+	bg_node_locked(worker->node);
 
-	lane->is_failing = rc;
+	worker->is_failing = rc;
 }
 
-struct bg_host_report bg_node_report(struct bg_node *member)
+struct bg_host_report bg_node_report(struct bg_node *node)
 {
-	bg_node_locked(member);
+	bg_node_locked(node);
 
-	member->report.time = bg_wall_ms();
-	member->report.failing = false;
+	node->report.time = bg_wall_ms();
+	node->report.failing = false;
 	for (int id = 0; id < BG_WORKERS; id++)
-		member->report.failing |= member->lanes[id].is_failing;
-	return member->report;
+		node->report.failing |= node->workers[id].is_failing;
+	return node->report;
 }
 
-static uint64_t applied_revision(const struct bg_node *member)
+static uint64_t applied_revision(const struct bg_node *node)
 {
-	return MIN(member->lanes[BG_WORKER_LISTS].applied.revision,
-		   member->lanes[BG_WORKER_ENTRIES].applied.revision);
+	return MIN(node->workers[BG_WORKER_LISTS].applied.revision,
+		   node->workers[BG_WORKER_ENTRIES].applied.revision);
 }
 
-void bg_worker_mark_applied(struct bg_worker *lane, const struct bg_manifest *head)
+void bg_worker_mark_applied(struct bg_worker *worker, const struct bg_manifest *manifest)
 {
-	struct bg_node *member = lane->member;
-	bg_node_locked(member);
+	struct bg_node *node = worker->node;
+	bg_node_locked(node);
 
-	lane->applied = *head;
-	lane->is_failing = false;
-	if (applied_revision(member) > member->report.revision)
-		member->report.delay_ms = MAX(bg_wall_ms() - head->time, 0);
-	member->report.revision = applied_revision(member);
-	if (member->report.revision == member->newest.revision)
-		member->behind_since = 0;
+	worker->applied = *manifest;
+	worker->is_failing = false;
+	if (applied_revision(node) > node->report.revision)
+		node->report.delay_ms = MAX(bg_wall_ms() - manifest->time, 0);
+	node->report.revision = applied_revision(node);
+	if (node->report.revision == node->newest.revision)
+		node->behind_since = 0;
 }
 
-json_t *bg_manifest_record(const struct bg_manifest *head)
+json_t *bg_manifest_record(const struct bg_manifest *manifest)
 {
-	return head->revision ? bg_manifest_json(head) : json_null();
+	return manifest->revision ? bg_manifest_json(manifest) : json_null();
 }
 
-int bg_worker_follow(struct bg_worker *lane, const struct bg_manifest *head, struct bg_error *err)
+int bg_worker_follow(struct bg_worker *worker, const struct bg_manifest *manifest,
+		     struct bg_error *err)
 {
 	int rc;
 
-	if (head->revision < lane->applied.revision + !lane->is_in_doubt)
+	if (manifest->revision < worker->applied.revision + !worker->is_in_doubt)
 		return 0;
-	rc = lane->kind->follow(lane, head, err);
+	rc = worker->kind->follow(worker, manifest, err);
 	if (rc)
-		return bg_fail_in(err, rc, "cannot apply revision %" PRIu64, head->revision);
-	bg_worker_mark_applied(lane, head);
+		return bg_fail_in(err, rc, "cannot apply revision %" PRIu64, manifest->revision);
+	bg_worker_mark_applied(worker, manifest);
 	return 0;
 }
 
-static int finish_job(struct bg_loop_call *errand, bg_unused struct bg_error *err)
+static int finish_job(struct bg_loop_call *call, bg_unused struct bg_error *err)
 {
-	struct bg_job *job = errand->context;
+	struct bg_job *job = call->context;
 
 	job->finish(job);
 	return 0;
 }
 
-static void run_job(struct bg_worker *lane, struct bg_job *job)
+static void run_job(struct bg_worker *worker, struct bg_job *job)
 {
 	struct bg_manifest before, after;
 	struct bg_error err;
 
-	if (lane->member->is_stopping)
+	if (worker->node->is_stopping)
 		job->rc =
 			bg_fail(&job->err, -EAGAIN, "the fleet's configuration changed: try again");
 	else
-		job->rc = job->run(lane, job, &job->err);
-	bg_on_loop(bg_node_loop(lane->member), finish_job, job, &err);
-	while (lane->after.revision) {
-		before = lane->before;
-		after = lane->after;
-		lane->after.revision = 0;
-		if (lane->kind->tidy(lane, &before, &after, &err))
+		job->rc = job->run(worker, job, &job->err);
+	bg_on_loop(bg_node_loop(worker->node), finish_job, job, &err);
+	while (worker->after.revision) {
+		before = worker->before;
+		after = worker->after;
+		worker->after.revision = 0;
+		if (worker->kind->collect_garbage(worker, &before, &after, &err))
 			bg_log("fleet: tidying the store is left for the next change: %s",
 			       err.message);
 	}
 }
 
-/* NULL once the time is up, or the lane has been woken. */
-static struct bg_job *await_job(struct bg_worker *lane, int64_t until)
+/* NULL once the time is up, or the worker has been woken. */
+static struct bg_job *await_job(struct bg_worker *worker, int64_t until)
 {
 	int64_t end = bg_clock_ns(CLOCK_MONOTONIC) + MAX(until - bg_boot_ms(), 0) * 1000000;
 	struct timespec deadline = {end / 1000000000, end % 1000000000};
-	struct bg_node *member = lane->member;
+	struct bg_node *node = worker->node;
 	struct bg_job *job;
-	bg_node_locked(member);
+	bg_node_locked(node);
 
-	while (STAILQ_EMPTY(&lane->jobs) && !lane->is_woken && !member->is_stopping &&
-	       !pthread_cond_timedwait(&lane->wake, &member->lock, &deadline))
+	while (STAILQ_EMPTY(&worker->jobs) && !worker->is_woken && !node->is_stopping &&
+	       !pthread_cond_timedwait(&worker->wake, &node->lock, &deadline))
 		continue;
-	job = STAILQ_FIRST(&lane->jobs);
+	job = STAILQ_FIRST(&worker->jobs);
 	if (job)
-		STAILQ_REMOVE_HEAD(&lane->jobs, link);
+		STAILQ_REMOVE_HEAD(&worker->jobs, link);
 	else
-		lane->is_woken = false;
+		worker->is_woken = false;
 	return job;
 }
 
-bool bg_worker_rest(struct bg_worker *lane, int64_t until)
+bool bg_worker_rest(struct bg_worker *worker, int64_t until)
 {
 	/* Read first, as no job is added once it is set. */
-	bool is_stopping = lane->member->is_stopping;
+	bool is_stopping = worker->node->is_stopping;
 
-	for (struct bg_job *job; (job = await_job(lane, until));) {
-		run_job(lane, job);
+	for (struct bg_job *job; (job = await_job(worker, until));) {
+		run_job(worker, job);
 		if (!is_stopping)
 			return true;
 	}
@@ -189,122 +190,124 @@ bool bg_worker_rest(struct bg_worker *lane, int64_t until)
 }
 
 /* Lists trail the holds, so that a list never arrives before an allow that was published first. */
-static void find_target(struct bg_worker *lane, struct bg_manifest *head)
+static void find_target(struct bg_worker *worker, struct bg_manifest *manifest)
 {
-	const struct bg_worker *holds = &lane->member->lanes[BG_WORKER_ENTRIES];
-	bg_node_locked(lane->member);
+	const struct bg_worker *entries = &worker->node->workers[BG_WORKER_ENTRIES];
+	bg_node_locked(worker->node);
 
-	*head = lane == holds || holds->is_failing ? lane->member->newest : holds->applied;
+	*manifest =
+		worker == entries || entries->is_failing ? worker->node->newest : entries->applied;
 }
 
-static void keep_following(struct bg_worker *lane)
+static void keep_following(struct bg_worker *worker)
 {
-	struct bg_node *member = lane->member;
+	struct bg_node *node = worker->node;
 	int64_t pause = 0, retry_at = 0;
 	uint64_t failed_serial = 0;
-	struct bg_manifest head;
+	struct bg_manifest manifest;
 	struct bg_error err;
 	int rc = 0;
 
 	do {
-		find_target(lane, &head);
+		find_target(worker, &manifest);
 		/* Lists that this host cannot take are not downloaded again with every ban. */
-		if (rc && rc != -EAGAIN && lane->kind == &bg_lists_worker &&
-		    head.lists.serial == failed_serial && bg_boot_ms() < retry_at)
+		if (rc && rc != -EAGAIN && worker->kind == &bg_lists_worker &&
+		    manifest.lists.serial == failed_serial && bg_boot_ms() < retry_at)
 			continue;
-		rc = head.revision && !member->is_stopping ? bg_worker_follow(lane, &head, &err)
-							   : 0;
-		bg_worker_note(lane, rc, &err);
-		if (lane->kind == &bg_entries_worker)
-			bg_worker_wake(&member->lanes[BG_WORKER_LISTS]);
-		failed_serial = head.lists.serial;
+		rc = manifest.revision && !node->is_stopping
+			     ? bg_worker_follow(worker, &manifest, &err)
+			     : 0;
+		bg_worker_note(worker, rc, &err);
+		if (worker->kind == &bg_entries_worker)
+			bg_worker_wake(&node->workers[BG_WORKER_LISTS]);
+		failed_serial = manifest.lists.serial;
 		pause = rc ? MIN(MAX(2 * pause, FIRST_RETRY_MS), LAST_RETRY_MS) : 0;
 		retry_at = bg_boot_ms() + (pause ?: IDLE_MS);
-	} while (bg_worker_rest(lane, retry_at));
+	} while (bg_worker_rest(worker, retry_at));
 }
 
-static void *run_lane(void *context)
+static void *run_worker(void *context)
 {
-	struct bg_worker *lane = context;
-	struct bg_node *member = lane->member;
+	struct bg_worker *worker = context;
+	struct bg_node *node = worker->node;
 
-	if (lane->kind->follow)
-		keep_following(lane);
-	else if (member->broker)
-		bg_link_run(lane);
+	if (worker->kind->follow)
+		keep_following(worker);
+	else if (node->broker)
+		bg_link_run(worker);
 	/* The last one out closes the connection, which may block. */
-	if (!--member->lanes_running)
-		bg_broker_free(member->broker);
-	member->threads--;
+	if (!--node->workers_running)
+		bg_broker_free(node->broker);
+	node->threads--;
 	return NULL;
 }
 
 static void on_announcement(struct bg_span message, void *context)
 {
-	struct bg_node *member = context;
-	struct bg_manifest head;
+	struct bg_node *node = context;
+	struct bg_manifest manifest;
 	struct bg_error err;
 
-	if (bg_manifest_open(&head, message, member->fleet, &member->trusted, &err) ||
-	    bg_node_offer(member, &head, &err)) {
+	if (bg_manifest_open(&manifest, message, node->fleet, &node->trusted, &err) ||
+	    bg_node_offer(node, &manifest, &err)) {
 		bg_error_prefix(&err, "refused a revision");
-		bg_node_note_error(member, &err);
+		bg_node_note_error(node, &err);
 	}
 }
 
 static void on_disconnection(void *context)
 {
-	bg_worker_wake(&((struct bg_node *)context)->lanes[BG_WORKER_LINK]);
+	bg_worker_wake(&((struct bg_node *)context)->workers[BG_WORKER_LINK]);
 }
 
 /* The newer of the two records is where this host stood, and it accepts nothing older. */
-static int load_record(struct bg_worker *lane, struct bg_error *err)
+static int load_record(struct bg_worker *worker, struct bg_error *err)
 {
-	struct bg_node *member = lane->member;
-	const struct bg_records *records = &member->owner->core->records;
-	const json_t *record = bg_record(records, BG_FLEET_RECORDS, lane->kind->name);
-	struct bg_manifest head;
-	int rc = bg_record_check(records, BG_FLEET_RECORDS, lane->kind->name, err);
+	struct bg_node *node = worker->node;
+	const struct bg_records *records = &node->owner->core->records;
+	const json_t *record = bg_record(records, BG_FLEET_RECORDS, worker->kind->name);
+	struct bg_manifest manifest;
+	int rc = bg_record_check(records, BG_FLEET_RECORDS, worker->kind->name, err);
 
 	if (rc || !record)
 		return rc;
-	lane->is_in_doubt = strcmp(bg_json_string(record, "fleet"), member->fleet) != 0;
-	if (lane->is_in_doubt)
+	worker->is_in_doubt = strcmp(bg_json_string(record, "fleet"), node->fleet) != 0;
+	if (worker->is_in_doubt)
 		return 0;
-	rc = bg_manifest_from_json(&head, record, err);
+	rc = bg_manifest_from_json(&manifest, record, err);
 	if (rc)
 		return bg_fail_in(err, rc, "the catalog's record of the fleet");
-	lane->applied = head;
-	if (head.revision > member->newest.revision)
-		member->newest = head;
-	member->report.revision = applied_revision(member);
+	worker->applied = manifest;
+	if (manifest.revision > node->newest.revision)
+		node->newest = manifest;
+	node->report.revision = applied_revision(node);
 	return 0;
 }
 
-static int configure(struct bg_node *member, const struct bg_fleet_settings *settings,
+static int configure(struct bg_node *node, const struct bg_fleet_settings *settings,
 		     struct bg_error *err)
 {
 	if (settings &&
-	    !bg_options_copy(bg_fleet_option_table, &member->settings, settings, BG_ALL_OPTIONS))
+	    !bg_options_copy(bg_fleet_option_table, &node->settings, settings, BG_ALL_OPTIONS))
 		return bg_fail_memory(err);
-	member->fleet = member->settings.name ?: "";
-	member->host = member->settings.host ?: "";
-	member->heartbeat_ms = member->report.heartbeat_ms = member->settings.heartbeat;
-	member->listener = (struct bg_broker_listener){on_announcement, on_disconnection, member};
-	bg_array_each(text, &member->settings.trust) {
+	node->fleet = node->settings.name ?: "";
+	node->host = node->settings.host ?: "";
+	node->heartbeat_ms = node->report.heartbeat_ms = node->settings.heartbeat;
+	node->listener = (struct bg_broker_listener){on_announcement, on_disconnection, node};
+	bg_array_each(text, &node->settings.trust) {
 		struct bg_public_key key;
 
-		if (!bg_public_key_parse(&key, *text, err) && !bg_array_push(&member->trusted, key))
+		if (!bg_public_key_parse(&key, *text, err) && !bg_array_push(&node->trusted, key))
 			return bg_fail_memory(err);
 	}
-	if (settings && !(member->broker = bg_broker_new(&member->settings, &member->listener)))
+	if (settings && !(node->broker = bg_broker_new(&node->settings, &node->listener)))
 		return bg_fail_memory(err);
-	return load_record(&member->lanes[BG_WORKER_LISTS], err)
-		       ?: load_record(&member->lanes[BG_WORKER_ENTRIES], err);
+	return load_record(&node->workers[BG_WORKER_LISTS], err)
+		       ?: load_record(&node->workers[BG_WORKER_ENTRIES], err);
 }
 
-/* Signals are blocked in the lanes, and so in the NATS client's threads too. */
-static int start_lanes(struct bg_node *member, struct bg_error *err)
+/* Signals are blocked in the workers, and so in the NATS client's threads too. */
+static int start_workers(struct bg_node *node, struct bg_error *err)
 {
 	sigset_t all, usual;
 	pthread_t thread;
@@ -313,11 +316,11 @@ static int start_lanes(struct bg_node *member, struct bg_error *err)
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &usual);
 	for (int id = BG_WORKERS; !failure && id--;) {
-		member->threads++;
-		member->lanes_running++;
-		failure = pthread_create(&thread, NULL, run_lane, &member->lanes[id]);
-		member->threads -= !!failure;
-		member->lanes_running -= !!failure;
+		node->threads++;
+		node->workers_running++;
+		failure = pthread_create(&thread, NULL, run_worker, &node->workers[id]);
+		node->threads -= !!failure;
+		node->workers_running -= !!failure;
 		if (!failure)
 			pthread_detach(thread);
 	}
@@ -329,46 +332,46 @@ static int start_lanes(struct bg_node *member, struct bg_error *err)
 int bg_node_start(struct bg_node **made, struct bg_fleet *fleet,
 		  const struct bg_fleet_settings *settings, struct bg_error *err)
 {
-	static const struct bg_worker_kind *const kinds[] = {&link_lane, &bg_lists_worker,
+	static const struct bg_worker_kind *const kinds[] = {&link_worker, &bg_lists_worker,
 							     &bg_entries_worker};
-	struct bg_node *member = *made = calloc(1, sizeof(*member));
+	struct bg_node *node = *made = calloc(1, sizeof(*node));
 	pthread_condattr_t monotonic;
 	int rc;
 
-	if (!member)
+	if (!node)
 		return bg_fail_memory(err);
-	member->owner = fleet;
-	pthread_mutex_init(&member->lock, NULL);
+	node->owner = fleet;
+	pthread_mutex_init(&node->lock, NULL);
 	pthread_condattr_init(&monotonic);
 	pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
 	for (int id = 0; id < BG_WORKERS; id++) {
-		member->lanes[id] = (struct bg_worker){member, kinds[id]};
-		pthread_cond_init(&member->lanes[id].wake, &monotonic);
-		STAILQ_INIT(&member->lanes[id].jobs);
+		node->workers[id] = (struct bg_worker){node, kinds[id]};
+		pthread_cond_init(&node->workers[id].wake, &monotonic);
+		STAILQ_INIT(&node->workers[id].jobs);
 	}
 	pthread_condattr_destroy(&monotonic);
-	rc = configure(member, settings, err) ?: start_lanes(member, err);
+	rc = configure(node, settings, err) ?: start_workers(node, err);
 	if (rc)
-		bg_node_stop(member);
+		bg_node_stop(node);
 	return rc;
 }
 
-void bg_node_stop(struct bg_node *member)
+void bg_node_stop(struct bg_node *node)
 {
-	bg_node_locked(member);
+	bg_node_locked(node);
 
-	member->is_stopping = true;
+	node->is_stopping = true;
 	for (int id = 0; id < BG_WORKERS; id++)
-		wake(&member->lanes[id]);
+		wake(&node->workers[id]);
 }
 
-bool bg_node_reap(struct bg_node *member)
+bool bg_node_reap(struct bg_node *node)
 {
-	if (member->threads)
+	if (node->threads)
 		return false;
-	bg_options_free(bg_fleet_option_table, &member->settings);
-	json_decref(member->hosts);
-	free(member->trusted.items);
-	free(member);
+	bg_options_free(bg_fleet_option_table, &node->settings);
+	json_decref(node->hosts);
+	free(node->trusted.items);
+	free(node);
 	return true;
 }

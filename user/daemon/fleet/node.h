@@ -2,9 +2,9 @@
 #pragma once
 
 /*
- * This host's part in a fleet. Three threads, called lanes, do all that blocks: one keeps the link
- * to NATS, one follows and publishes lists, and one bans, so that no ban waits for a download.
- * Lanes never touch the daemon: they send errands to the loop and wait for them.
+ * This host's part in a fleet. Three threads, called workers, do all that blocks: one keeps the
+ * link to NATS, one follows and publishes lists, and one bans, so that no ban waits for a download.
+ * Workers never touch the daemon: they send calls to the loop and wait for them.
  */
 
 #include <pthread.h>
@@ -28,8 +28,8 @@ enum bg_worker_id { BG_WORKER_LINK, BG_WORKER_LISTS, BG_WORKER_ENTRIES, BG_WORKE
 struct bg_worker;
 
 struct bg_job {
-	/* On the lane. */
-	int (*run)(struct bg_worker *lane, struct bg_job *job, struct bg_error *err);
+	/* On the worker. */
+	int (*run)(struct bg_worker *worker, struct bg_job *job, struct bg_error *err);
 	/* On the loop, exactly once. It frees the job. */
 	void (*finish)(struct bg_job *job);
 	int rc;
@@ -41,20 +41,21 @@ struct bg_job {
 
 struct bg_worker_kind {
 	const char *name;
-	/* Makes this host enforce the lane's part of `head`. NULL for the link. */
-	int (*follow)(struct bg_worker *lane, const struct bg_manifest *head, struct bg_error *err);
+	/* Makes this host enforce the worker's part of `manifest`. NULL for the link. */
+	int (*follow)(struct bg_worker *worker, const struct bg_manifest *manifest,
+		      struct bg_error *err);
 	/* After a job has published: removes what the store no longer needs. */
-	int (*tidy)(struct bg_worker *lane, const struct bg_manifest *before,
-		    const struct bg_manifest *after, struct bg_error *err);
+	int (*collect_garbage)(struct bg_worker *worker, const struct bg_manifest *before,
+			       const struct bg_manifest *after, struct bg_error *err);
 };
 
 extern const struct bg_worker_kind bg_lists_worker, bg_entries_worker;
 
 struct bg_worker {
-	struct bg_node *member;
+	struct bg_node *node;
 	const struct bg_worker_kind *kind;
 
-	/* Under the member's lock. Only the lane writes `applied`, so it may read that freely. */
+	/* Under the node's lock. Only the worker writes `applied`, so it may read that freely. */
 	STAILQ_HEAD(, bg_job) jobs;
 	pthread_cond_t wake;
 	bool is_woken, is_failing;
@@ -62,7 +63,7 @@ struct bg_worker {
 	/* What is enforced may differ from `applied`. */
 	_Atomic bool is_in_doubt;
 
-	/* The lane's own: the heads around its last publishing, until it has tidied up. */
+	/* The worker's own: the manifests around its last publishing, until it has tidied up. */
 	struct bg_manifest before, after;
 };
 
@@ -79,10 +80,10 @@ struct bg_node {
 	struct bg_broker *broker;
 
 	pthread_mutex_t lock;
-	struct bg_worker lanes[BG_WORKERS];
+	struct bg_worker workers[BG_WORKERS];
 	_Atomic bool is_stopping;
-	_Atomic int lanes_running, threads;
-	/* The newest head that has been seen. It never goes back. */
+	_Atomic int workers_running, threads;
+	/* The newest manifest that has been seen. It never goes back. */
 	struct bg_manifest newest;
 	/* On the boot clock: since when `newest` has been ahead, and the store's last answer. */
 	int64_t behind_since, contact_at;
@@ -92,69 +93,71 @@ struct bg_node {
 	json_t *hosts;
 };
 
-#define bg_node_locked(member) \
-	bg_scoped(bg_node_unlock) bg_unused struct bg_node *locked = bg_node_lock(member)
+#define bg_node_locked(node) \
+	bg_scoped(bg_node_unlock) bg_unused struct bg_node *locked = bg_node_lock(node)
 
-static inline struct bg_node *bg_node_lock(struct bg_node *member)
+static inline struct bg_node *bg_node_lock(struct bg_node *node)
 {
-	pthread_mutex_lock(&member->lock);
-	return member;
+	pthread_mutex_lock(&node->lock);
+	return node;
 }
 
-static inline void bg_node_unlock(struct bg_node **member)
+static inline void bg_node_unlock(struct bg_node **node)
 {
-	pthread_mutex_unlock(&(*member)->lock);
+	pthread_mutex_unlock(&(*node)->lock);
 }
 
 /* On the loop. */
 
-/* NULL `settings` make a member with no link, which applies the empty head on request. */
-int bg_node_start(struct bg_node **member, struct bg_fleet *fleet,
+/* NULL `settings` make a node with no link, which applies the empty manifest on request. */
+int bg_node_start(struct bg_node **node, struct bg_fleet *fleet,
 		  const struct bg_fleet_settings *settings, struct bg_error *err);
 /* Returns at once. */
-void bg_node_stop(struct bg_node *member);
-/* Frees a stopped member and returns true, unless it still has threads. */
-bool bg_node_reap(struct bg_node *member);
+void bg_node_stop(struct bg_node *node);
+/* Frees a stopped node and returns true, unless it still has threads. */
+bool bg_node_reap(struct bg_node *node);
 /* The running one, or NULL. */
 struct bg_node *bg_fleet_node(const struct bg_fleet *fleet);
-int bg_fleet_find(const struct bg_fleet *fleet, struct bg_node **member, struct bg_error *err);
-int bg_fleet_find_publisher(const struct bg_fleet *fleet, struct bg_node **member,
+int bg_fleet_find(const struct bg_fleet *fleet, struct bg_node **node, struct bg_error *err);
+int bg_fleet_find_publisher(const struct bg_fleet *fleet, struct bg_node **node,
 			    struct bg_error *err);
-/* A member without settings, for the caller to stop. */
-int bg_fleet_start_leaving(struct bg_fleet *fleet, struct bg_node **member, struct bg_error *err);
+/* A node without settings, for the caller to stop. */
+int bg_fleet_start_leaving(struct bg_fleet *fleet, struct bg_node **node, struct bg_error *err);
 void bg_fleet_protect_servers(struct bg_fleet *fleet, json_t *addresses);
-json_t *bg_node_describe(struct bg_node *member);
+json_t *bg_node_describe(struct bg_node *node);
 void bg_fleet_publish_change(const struct bg_publisher *publisher, struct bg_change *change);
 void bg_fleet_publish_entries(const struct bg_publisher *publisher,
 			      const struct bg_entry_edit *edit, bool all, struct bg_span lines,
 			      bg_entries_done *done, void *context);
-void bg_worker_submit(struct bg_worker *lane, struct bg_job *job);
-/* What the catalog keeps of a head that has been applied. */
-json_t *bg_manifest_record(const struct bg_manifest *head);
+void bg_worker_submit(struct bg_worker *worker, struct bg_job *job);
+/* What the catalog keeps of a manifest that has been applied. */
+json_t *bg_manifest_record(const struct bg_manifest *manifest);
 
 /* On any thread. */
 
-void bg_worker_wake(struct bg_worker *lane);
-/* Takes the head if it is newer. One that is older is no error. */
-int bg_node_offer(struct bg_node *member, const struct bg_manifest *head, struct bg_error *err);
+void bg_worker_wake(struct bg_worker *worker);
+/* Takes the manifest if it is newer. One that is older is no error. */
+int bg_node_offer(struct bg_node *node, const struct bg_manifest *manifest, struct bg_error *err);
 /* Logs it, once, and makes it the host's last error. */
-void bg_node_note_error(struct bg_node *member, const struct bg_error *err);
-struct bg_host_report bg_node_report(struct bg_node *member);
+void bg_node_note_error(struct bg_node *node, const struct bg_error *err);
+struct bg_host_report bg_node_report(struct bg_node *node);
 
-/* On a lane. */
+/* On a worker. */
 
-/* Whether the lane is failing, and why. */
-void bg_worker_note(struct bg_worker *lane, int rc, const struct bg_error *err);
-/* Follows the head, unless the lane has reached it already. */
-int bg_worker_follow(struct bg_worker *lane, const struct bg_manifest *head, struct bg_error *err);
-void bg_worker_mark_applied(struct bg_worker *lane, const struct bg_manifest *head);
-/* Serves jobs until the boot clock reaches `until` or the lane is woken. False when it must end. */
-bool bg_worker_rest(struct bg_worker *lane, int64_t until);
-void bg_link_run(struct bg_worker *lane);
+/* Whether the worker is failing, and why. */
+void bg_worker_note(struct bg_worker *worker, int rc, const struct bg_error *err);
+/* Follows the manifest, unless the worker has reached it already. */
+int bg_worker_follow(struct bg_worker *worker, const struct bg_manifest *manifest,
+		     struct bg_error *err);
+void bg_worker_mark_applied(struct bg_worker *worker, const struct bg_manifest *manifest);
+/* Serves jobs until the boot clock reaches `until` or the worker is woken. False when it must end.
+ */
+bool bg_worker_rest(struct bg_worker *worker, int64_t until);
+void bg_link_run(struct bg_worker *worker);
 /* The rows of `bloomgate fleet`, this host's among them. */
-int bg_link_read_hosts(struct bg_node *member, json_t **hosts, struct bg_error *err);
+int bg_link_read_hosts(struct bg_node *node, json_t **hosts, struct bg_error *err);
 
-static inline struct bg_loop *bg_node_loop(const struct bg_node *member)
+static inline struct bg_loop *bg_node_loop(const struct bg_node *node)
 {
-	return &member->owner->core->loop;
+	return &node->owner->core->loop;
 }

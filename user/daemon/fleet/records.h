@@ -3,7 +3,7 @@
 
 #include "daemon/fleet/fleet.h"
 
-/* The catalog's section: the head that each of these lanes last applied, and "servers". */
+/* The catalog's section: the manifest that each of these workers last applied, and "servers". */
 #define BG_FLEET_RECORDS "fleet"
 #define BG_LISTS_WORKER "lists"
 #define BG_ENTRIES_WORKER "holds"
