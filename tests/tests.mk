@@ -14,6 +14,11 @@ $(BUILD)/tests/unit/%: $(BUILD)/asan/tests/unit/%.o $(BUILD)/asan/support.a $(BU
 	@mkdir -p $(@D)
 	$(CC) $(SANITIZE) -o $@ $^ $(LIBS) -lcmocka
 
+$(BUILD)/tests/unit/test_daemon_%: $(BUILD)/asan/tests/unit/test_daemon_%.o $(BUILD)/asan/support.a \
+		$(BUILD)/asan/daemon.a $(BUILD)/asan/core.a
+	@mkdir -p $(@D)
+	$(CC) $(SANITIZE) -o $@ $^ $(LIBS) -lcmocka
+
 $(BUILD)/tests/packet/%: $(BUILD)/obj/tests/packet/%.o $(BUILD)/obj/support.a $(BUILD)/obj/core.a
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) -o $@ $^ $(LIBS) -lcmocka
