@@ -3,7 +3,8 @@
 
 import re
 
-from test_packaging import commands
+from lab import ROOT
+from test_packaging import commands, options
 
 
 def test_rollback_takes_its_version_as_an_option(gate):
@@ -28,3 +29,27 @@ def test_only_the_bare_program_prints_its_version(lab):
     for line in lines:
         result = gate(*line.split(), status=2)
         assert not result.stdout and re.search("version|-V", result.stderr), line
+
+
+def test_push_offers_every_row_of_the_option_tables():
+    offered = options("bloomgate", "push")
+    for file in "list.c", "source.c":
+        text = (ROOT / "user/model" / file).read_text()
+        table = text.split("option_table[] = {")[1].split("};")[0]
+        rows = re.findall(r"OPTION\((\w+), (\w+)\)", table)
+        assert len(rows) >= 4
+        for name, kind in rows:
+            name = name.replace("_", "-")
+            assert f"--{name}" in offered and (f"--no-{name}" in offered) == (kind == "SWITCH")
+
+
+def test_lists_shows_the_options_that_are_not_at_their_default(gate):
+    def shown(*arguments):
+        gate.push("abuse", ["192.0.2.1"], *arguments)
+        return re.split("  +", gate("lists").stdout.splitlines()[1])[-1]
+
+    assert shown("--action", "flag") == "-"
+    assert shown("--as-is", "--direction", "to", "--silent") == "to silent as-is"
+    assert shown("--no-silent") == "to as-is"
+    assert shown("--no-as-is", "--direction=both") == "-"
+    assert "has no option --silent" in gate("ban", "192.0.2.1", "--silent", status=2).stderr

@@ -24,8 +24,10 @@ struct bg_command {
 	/* One word, or two as in "set add". */
 	const char *name, *operands, *summary;
 	int least, most;
-	/* Its options from main.c's table, separated by spaces. --json is implied. */
+	/* Its options from options.c's table, separated by spaces. --json is implied. */
 	const char *options;
+	/* It also takes every option of a list and of its source. */
+	bool takes_list_options;
 	/* Returns the exit status, or a failure to print. */
 	int (*run)(struct bg_call *call, struct bg_error *err);
 };

@@ -3,7 +3,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "cli/command.h"
+#include "cli/options.h"
 #include "cli/render.h"
 
 static const struct bg_command *const tables[] = {
@@ -12,50 +12,6 @@ static const struct bg_command *const tables[] = {
 	bg_watch_commands,  bg_squid_commands,   bg_replay_commands,    bg_size_commands,
 	bg_set_commands,    bg_set_key_commands, bg_fleet_commands,
 };
-
-static const struct known_option {
-	const char *name, *value, *help;
-} known_options[] = {
-	{"action", "drop|flag|allow", "what the list does; drop for a new list"},
-	{"all", NULL, "all of them"},
-	{"approximate", NULL, "keep no keys, and answer maybe or no"},
-	{"as-is", NULL, "keep private blocks, connected subnets and over-broad rules"},
-	{"no-as-is", NULL, "leave them out again"},
-	{"check", NULL, "exit with 1 if anything needs attention"},
-	{"column", "NAME|N", "the CSV column that holds the rules"},
-	{"confirm", "TIME", "roll back unless 'bloomgate confirm' follows in time"},
-	{"direction", "both|from|to",
-	 "stop conversations that a listed address starts, or is sent"},
-	{"dry-run", NULL, "show what would change, and change nothing"},
-	{"every", "TIME|off", "download the URL again this often"},
-	{"fail-open", NULL, "let requests pass while the daemon cannot be asked"},
-	{"fleet", NULL, "do it on every host of the fleet"},
-	{"force", NULL, "go ahead where a safety check would refuse"},
-	{"format", "FORMAT", "the list's syntax, if it is in doubt"},
-	{"group", "GROUP", "let this group use and change the set"},
-	{"header", "'NAME: VALUE'|@FILE", "send this secret header with the download"},
-	{"keys", "N", "size the filter for this many keys, such as 20M"},
-	{"kind", "KIND", "bloom, blocked, counting, scalable or cuckoo"},
-	{"list", "NAME", "only this list"},
-	{"mode", "auto|native|generic|tc", "how to filter incoming packets"},
-	{"new", NULL, "show each address, name or URL only the first time"},
-	{"owner", "NAME", "who holds it; a key stays while any owner does"},
-	{"print-new", NULL, "print only the keys that were absent"},
-	{"proxy", "URL", "download through this proxy"},
-	{"rate", "P", "the filter's false-positive rate; 0.01 by default"},
-	{"silent", NULL, "drop names without a reset or an NXDOMAIN"},
-	{"no-silent", NULL, "refuse them at once again"},
-	{"ttl", "TIME", "end by itself after, say, 10m or 7d"},
-	{"version", "N", "go back to this version"},
-	{"json", NULL, "print the result as JSON"},
-	{"help", NULL, "show this help"},
-};
-
-static bool takes(const struct bg_command *command, const char *option)
-{
-	return bg_words_include(command->options ?: "", option) ||
-	       bg_words_include("json help", option);
-}
 
 static void print_overview(void)
 {
@@ -71,11 +27,7 @@ static void print_help(const struct bg_command *command)
 {
 	printf("usage: bloomgate %s [OPTION]... %s\n%s\n\n", command->name, command->operands,
 	       command->summary);
-	for (const struct known_option *option = known_options;
-	     option < known_options + bg_count_of(known_options); option++)
-		if (takes(command, option->name))
-			printf("  --%s %-*s %s\n", option->name, 28 - (int)strlen(option->name),
-			       option->value ?: "", option->help);
+	bg_command_print_options(command);
 }
 
 static const struct bg_command *find_command(char **words, int count, int *used)
@@ -91,75 +43,10 @@ static const struct bg_command *find_command(char **words, int count, int *used)
 	return NULL;
 }
 
-static int store_option(json_t *options, const char *name, const char *value, struct bg_error *err)
-{
-	bool negated = !strncmp(name, "no-", 3);
-	char key[32];
-
-	bg_copy_string(key, name + (negated ? 3 : 0));
-	for (char *dash = key; (dash = strchr(dash, '-'));)
-		*dash = '_';
-	if (json_object_set_new(options, key, value ? json_string(value) : json_boolean(!negated)))
-		return bg_fail(err, -EINVAL, "--%s: the value is not UTF-8 text", name);
-	return 0;
-}
-
-static bool has_only_options(int argc, char **argv)
-{
-	for (int i = 1; i < argc; i++)
-		if (*argv[i] != '-')
-			return false;
-	return true;
-}
-
-/* Options may stand anywhere, so which ones the command takes is checked once it is known. */
-static int read_options(int argc, char **argv, json_t *options, json_t *given, struct bg_error *err)
-{
-	struct option table[bg_count_of(known_options) + 1] = {0};
-	/* With no command, --version asks for the program's version and takes no value. */
-	bool bare = has_only_options(argc, argv);
-	int found, index;
-
-	for (size_t i = 0; i < bg_count_of(known_options); i++) {
-		const struct known_option *known = &known_options[i];
-
-		table[i] = (struct option){
-			.name = known->name,
-			.has_arg = known->value && !(bare && !strcmp(known->name, "version")),
-			.val = 256 + i,
-		};
-	}
-	while ((found = getopt_long(argc, argv, ":hV", table, &index)) != -1) {
-		const char *name = found == 'h'   ? "help"
-				   : found == 'V' ? "version"
-				   : found >= 256 ? table[index].name
-						  : NULL;
-
-		if (found == 'V' && !bare)
-			return bg_fail(err, -EINVAL,
-				       "-V prints the program's version, and takes no command");
-		if (found == ':')
-			return bg_fail(err, -EINVAL, "%s needs a value", argv[optind - 1]);
-		if (!name && optopt && optopt < 256)
-			return bg_fail(
-				err, -EINVAL,
-				"there is no option -%c; put '--' before a key that starts with '-'",
-				optopt);
-		if (!name)
-			return bg_fail(
-				err, -EINVAL, "there is no option %s: see 'bloomgate --help'",
-				bg_quote(argv[optind - 1], strcspn(argv[optind - 1], "=")).text);
-		if (store_option(options, name, optarg, err))
-			return -EINVAL;
-		json_object_set_new(given, name, json_true());
-	}
-	return 0;
-}
-
 static int run(int argc, char **argv, json_t *given, struct bg_error *err)
 {
 	bg_autojson json_t *options = json_object();
-	int rc = read_options(argc, argv, options, given, err), used = 0;
+	int rc = bg_cli_read_options(argc, argv, options, given, err), used = 0;
 	bool help = bg_json_bool(options, "help");
 	struct bg_call call = {
 		.operands = argv + optind,
@@ -194,7 +81,7 @@ static int run(int argc, char **argv, json_t *given, struct bg_error *err)
 		return bg_fail(err, -EINVAL, "there is no command '%s': see 'bloomgate --help'",
 			       call.operands[0]);
 	json_object_foreach(given, name, value)
-		if (!takes(command, name))
+		if (!bg_command_takes(command, name))
 			return bg_fail(err, -EINVAL,
 				       "%s has no option --%s: see 'bloomgate %s --help'",
 				       command->name, name, command->name);

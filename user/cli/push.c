@@ -222,8 +222,8 @@ const struct bg_command bg_push_commands[] = {
 	 .summary = "create or replace a list",
 	 .least = 2,
 	 .most = 2,
-	 .options =
-		 "action direction silent no-silent as-is no-as-is every format column header proxy dry-run confirm force fleet",
+	 .options = "dry-run confirm force fleet",
+	 .takes_list_options = true,
 	 .run = push},
 	{.name = "refresh",
 	 .operands = "[NAME]",

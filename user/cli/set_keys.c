@@ -49,10 +49,10 @@ static int print_batch(const struct bg_call *call, struct run *run, struct bg_er
 {
 	/* A program further down a pipe needs the very bytes that came in. */
 	if (run->printing == PRINT_NEW)
-		bg_set_write_marked(&run->out, run->keys.items, run->answers.data, run->keys.count,
-				    call->json              ? BG_KEYS_JSON
-				    : isatty(STDOUT_FILENO) ? BG_KEYS_SHOWN
-							    : BG_KEYS_RAW);
+		bg_set_write_matched(&run->out, run->keys.items, run->answers.data, run->keys.count,
+				     call->json              ? BG_KEYS_JSON
+				     : isatty(STDOUT_FILENO) ? BG_KEYS_SHOWN
+							     : BG_KEYS_RAW);
 	else if (run->printing == PRINT_ANSWERS)
 		bg_set_write_answers(&run->out, run->keys.items, run->answers.data, run->keys.count,
 				     call->json);

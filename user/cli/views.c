@@ -2,6 +2,8 @@
 #include "cli/views.h"
 
 #include "base/log.h"
+#include "cli/options.h"
+#include "model/list.h"
 
 static struct bg_quoted describe_freshness(const json_t *list)
 {
@@ -16,6 +18,41 @@ static struct bg_quoted describe_freshness(const json_t *list)
 	return text;
 }
 
+static void append_option(struct bg_buffer *out, const struct bg_option *option,
+			  const json_t *value)
+{
+	const char *text = json_string_value(value);
+
+	if (option->type == BG_OPTION_CHOICE && text) {
+		bg_buffer_printf(out, " %s", text);
+		return;
+	}
+	bg_buffer_printf(out, " %s", bg_cli_option_name(option, json_is_false(value)).text);
+	if (option->type == BG_OPTION_SWITCH)
+		return;
+	bg_buffer_puts(out, " ");
+	if (option->type == BG_OPTION_DURATION)
+		bg_buffer_puts(out, bg_format_duration(json_integer_value(value)).text);
+	else if (text)
+		bg_text_escape(out, text, strlen(text));
+	else
+		bg_json_append(out, value);
+}
+
+/* Those that are not at their default. The action has a column of its own. */
+static void append_options(struct bg_buffer *out, const json_t *list)
+{
+	struct bg_list_options defaults = bg_list_default_options();
+
+	bg_each_option(option, bg_list_option_table) {
+		bg_autojson json_t *usual = bg_option_encode(option, &defaults);
+		const json_t *value = json_object_get(list, option->name);
+
+		if (value && !json_equal(value, usual) && strcmp(option->name, "action") != 0)
+			append_option(out, option, value);
+	}
+}
+
 void bg_print_lists(const json_t *lists, size_t most)
 {
 	size_t count = json_array_size(lists);
@@ -25,14 +62,10 @@ void bg_print_lists(const json_t *lists, size_t most)
 			  "LIST\tACTION\tRULES\tPACKETS\tCHANGED\tCHECKED\tDIGEST\tOPTIONS");
 	for (size_t i = 0; i < count && i < most; i++) {
 		const json_t *list = json_array_get(lists, i);
-		const char *direction = bg_json_string(list, "direction"),
-			   *origin = bg_json_string(list, "origin");
+		const char *origin = bg_json_string(list, "origin");
 		bg_autobuffer struct bg_buffer options = {0};
 
-		if (strcmp(direction, "both") != 0)
-			bg_buffer_printf(&options, " %s", direction);
-		bg_buffer_puts(&options, bg_json_bool(list, "silent") ? " silent" : "");
-		bg_buffer_puts(&options, bg_json_bool(list, "as_is") ? " as-is" : "");
+		append_options(&options, list);
 		if (bg_json_number(list, "every_seconds"))
 			bg_buffer_printf(
 				&options, " every %s",

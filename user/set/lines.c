@@ -25,9 +25,9 @@ int bg_set_split_lines(const char *text, size_t length, size_t first_line, bg_se
 	return 0;
 }
 
-static const char *answer_for(char answer)
+static const char *answer_text(char answer)
 {
-	return answer == BG_MARK_NO ? "no" : answer == BG_MARK_YES ? "yes" : "maybe";
+	return answer == BG_ANSWER_NO ? "no" : answer == BG_ANSWER_YES ? "yes" : "maybe";
 }
 
 /* Leaves the object open. */
@@ -44,23 +44,23 @@ void bg_set_write_answers(struct bg_buffer *out, const struct bg_filter_key *key
 		if (as_json) {
 			write_json_key(out, keys[i]);
 			bg_buffer_puts(out, ",\"answer\":\"");
-			bg_buffer_puts(out, answer_for(answers[i]));
+			bg_buffer_puts(out, answer_text(answers[i]));
 			bg_buffer_puts(out, "\"}\n");
 			continue;
 		}
 		bg_text_show(out, keys[i].data, keys[i].length);
-		if (answers[i] == BG_MARK_NO)
+		if (answers[i] == BG_ANSWER_NO)
 			bg_buffer_puts(out, "\tno\n");
 		else
-			bg_buffer_puts(out, answers[i] == BG_MARK_YES ? "\tyes\n" : "\tmaybe\n");
+			bg_buffer_puts(out, answers[i] == BG_ANSWER_YES ? "\tyes\n" : "\tmaybe\n");
 	}
 }
 
-void bg_set_write_marked(struct bg_buffer *out, const struct bg_filter_key *keys,
-			 const char *answers, size_t count, enum bg_key_style style)
+void bg_set_write_matched(struct bg_buffer *out, const struct bg_filter_key *keys,
+			  const char *answers, size_t count, enum bg_key_style style)
 {
 	for (size_t i = 0; i < count; i++) {
-		if (answers[i] != BG_MARK_YES)
+		if (answers[i] != BG_ANSWER_YES)
 			continue;
 		if (style == BG_KEYS_JSON)
 			write_json_key(out, keys[i]);

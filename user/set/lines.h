@@ -16,7 +16,7 @@ int bg_set_split_lines(const char *text, size_t length, size_t first_line, bg_se
 		       struct bg_error *err);
 
 /* In the compact form of a result, each key has one of these. */
-enum bg_set_mark { BG_MARK_NO = 'n', BG_MARK_YES = 'y', BG_MARK_MAYBE = 'm' };
+enum bg_set_answer { BG_ANSWER_NO = 'n', BG_ANSWER_YES = 'y', BG_ANSWER_MAYBE = 'm' };
 
 /* KEY<TAB>ANSWER, or {"key", "answer"}, for each key. */
 void bg_set_write_answers(struct bg_buffer *out, const struct bg_filter_key *keys,
@@ -25,5 +25,5 @@ void bg_set_write_answers(struct bg_buffer *out, const struct bg_filter_key *key
 enum bg_key_style { BG_KEYS_RAW, BG_KEYS_SHOWN, BG_KEYS_JSON };
 
 /* A line for each key whose answer is "yes". */
-void bg_set_write_marked(struct bg_buffer *out, const struct bg_filter_key *keys,
-			 const char *answers, size_t count, enum bg_key_style style);
+void bg_set_write_matched(struct bg_buffer *out, const struct bg_filter_key *keys,
+			  const char *answers, size_t count, enum bg_key_style style);

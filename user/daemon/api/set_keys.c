@@ -12,15 +12,15 @@ struct batch {
 	/* Holds the keys of a JSON body. */
 	json_t *document;
 	bg_set_keys keys;
-	/* An enum bg_set_mark for each key. */
-	char *marks;
+	/* An enum bg_set_answer for each key. */
+	char *answers;
 };
 
 static void free_batch(struct batch *batch)
 {
 	json_decref(batch->document);
 	free(batch->keys.items);
-	free(batch->marks);
+	free(batch->answers);
 }
 
 static int take_string(struct batch *batch, const json_t *key, struct bg_error *err)
@@ -70,26 +70,27 @@ static int run_batch(struct bg_set_job *job, struct batch *batch, bg_set_operati
 	int rc = read_keys(job, batch, err);
 	size_t count = batch->keys.count, matched = 0;
 	struct bg_set_info info;
-	char *marks, mark;
+	char *answers, answer;
 
 	if (rc)
 		return rc;
 	results = malloc(count + 1);
-	marks = batch->marks = malloc(count + 1);
-	if (!results || !marks)
+	answers = batch->answers = malloc(count + 1);
+	if (!results || !answers)
 		return bg_fail_memory(err);
 	rc = operation(job->set, batch->keys.items, count, results, err);
 	if (rc)
 		return rc;
 	bg_set_describe(job->set, &info);
-	mark = operation == bg_set_check && info.options.approximate ? BG_MARK_MAYBE : BG_MARK_YES;
+	answer = operation == bg_set_check && info.options.approximate ? BG_ANSWER_MAYBE
+								       : BG_ANSWER_YES;
 	for (size_t i = 0; i < count; i++) {
-		marks[i] = results[i] ? mark : BG_MARK_NO;
+		answers[i] = results[i] ? answer : BG_ANSWER_NO;
 		matched += results[i];
 	}
 	job->matched = matched;
 	if (job->compact)
-		bg_buffer_append(&job->lines, marks, count);
+		bg_buffer_append(&job->lines, answers, count);
 	return 0;
 }
 
@@ -99,12 +100,12 @@ static int run_check(struct bg_set_job *job, struct bg_error *err)
 	int rc = run_batch(job, &batch, bg_set_check, err);
 
 	if (!rc && !job->compact)
-		bg_set_write_answers(&job->lines, batch.keys.items, batch.marks, batch.keys.count,
+		bg_set_write_answers(&job->lines, batch.keys.items, batch.answers, batch.keys.count,
 				     !job->as_text);
 	return rc;
 }
 
-static int run_change(struct bg_set_job *job, bg_set_operation *operation, const char *outcome,
+static int run_change(struct bg_set_job *job, bg_set_operation *operation, const char *verb,
 		      struct bg_error *err)
 {
 	bg_scoped(free_batch) struct batch batch = {0};
@@ -113,10 +114,10 @@ static int run_change(struct bg_set_job *job, bg_set_operation *operation, const
 	if (rc || job->compact)
 		return rc;
 	if (job->print_new)
-		bg_set_write_marked(&job->lines, batch.keys.items, batch.marks, batch.keys.count,
-				    job->as_text ? BG_KEYS_RAW : BG_KEYS_JSON);
+		bg_set_write_matched(&job->lines, batch.keys.items, batch.answers, batch.keys.count,
+				     job->as_text ? BG_KEYS_RAW : BG_KEYS_JSON);
 	else
-		job->result = json_pack("{sIsI}", "given", (json_int_t)batch.keys.count, outcome,
+		job->result = json_pack("{sIsI}", "given", (json_int_t)batch.keys.count, verb,
 					(json_int_t)job->matched);
 	return 0;
 }
@@ -140,15 +141,15 @@ static int start(struct bg_request *request, struct bg_set_job *job, struct bg_e
 
 int bg_api_set_check(struct bg_request *request, struct bg_error *err)
 {
-	return start(request, &(struct bg_set_job){run_check, BG_SET_READ}, err);
+	return start(request, &(struct bg_set_job){.run = run_check, .right = BG_SET_READ}, err);
 }
 
 int bg_api_set_add(struct bg_request *request, struct bg_error *err)
 {
-	return start(request, &(struct bg_set_job){run_add, BG_SET_CHANGE}, err);
+	return start(request, &(struct bg_set_job){.run = run_add, .right = BG_SET_CHANGE}, err);
 }
 
 int bg_api_set_delete(struct bg_request *request, struct bg_error *err)
 {
-	return start(request, &(struct bg_set_job){run_delete, BG_SET_CHANGE}, err);
+	return start(request, &(struct bg_set_job){.run = run_delete, .right = BG_SET_CHANGE}, err);
 }
