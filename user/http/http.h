@@ -3,7 +3,9 @@
 
 /*
  * user/http serves HTTP and JSON on the unix socket, and the public routes on TCP too. It is given
- * routes, and knows nothing of what they do. All of it runs on the event loop.
+ * routes, and knows nothing of what they do. All of it runs on the event loop. server.c accepts a
+ * connection, and client.c limits what it may send. request.c finds the route and checks access,
+ * body.c joins a long body, and the route's handler answers through reply.c.
  */
 
 #include "base/json.h"
@@ -22,6 +24,9 @@ enum bg_access {
 	BG_ACCESS_ROOT,
 };
 
+/* Whether a client may send long requests. */
+enum bg_trust { BG_TRUST_NO, BG_TRUST_NOT_YET_KNOWN, BG_TRUST_YES };
+
 struct bg_client;
 
 /* It lives until one of the bg_reply functions is called, however long that takes. */
@@ -33,6 +38,7 @@ struct bg_request {
 	/* The query's parameters and, for a route with `json_body`, the body's members. */
 	json_t *options;
 	struct evhttp_request *http;
+	const struct bg_route *route;
 	/* NULL once the client has gone. */
 	struct bg_client *client;
 };
@@ -49,6 +55,11 @@ struct bg_route {
 	bool json_body;
 	/* It also takes the options of these tables. */
 	const struct bg_option *tables[2];
+	/*
+	 * For a route that takes long bodies from others than root and the bloomgate group. It is
+	 * asked while a request is still arriving, so `request` has only a context and a client.
+	 */
+	enum bg_trust (*trusts)(const struct bg_request *request);
 };
 
 enum bg_http_listener { BG_HTTP_SOCKET, BG_HTTP_TCP };

@@ -2,7 +2,6 @@
 
 /* Routing, access and options. */
 
-#include <event2/buffer.h>
 #include <event2/bufferevent.h>
 #include <event2/keyvalq_struct.h>
 #include <grp.h>
@@ -46,6 +45,24 @@ bool bg_request_in_group(const struct bg_request *request, const char *group)
 bool bg_request_may_read(const struct bg_request *request)
 {
 	return bg_request_is_root(request) || bg_request_in_group(request, "bloomgate");
+}
+
+enum bg_trust bg_client_trust(struct bg_client *client)
+{
+	const struct bg_request request = {.context = client->service->context, .client = client};
+	enum bg_trust best = bg_request_may_read(&request) ? BG_TRUST_YES : BG_TRUST_NO;
+	enum bg_trust (*asked)(const struct bg_request *) = NULL;
+
+	for (const struct bg_route *const *table = client->service->routes; *table; table++)
+		for (const struct bg_route *route = *table; route->path; route++)
+			if (client->is_local && best != BG_TRUST_YES && route->trusts &&
+			    route->trusts != asked) {
+				enum bg_trust trust = route->trusts(&request);
+
+				asked = route->trusts;
+				best = trust > best ? trust : best;
+			}
+	return best;
 }
 
 static int check_access(const struct bg_request *request, enum bg_access access,
@@ -149,6 +166,17 @@ static int check_options(json_t *options, const struct bg_route *route, struct b
 	return 0;
 }
 
+static int call_route(struct bg_request *request, struct bg_error *err)
+{
+	const struct bg_route *route = request->route;
+	const struct evhttp_uri *uri = evhttp_request_get_evhttp_uri(request->http);
+	int rc = read_query(request->options, evhttp_uri_get_query(uri), err);
+
+	if (!rc && route->json_body)
+		rc = read_json_body(request, err);
+	return rc ?: check_options(request->options, route, err) ?: route->handle(request, err);
+}
+
 static int dispatch(const struct bg_route *const *routes, struct bg_request *request,
 		    struct bg_error *err)
 {
@@ -164,16 +192,14 @@ static int dispatch(const struct bg_route *const *routes, struct bg_request *req
 		return bg_fail(err, -ENOENT, "there is nothing at %s", bg_quote_string(path).text);
 	if (route->access == BG_ACCESS_PUBLIC)
 		return route->handle(request, err);
+	request->route = route;
 	return check_access(request, route->access, err)
-		       ?: read_query(request->options, evhttp_uri_get_query(uri), err)
-		       ?: (route->json_body ? read_json_body(request, err) : 0)
-		       ?: check_options(request->options, route, err)
-		       ?: route->handle(request, err);
+		       ?: bg_request_join_body(request, call_route, err);
 }
 
-void bg_route_request(const struct bg_http_service *service, struct bg_client *client,
-		      struct evhttp_request *http)
+void bg_route_request(struct bg_client *client, struct evhttp_request *http)
 {
+	const struct bg_http_service *service = client->service;
 	struct bg_request *request = malloc(sizeof(*request));
 	struct bg_error err;
 	int rc;
@@ -190,16 +216,6 @@ void bg_route_request(const struct bg_http_service *service, struct bg_client *c
 	rc = dispatch(service->routes, request, &err);
 	if (rc)
 		bg_reply_error(request, rc, &err, NULL);
-}
-
-int bg_request_body(struct bg_request *request, const char **bytes, size_t *length,
-		    struct bg_error *err)
-{
-	struct evbuffer *body = evhttp_request_get_input_buffer(request->http);
-
-	*length = evbuffer_get_length(body);
-	*bytes = *length ? (const char *)evbuffer_pullup(body, -1) : "";
-	return *bytes ? 0 : bg_fail_memory(err);
 }
 
 bool bg_request_wants_text(const struct bg_request *request)

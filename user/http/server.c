@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 
-/* Listening, and the limits that keep one client from starving the rest. */
+/* Listening, and handing each connection and request on. */
 
 #include <event2/bufferevent.h>
 #include <event2/listener.h>
@@ -11,14 +11,7 @@
 #include "base/paths.h"
 #include "http/client.h"
 
-enum {
-	HEADER_BYTES_MAX = 16 << 10,
-	ROOT_BODY_BYTES_MAX = 256 << 20,
-	USER_BODY_BYTES_MAX = 4 << 20,
-	/* For each user but root. Everyone on TCP counts as one user. */
-	USER_CONNECTIONS_MAX = 64,
-	IDLE_SECONDS = 30,
-};
+enum { HEADER_BYTES_MAX = 16 << 10, IDLE_SECONDS = 30 };
 
 static const char default_tcp_address[] = "127.0.0.1:9827";
 
@@ -26,7 +19,7 @@ struct bg_http_server {
 	struct event_base *loop;
 	struct evhttp *http;
 	struct bg_http_service service;
-	LIST_HEAD(, bg_client) clients;
+	struct bg_clients clients;
 	struct evconnlistener *listeners[2];
 	size_t listener_count;
 	bool is_accepting, lacks_socket;
@@ -40,55 +33,6 @@ struct arrival {
 	struct bufferevent *channel;
 };
 
-static void forget_client(bg_unused struct evhttp_connection *connection, void *context)
-{
-	struct bg_client *client = context;
-
-	bg_client_abandon(client);
-	LIST_REMOVE(client, link);
-	free(client);
-}
-
-/* The oldest idle connection gives way, so that stuck clients cannot keep a scraper out. */
-static bool make_room(struct bg_http_server *server, uid_t uid)
-{
-	struct bg_client *client, *idle = NULL;
-	size_t count = 0;
-
-	LIST_FOREACH(client, &server->clients, link) {
-		count += client->uid == uid;
-		if (client->uid == uid && !client->request)
-			idle = client;
-	}
-	if (!uid || count < USER_CONNECTIONS_MAX)
-		return true;
-	if (idle)
-		evhttp_connection_free(idle->connection);
-	return idle;
-}
-
-static void admit(struct bg_http_server *server, struct evhttp_connection *connection, int fd)
-{
-	struct bg_client *client = calloc(1, sizeof(*client));
-	struct ucred peer = {.uid = -1, .gid = -1};
-	int domain = 0;
-
-	getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &domain, &(socklen_t){sizeof(domain)});
-	if (domain == AF_UNIX)
-		getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)});
-	if (!client || !make_room(server, peer.uid)) {
-		free(client);
-		evhttp_connection_free(connection);
-		return;
-	}
-	*client = (struct bg_client){connection, domain == AF_UNIX, peer.uid, peer.gid};
-	LIST_INSERT_HEAD(&server->clients, client, link);
-	evhttp_connection_set_closecb(connection, forget_client, client);
-	if (client->is_local)
-		evhttp_connection_set_max_body_size(connection, peer.uid ? USER_BODY_BYTES_MAX
-									 : ROOT_BODY_BYTES_MAX);
-}
-
 static void meet_client(bg_unused int fd, bg_unused short events, void *context)
 {
 	bg_autofree struct arrival *arrival = context;
@@ -96,7 +40,7 @@ static void meet_client(bg_unused int fd, bg_unused short events, void *context)
 
 	bufferevent_getcb(arrival->channel, NULL, NULL, NULL, &connection);
 	if (connection)
-		admit(arrival->server, connection, bufferevent_getfd(arrival->channel));
+		bg_client_admit(&arrival->server->clients, &arrival->server->service, connection);
 	bufferevent_decref(arrival->channel);
 }
 
@@ -123,7 +67,8 @@ static void serve(struct evhttp_request *http, void *context)
 
 	LIST_FOREACH(client, &server->clients, link)
 		if (client->connection == evhttp_request_get_connection(http)) {
-			bg_route_request(&server->service, client, http);
+			bg_client_begin_request(client);
+			bg_route_request(client, http);
 			return;
 		}
 	evhttp_send_error(http, HTTP_SERVUNAVAIL, NULL);

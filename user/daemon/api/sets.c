@@ -4,6 +4,7 @@
 #include <grp.h>
 
 #include "daemon/api/set_jobs.h"
+#include "daemon/sets/sets.h"
 #include "set/options.h"
 #include "set/report.h"
 
@@ -75,12 +76,14 @@ static int run_rollback(struct bg_set_job *job, struct bg_error *err)
 
 static int list_sets(struct bg_request *request, struct bg_error *err)
 {
-	return bg_set_job_start(request, &(struct bg_set_job){run_list, BG_SET_NONE}, err);
+	return bg_set_job_start(request,
+				&(struct bg_set_job){.run = run_list, .right = BG_SET_NONE}, err);
 }
 
 static int get_set(struct bg_request *request, struct bg_error *err)
 {
-	return bg_set_job_start(request, &(struct bg_set_job){run_info, BG_SET_READ}, err);
+	return bg_set_job_start(request,
+				&(struct bg_set_job){.run = run_info, .right = BG_SET_READ}, err);
 }
 
 static int read_group(const struct bg_request *request, struct bg_set_options *options,
@@ -97,9 +100,11 @@ static int read_group(const struct bg_request *request, struct bg_set_options *o
 
 static int create_set(struct bg_request *request, struct bg_error *err)
 {
-	struct bg_set_job job = {run_create,
-				 BG_SET_NONE,
-				 {.keys = BG_SET_DEFAULT_KEYS, .rate = BG_SET_DEFAULT_RATE}};
+	struct bg_set_job job = {
+		.run = run_create,
+		.right = BG_SET_NONE,
+		.options = {.keys = BG_SET_DEFAULT_KEYS, .rate = BG_SET_DEFAULT_RATE},
+	};
 	int rc =
 		bg_check_label("set", request->name, err)
 			?: bg_request_switch(request, "approximate", &job.options.approximate, err);
@@ -113,7 +118,8 @@ static int create_set(struct bg_request *request, struct bg_error *err)
 
 static int remove_set(struct bg_request *request, struct bg_error *err)
 {
-	return bg_set_job_start(request, &(struct bg_set_job){run_remove, BG_SET_NONE}, err);
+	return bg_set_job_start(request,
+				&(struct bg_set_job){.run = run_remove, .right = BG_SET_NONE}, err);
 }
 
 static int rebuild_set(struct bg_request *request, struct bg_error *err)
@@ -121,17 +127,19 @@ static int rebuild_set(struct bg_request *request, struct bg_error *err)
 	if (json_object_size(request->options) && !bg_request_is_root(request))
 		return bg_fail(err, -EACCES,
 			       "permission denied: only root may change a set's options");
-	return bg_set_job_start(request, &(struct bg_set_job){run_rebuild, BG_SET_CHANGE}, err);
+	return bg_set_job_start(
+		request, &(struct bg_set_job){.run = run_rebuild, .right = BG_SET_CHANGE}, err);
 }
 
 static int snapshot_set(struct bg_request *request, struct bg_error *err)
 {
-	return bg_set_job_start(request, &(struct bg_set_job){run_snapshot, BG_SET_CHANGE}, err);
+	return bg_set_job_start(
+		request, &(struct bg_set_job){.run = run_snapshot, .right = BG_SET_CHANGE}, err);
 }
 
 static int roll_back_set(struct bg_request *request, struct bg_error *err)
 {
-	struct bg_set_job job = {run_rollback, BG_SET_CHANGE};
+	struct bg_set_job job = {.run = run_rollback, .right = BG_SET_CHANGE};
 	int rc = bg_request_number(request, "snapshot", &job.snapshot, err);
 
 	if (!rc && !job.snapshot && json_object_get(request->options, "snapshot"))
@@ -139,19 +147,86 @@ static int roll_back_set(struct bg_request *request, struct bg_error *err)
 	return rc ?: bg_set_job_start(request, &job, err);
 }
 
+/* A member of any set's group may send batches. The set's own job checks the rest. */
+static enum bg_trust is_in_a_sets_group(const struct bg_request *request)
+{
+	struct bg_sets *sets = bg_api_of(request)->sets->sets;
+	bg_autojson json_t *groups = json_object();
+	enum bg_trust trust = BG_TRUST_NO;
+	struct bg_set_info info;
+	const char *group;
+	json_t *unused;
+
+	for (struct bg_set *set = NULL; sets && (set = bg_sets_next(sets, set));) {
+		bg_set_describe(set, &info);
+		if (!info.loaded && !info.fault.message[0])
+			trust = BG_TRUST_NOT_YET_KNOWN;
+		if (info.options.group[0])
+			json_object_set_new_nocheck(groups, info.options.group, json_null());
+	}
+	json_object_foreach(groups, group, unused)
+		if (bg_request_in_group(request, group))
+			return BG_TRUST_YES;
+	return trust;
+}
+
 const struct bg_route bg_set_routes[] = {
-	{EVHTTP_REQ_GET, "/v1/sets", BG_ACCESS_READ, list_sets},
-	{EVHTTP_REQ_GET, "/v1/sets/*", BG_ACCESS_LOCAL, get_set},
-	{EVHTTP_REQ_PUT, "/v1/sets/*", BG_ACCESS_ROOT, create_set,
-	 "kind keys rate approximate group", true},
-	{EVHTTP_REQ_DELETE, "/v1/sets/*", BG_ACCESS_ROOT, remove_set},
-	{EVHTTP_REQ_GET, "/v1/sets/*/check", BG_ACCESS_LOCAL, bg_api_set_check, "key"},
-	{EVHTTP_REQ_POST, "/v1/sets/*/check", BG_ACCESS_LOCAL, bg_api_set_check, "compact"},
-	{EVHTTP_REQ_POST, "/v1/sets/*/add", BG_ACCESS_LOCAL, bg_api_set_add, "compact print_new"},
-	{EVHTTP_REQ_POST, "/v1/sets/*/del", BG_ACCESS_LOCAL, bg_api_set_delete, "compact"},
-	{EVHTTP_REQ_POST, "/v1/sets/*/rebuild", BG_ACCESS_LOCAL, rebuild_set, "kind keys rate",
-	 true},
-	{EVHTTP_REQ_POST, "/v1/sets/*/snapshot", BG_ACCESS_LOCAL, snapshot_set},
-	{EVHTTP_REQ_POST, "/v1/sets/*/rollback", BG_ACCESS_LOCAL, roll_back_set, "snapshot", true},
+	{.method = EVHTTP_REQ_GET,
+	 .path = "/v1/sets",
+	 .access = BG_ACCESS_READ,
+	 .handle = list_sets},
+	{.method = EVHTTP_REQ_GET,
+	 .path = "/v1/sets/*",
+	 .access = BG_ACCESS_LOCAL,
+	 .handle = get_set},
+	{.method = EVHTTP_REQ_PUT,
+	 .path = "/v1/sets/*",
+	 .access = BG_ACCESS_ROOT,
+	 .handle = create_set,
+	 .options = "kind keys rate approximate group",
+	 .json_body = true},
+	{.method = EVHTTP_REQ_DELETE,
+	 .path = "/v1/sets/*",
+	 .access = BG_ACCESS_ROOT,
+	 .handle = remove_set},
+	{.method = EVHTTP_REQ_GET,
+	 .path = "/v1/sets/*/check",
+	 .access = BG_ACCESS_LOCAL,
+	 .handle = bg_api_set_check,
+	 .options = "key"},
+	{.method = EVHTTP_REQ_POST,
+	 .path = "/v1/sets/*/check",
+	 .access = BG_ACCESS_LOCAL,
+	 .handle = bg_api_set_check,
+	 .options = "compact",
+	 .trusts = is_in_a_sets_group},
+	{.method = EVHTTP_REQ_POST,
+	 .path = "/v1/sets/*/add",
+	 .access = BG_ACCESS_LOCAL,
+	 .handle = bg_api_set_add,
+	 .options = "compact print_new",
+	 .trusts = is_in_a_sets_group},
+	{.method = EVHTTP_REQ_POST,
+	 .path = "/v1/sets/*/del",
+	 .access = BG_ACCESS_LOCAL,
+	 .handle = bg_api_set_delete,
+	 .options = "compact",
+	 .trusts = is_in_a_sets_group},
+	{.method = EVHTTP_REQ_POST,
+	 .path = "/v1/sets/*/rebuild",
+	 .access = BG_ACCESS_LOCAL,
+	 .handle = rebuild_set,
+	 .options = "kind keys rate",
+	 .json_body = true},
+	{.method = EVHTTP_REQ_POST,
+	 .path = "/v1/sets/*/snapshot",
+	 .access = BG_ACCESS_LOCAL,
+	 .handle = snapshot_set},
+	{.method = EVHTTP_REQ_POST,
+	 .path = "/v1/sets/*/rollback",
+	 .access = BG_ACCESS_LOCAL,
+	 .handle = roll_back_set,
+	 .options = "snapshot",
+	 .json_body = true},
 	{0},
 };
