@@ -75,7 +75,9 @@ def test_strangers_take_little_memory_and_keep_no_member_out(gate, kind):
         with contextlib.suppress(ConnectionError):
             stranger.sendall(UNFINISHED[kind])
     gate("status")
-    assert peak_kib(gate) - before < 16 << 10
+    # AddressSanitizer keeps freed memory.
+    if "libasan" not in Path(f"/proc/{gate.process.pid}/maps").read_text():
+        assert peak_kib(gate) - before < 16 << 10
     keys = batch(300000).encode()
     member.sendall(ADD + b"Content-Length: %d\r\n\r\n%s" % (len(keys), keys))
     assert read_reply(member) == (200, {"given": 300000, "added": 300000})

@@ -53,3 +53,11 @@ def test_lists_shows_the_options_that_are_not_at_their_default(gate):
     assert shown("--no-silent") == "to as-is"
     assert shown("--no-as-is", "--direction=both") == "-"
     assert "has no option --silent" in gate("ban", "192.0.2.1", "--silent", status=2).stderr
+
+
+def test_rollback_and_remove_give_the_warnings_that_push_gives(gate):
+    gate.push("other", ["192.0.2.9"])
+    gate.push("abuse", ["192.0.2.1"])
+    warnings = gate.json("push", "abuse", "-", input="192.0.2.2")["warnings"]
+    assert gate.json("rollback")["warnings"] == warnings
+    assert f"warning: {warnings[0]}" in gate("remove", "abuse").stderr

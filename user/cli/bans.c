@@ -155,14 +155,7 @@ static int pause_dropping(struct bg_call *call, struct bg_error *err)
 
 static int resume_dropping(struct bg_call *call, struct bg_error *err)
 {
-	bg_api_scoped struct bg_api_call request = {.method = "POST", .path = "/v1/resume"};
-	int rc = bg_api_send(&request, err);
-
-	if (rc)
-		return rc;
-	bg_warn_if_ineffective(request.result);
-	(call->json ? bg_print_json : print_pause)(request.result);
-	return 0;
+	return bg_api_print_and_warn(call, "POST", "/v1/resume", NULL, print_pause, err);
 }
 
 const struct bg_command bg_ban_commands[] = {

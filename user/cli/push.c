@@ -13,6 +13,7 @@
 #include "cli/views.h"
 #include "cli/warnings.h"
 #include "fetch/reader.h"
+#include "model/source.h"
 #include "store/segment_store.h"
 
 static const char *option(const struct bg_call *call, const char *key)
@@ -45,7 +46,7 @@ static int open_source(struct bg_call *call, struct bg_feed *feed, struct bg_err
 	const char *source = call->operands[1];
 	struct stat status;
 
-	if (bg_feed_is_url(source)) {
+	if (bg_is_url(source)) {
 		feed->url = source;
 		feed->label = call->operands[0];
 		if (json_object_set_new(call->options, "url", json_string(source)))

@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "cli/api.h"
+#include "cli/render.h"
 
 void bg_warn_if_ineffective(json_t *result)
 {
@@ -20,4 +21,21 @@ void bg_warn_if_ineffective(json_t *result)
 		bg_log("warning: %s", json_string_value(each));
 	if (json_array_size(warnings))
 		json_object_set(result, "warnings", warnings);
+}
+
+int bg_api_print_and_warn(struct bg_call *call, const char *method, const char *path,
+			  const char *name, void (*print)(const json_t *result),
+			  struct bg_error *err)
+{
+	bg_api_scoped struct bg_api_call request = {
+		.method = method, .path = path, .name = name, .options = call->options};
+	int rc = bg_api_send(&request, err);
+
+	if (!rc)
+		bg_warn_if_ineffective(request.result);
+	if (call->json && request.result)
+		bg_print_json(request.result);
+	else if (!rc)
+		print(request.result);
+	return rc;
 }

@@ -8,6 +8,7 @@
 #include "base/span.h"
 #include "base/text.h"
 #include "fetch/library.h"
+#include "model/source.h"
 
 #undef curl_easy_setopt
 #undef curl_easy_getinfo
@@ -263,7 +264,7 @@ int bg_download(const struct bg_feed *feed, struct bg_sink output, struct bg_dow
 		.download = download,
 		.err = err,
 	};
-	int result = bg_feed_check_header(feed->header, err)
+	int result = bg_check_header(feed->header, err)
 			     ?: bg_library_load("libcurl.so.4", names, &lib, err);
 
 	*download = (struct bg_download){0};

@@ -203,22 +203,3 @@ int bg_feed_read(const struct bg_feed *feed, int segment_fd, json_t **report, st
 	TEMP_FAILURE_RETRY(waitpid(reader.pid, &status, 0));
 	return result ?: conclude(status, &text, report, err);
 }
-
-bool bg_feed_is_url(const char *source)
-{
-	return !strncasecmp(source, "http://", 7) || !strncasecmp(source, "https://", 8);
-}
-
-int bg_feed_check_header(const char *header, struct bg_error *err)
-{
-	size_t name_length;
-	bool valid;
-
-	if (!header || !*header)
-		return 0;
-	name_length = strcspn(header, ": \t");
-	valid = name_length && header[name_length] == ':';
-	for (; *header; header++)
-		valid &= *header >= ' ' && *header <= '~';
-	return valid ? 0 : bg_fail(err, -EINVAL, "the header must be 'Name: value', on one line");
-}

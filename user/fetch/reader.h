@@ -35,7 +35,3 @@ struct bg_feed {
  * A feed with no valid rule is a failure. With "not_modified" nothing was written.
  */
 int bg_feed_read(const struct bg_feed *feed, int segment_fd, json_t **report, struct bg_error *err);
-
-bool bg_feed_is_url(const char *source);
-/* A header is empty, or "Name: value" on one line. The message does not quote it. */
-int bg_feed_check_header(const char *header, struct bg_error *err);

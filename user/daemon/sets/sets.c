@@ -1,12 +1,12 @@
-/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */ #include "daemon/sets/sets.h"
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "daemon/sets/sets.h"
 
 #include "base/log.h"
 #include "base/paths.h"
 #include "daemon/core/status.h"
 #include "set/report.h"
 
-	static void
-	load_all(void *context)
+static void load_all(void *context)
 {
 	struct bg_set_keeper *keeper = context;
 	struct bg_error err;
