@@ -195,7 +195,7 @@ int bg_cli_read_options(int argc, char **argv, json_t *options, json_t *given, s
 		const char *name;
 
 		if (found >= FIRST_LONG_OPTION)
-			name = table[found - FIRST_LONG_OPTION].name;
+			name = known.items[found - FIRST_LONG_OPTION].name.text;
 		else if (found == 'h' || (found == 'V' && bare))
 			name = found == 'h' ? "help" : "version";
 		else
