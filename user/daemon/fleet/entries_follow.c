@@ -9,6 +9,8 @@
 
 /* Converting between two clocks is not exact. */
 enum { SAME_END_MS = 1000 };
+/* A ban may have to wait for one such slice. */
+enum { SCAN_ENTRIES = 2000 };
 
 struct following {
 	struct bg_worker *worker;
@@ -34,38 +36,78 @@ int64_t bg_entry_end_to_fleet(const struct bg_fleet *fleet, int64_t until)
 	return until == BG_ENTRY_FOREVER ? until : MAX(until - steady_ahead_of_date(fleet), 1);
 }
 
-struct enforced {
+/* Reads the catalog in short jobs of the writer's thread, while the worker waits. */
+struct scan {
+	struct bg_catalog_job job;
+	struct bg_loop_call *call;
 	struct bg_fleet *fleet;
 	struct bg_journal_writer *writer;
+	/* The last entry that was read, and how many the last job read. */
+	enum bg_entry_kind kind;
+	struct bg_buffer key, owner;
+	int count;
 };
 
-static int write_enforced(const struct bg_entry *entry, void *context,
-			  bg_unused struct bg_error *err)
+static int write_enforced(const struct bg_entry *entry, void *context, struct bg_error *err)
 {
-	const struct enforced *enforced = context;
+	struct scan *scan = context;
+	struct bg_entry shared = *entry;
 
+	shared.until = bg_entry_end_to_fleet(scan->fleet, entry->until);
 	if (bg_owner_is_fleet(entry->owner))
-		bg_journal_add(
-			enforced->writer,
-			&(struct bg_entry){entry->kind, entry->key, entry->owner,
-					   bg_entry_end_to_fleet(enforced->fleet, entry->until)});
-	return 0;
+		bg_journal_add(scan->writer, &shared);
+	if (++scan->count == SCAN_ENTRIES) {
+		scan->kind = entry->kind;
+		bg_buffer_puts(&scan->key, entry->key);
+		bg_buffer_puts(&scan->owner, entry->owner);
+	}
+	return scan->writer->text.failed || scan->key.failed || scan->owner.failed
+		       ? bg_fail_memory(err)
+		       : 0;
 }
 
-static int read_catalog(struct bg_loop_call *call, struct bg_error *err)
+static int scan_slice(struct bg_catalog_job *job, struct bg_catalog *catalog, struct bg_error *err)
 {
-	return bg_catalog_entries_after(
-		bg_bans_catalog(((struct enforced *)call->context)->fleet->bans), NULL, -1,
-		write_enforced, call->context, err);
+	struct scan *scan = bg_container_of(job, struct scan, job);
+	bg_autobuffer struct bg_buffer key = scan->key, owner = scan->owner;
+	struct bg_entry last = {scan->kind, bg_buffer_string(&key), bg_buffer_string(&owner)};
+
+	scan->key = scan->owner = (struct bg_buffer){0};
+	scan->count = 0;
+	return bg_catalog_entries_after(catalog, &last, SCAN_ENTRIES, write_enforced, scan, err);
+}
+
+static void end_slice(struct bg_catalog_job *job)
+{
+	struct scan *scan = bg_container_of(job, struct scan, job);
+
+	if (!job->rc && scan->count == SCAN_ENTRIES)
+		bg_writer_submit(&scan->fleet->core->writer, job);
+	else
+		bg_loop_call_finish(scan->call, job->rc, &job->err);
+}
+
+static int start_scan(struct bg_loop_call *call, bg_unused struct bg_error *err)
+{
+	struct scan *scan = call->context;
+
+	scan->call = call;
+	bg_writer_submit(&scan->fleet->core->writer, &scan->job);
+	return BG_LATER;
 }
 
 int bg_entries_read_enforced(struct bg_node *node, struct bg_journal_writer *writer,
 			     struct bg_error *err)
 {
-	return bg_on_loop(bg_node_loop(node), read_catalog, &(struct enforced){node->owner, writer},
-			  err)
-		       ?: writer->text.failed ? bg_fail_memory(err)
-					      : 0;
+	struct scan scan = {.job = {.run = scan_slice, .done = end_slice},
+			    .fleet = node->owner,
+			    .writer = writer,
+			    .kind = BG_ENTRY_BAN};
+	int rc = bg_on_loop(bg_node_loop(node), start_scan, &scan, err);
+
+	bg_buffer_free(&scan.key);
+	bg_buffer_free(&scan.owner);
+	return rc;
 }
 
 int bg_entries_load_pages(struct bg_node *node, const struct bg_manifest_entries *entries,

@@ -99,6 +99,8 @@ static int start_trial(struct bg_loop_call *call, struct bg_error *err)
 	job->call = call;
 	trial->dry_run = true;
 	trial->tolerant = job->change->tolerant;
+	trial->skips_image = !job->change->dry_run && !job->change->lockout.guarding;
+	trial->is_way_back = job->change->is_way_back;
 	trial->lockout = job->change->lockout;
 	trial->plan = plan_trial;
 	trial->done = end_trial;

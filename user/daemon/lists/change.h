@@ -59,6 +59,8 @@ struct bg_change {
 	/* It lets an urgent change go first that will be due before this one could end. */
 	bool may_wait;
 	bool dry_run;
+	/* A dry run that checks the updates, and builds no image. */
+	bool skips_image;
 	/* An update that fails is left out, and the others go ahead. */
 	bool tolerant;
 	/* Builds a new image even if no list changes. */

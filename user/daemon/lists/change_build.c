@@ -230,6 +230,8 @@ int bg_change_build(struct bg_change *change, struct bg_error *err)
 		next->version.created_at = time(NULL);
 		bg_copy_string(next->version.summary, change->summary);
 	}
+	if (change->skips_image)
+		return change->changed ? open_all(change, repairs, err) : 0;
 	if (change->changed || change->rebuild || repairs)
 		rc = open_all(change, repairs, err) ?: bg_ruleset_build(next, current, err)
 			     ?: bg_lockout_check_image(&change->lockout, bg_ruleset_image(next), &next->version, err);
