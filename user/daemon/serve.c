@@ -154,12 +154,13 @@ static int start_enforcing(struct bg_api *parts, const struct bg_serve_options *
 	rc = rc ?: bg_bans_new(&parts->bans, core, parts->active, err);
 	rc = rc ?: bg_active_publish_overlay(parts->active, err);
 	rc = rc ?: bg_pause_new(&parts->pause, core, parts->active, err);
-	rc = rc ?: bg_quic_keeper_new(core, parts->active, &parts->attacher, err);
 	rc = rc
 		     ?: bg_attacher_new(&parts->attacher, core, parts->active, &options->interfaces,
 					options->mode, err);
+	rc = rc ?: bg_quic_keeper_new(core, parts->active, parts->attacher, err);
 	rc = rc ?: bg_core_add_module(core, &bg_links_report, parts->attacher, err);
-	return rc ?: bg_host_watch_new(core, exemptions, parts->attacher, err);
+	rc = rc ?: bg_host_watch_new(core, exemptions, parts->attacher, err);
+	return rc ?: bg_attacher_start(parts->attacher, err);
 }
 
 static int start_changing(struct bg_api *parts, struct bg_error *err)

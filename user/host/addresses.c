@@ -42,10 +42,14 @@ static void forget_subnets(void *subnets)
 	((bg_subnet_array *)subnets)->count = 0;
 }
 
-int bg_host_subnets(bg_subnet_array *subnets, struct bg_error *err)
+static int read_subnets(bg_subnet_array *subnets, struct bg_error *err)
 {
-	struct bg_dump dump = {RTM_GETADDR, sizeof(struct ifaddrmsg), "addresses",
-			       add_subnet,  forget_subnets,           subnets};
+	struct bg_dump dump = {.type = RTM_GETADDR,
+			       .header_size = sizeof(struct ifaddrmsg),
+			       .what = "addresses",
+			       .visit = add_subnet,
+			       .restart = forget_subnets,
+			       .context = subnets};
 
 	return bg_netlink_dump(&dump, err);
 }
@@ -138,14 +142,20 @@ static void forget_gateways(void *gateways)
 	((bg_host_addresses *)gateways)->count = 0;
 }
 
-int bg_host_gateways(bg_host_addresses *gateways, struct bg_error *err)
+static int read_gateways(bg_host_addresses *gateways, struct bg_error *err)
 {
-	struct bg_dump routes = {RTM_GETROUTE, sizeof(struct rtmsg), "routes",
-				 add_route,    forget_gateways,      gateways};
+	struct bg_dump routes = {.type = RTM_GETROUTE,
+				 .header_size = sizeof(struct rtmsg),
+				 .what = "routes",
+				 .visit = add_route,
+				 .restart = forget_gateways,
+				 .context = gateways};
 	/* With nexthop_compat_mode off, a route gives only its object's number. */
-	struct bg_dump objects = {
-		RTM_GETNEXTHOP, sizeof(struct nhmsg), "nexthop objects", add_nexthop_object, NULL,
-		gateways};
+	struct bg_dump objects = {.type = RTM_GETNEXTHOP,
+				  .header_size = sizeof(struct nhmsg),
+				  .what = "nexthop objects",
+				  .visit = add_nexthop_object,
+				  .context = gateways};
 
 	return bg_netlink_dump(&routes, err) ?: bg_netlink_dump(&objects, err);
 }
@@ -169,7 +179,7 @@ static bool add_resolvers(bg_host_addresses *resolvers, struct bg_span text)
 	return true;
 }
 
-int bg_host_resolvers(bg_host_addresses *resolvers, struct bg_error *err)
+static int read_resolvers(bg_host_addresses *resolvers, struct bg_error *err)
 {
 	static const char *const files[] = {
 		"/etc/resolv.conf",
@@ -192,4 +202,16 @@ int bg_host_resolvers(bg_host_addresses *resolvers, struct bg_error *err)
 			return bg_fail_memory(err);
 	}
 	return 0;
+}
+
+int bg_host_read(struct bg_host_facts *facts, enum bg_host_fact fact, struct bg_error *err)
+{
+	switch (fact) {
+	case BG_HOST_SUBNETS:
+		return read_subnets(&facts->subnets, err);
+	case BG_HOST_GATEWAYS:
+		return read_gateways(&facts->gateways, err);
+	default:
+		return read_resolvers(&facts->resolvers, err);
+	}
 }

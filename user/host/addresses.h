@@ -8,9 +8,15 @@
 
 typedef bg_array(struct bg_host_address) bg_host_addresses;
 
-/* Each replaces the contents of its array. */
-int bg_host_subnets(bg_subnet_array *subnets, struct bg_error *err);
-/* The next hops of all routing tables and nexthop objects, encapsulated ones included. */
-int bg_host_gateways(bg_host_addresses *gateways, struct bg_error *err);
-/* The name servers of resolv.conf, and those that systemd-resolved forwards to. */
-int bg_host_resolvers(bg_host_addresses *resolvers, struct bg_error *err);
+enum bg_host_fact { BG_HOST_SUBNETS, BG_HOST_GATEWAYS, BG_HOST_RESOLVERS, BG_HOST_FACTS };
+
+struct bg_host_facts {
+	bg_subnet_array subnets;
+	/* The next hops of all routing tables and nexthop objects, encapsulated ones included. */
+	bg_host_addresses gateways;
+	/* The name servers of resolv.conf, and those that systemd-resolved forwards to. */
+	bg_host_addresses resolvers;
+};
+
+/* Replaces the contents of that fact's array. It can wait long for the kernel or the disk. */
+int bg_host_read(struct bg_host_facts *facts, enum bg_host_fact fact, struct bg_error *err);

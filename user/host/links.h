@@ -7,6 +7,9 @@
 #include "base/error.h"
 #include "datapath/tables/link.h"
 
+/* The same in every network namespace. */
+enum { BG_LOOPBACK_INDEX = 1 };
+
 struct bg_link {
 	int index;
 	char name[IF_NAMESIZE];

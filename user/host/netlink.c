@@ -7,7 +7,7 @@
 
 #include "base/scope.h"
 
-enum { RECEIVE_SIZE = 32 << 10, DUMP_TRIES = 20, NEWS_BATCH = 1024 };
+enum { RECEIVE_SIZE = 32 << 10, DUMP_TRIES = 20, EVENT_BATCH = 1024 };
 
 static void close_socket(struct mnl_socket **socket)
 {
@@ -144,9 +144,9 @@ int bg_host_watch(struct mnl_socket **socket, struct bg_error *err)
 
 /*
  * Routes vanish without a word when their link or address does. So do tc filters, and their link
- * may be back under the same index by the time that the news is read.
+ * may be back under the same index by the time that the event is read.
  */
-static unsigned int news_of(uint16_t type)
+static unsigned int events_of(uint16_t type)
 {
 	switch (type) {
 	case RTM_NEWLINK:
@@ -173,19 +173,19 @@ static unsigned int news_of(uint16_t type)
 unsigned int bg_netlink_events(struct mnl_socket *socket)
 {
 	_Alignas(struct nlmsghdr) char buffer[RECEIVE_SIZE];
-	unsigned int news = 0;
+	unsigned int events = 0;
 
-	for (int i = 0; i < NEWS_BATCH; i++) {
+	for (int i = 0; i < EVENT_BATCH; i++) {
 		int left = mnl_socket_recvfrom(socket, buffer, sizeof(buffer));
 
 		/* After an overrun, the kernel says no more until the socket has been emptied. */
 		if (left < 0 && errno == ENOBUFS)
-			news = ~0U;
+			events = ~0U;
 		else if (left < 0)
-			return errno == EAGAIN ? news : ~0U;
+			return errno == EAGAIN ? events : ~0U;
 		for (const struct nlmsghdr *message = (void *)buffer; mnl_nlmsg_ok(message, left);
 		     message = mnl_nlmsg_next(message, &left))
-			news |= news_of(message->nlmsg_type);
+			events |= events_of(message->nlmsg_type);
 	}
-	return news;
+	return events;
 }

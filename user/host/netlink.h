@@ -56,7 +56,7 @@ enum bg_netlink_events {
 	BG_NETLINK_TC = 8
 };
 
-/* A socket that becomes readable when there is news. */
+/* A socket that becomes readable when there are events. */
 int bg_host_watch(struct mnl_socket **socket, struct bg_error *err);
 /* Drains it. Returns a set of enum bg_netlink_events. */
 unsigned int bg_netlink_events(struct mnl_socket *socket);

@@ -14,6 +14,7 @@
 #include "base/scope.h"
 #include "kernel/object.h"
 #include "kernel/program.h"
+#include "kernel/xdp_refusal.h"
 
 enum {
 	/* The dispatcher's limit. */

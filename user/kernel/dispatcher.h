@@ -15,6 +15,3 @@ int bg_dispatcher_join(struct bg_datapath *datapath, int ifindex, enum bg_xdp_mo
  */
 int bg_dispatcher_exchange(struct bg_datapath *datapath, int ifindex, struct bg_error *err);
 int bg_dispatcher_leave(uint64_t instance, int ifindex, struct bg_error *err);
-
-/* Puts a driver's or libxdp's refusal into words. */
-int bg_xdp_explain(int rc, enum bg_xdp_mode mode, struct bg_error *err);

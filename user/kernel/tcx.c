@@ -6,13 +6,12 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "host/links.h"
 #include "kernel/program.h"
 #include "kernel/tc.h"
 
 /* The kernel's own names are missing from headers before Linux 6.6. */
 enum { TCX_INGRESS = 46, TCX_EGRESS = 47, ATTACH_BEFORE = 1 << 3, CHAIN_MAX = 64 };
-
-enum { LOOPBACK_INDEX = 1 };
 
 struct chain {
 	uint32_t ids[CHAIN_MAX], count;
@@ -32,9 +31,18 @@ static bool read_chain(struct chain *chain, int ifindex, enum bg_hook hook)
 	return ok;
 }
 
+/* Only a definite answer is kept. A kernel without tcx takes the attach type for invalid. */
 bool bg_kernel_has_tcx(void)
 {
-	return read_chain(&(struct chain){0}, LOOPBACK_INDEX, BG_HOOK_TC_INGRESS);
+	static _Atomic enum { UNKNOWN, PRESENT, ABSENT } support;
+
+	if (support != UNKNOWN)
+		return support == PRESENT;
+	if (read_chain(&(struct chain){0}, BG_LOOPBACK_INDEX, BG_HOOK_TC_INGRESS))
+		support = PRESENT;
+	else if (errno == EINVAL)
+		support = ABSENT;
+	return support == PRESENT;
 }
 
 /* Our first place in the chain, or its length. `ahead` gets the first stranger before it, or 0. */

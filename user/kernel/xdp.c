@@ -7,30 +7,18 @@
 
 #include <bpf/bpf.h>
 #include <linux/if_link.h>
-#include <string.h>
 
 #include "base/scope.h"
 #include "host/links.h"
 #include "kernel/dispatcher.h"
 #include "kernel/object.h"
 #include "kernel/program.h"
+#include "kernel/xdp_refusal.h"
 
 /* Longer than a packet spends between the driver and tc, even in another CPU's backlog. */
 enum { QUEUED_PACKETS_US = 20000 };
 
 static const uint32_t only_slot;
-
-int bg_xdp_explain(int rc, enum bg_xdp_mode mode, struct bg_error *err)
-{
-	if (rc == -EBUSY || rc == -EEXIST)
-		return bg_fail(err, -EBUSY, "another program holds the XDP hook");
-	if (rc == -EOPNOTSUPP && mode == BG_XDP_NATIVE)
-		return bg_fail(err, rc, "the driver has no native XDP");
-	if (rc == -ERANGE)
-		return bg_fail(err, rc, "the MTU is too large for XDP here");
-	return bg_fail(err, rc, "%s XDP was refused: %s",
-		       mode == BG_XDP_NATIVE ? "native" : "generic", strerror(-rc));
-}
 
 /* Whatever is on the link's hook, as if it were ours. */
 static struct bg_xdp_state find_occupant(int ifindex)

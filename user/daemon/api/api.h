@@ -61,6 +61,11 @@ void bg_api_submit(const struct bg_request *request, struct bg_change *change);
 /* A change's `done`, which answers the request in `context`. */
 void bg_change_reply(struct bg_change *change);
 
+/* Calls `handle` once the links are read anew, and hooks of those enum bg_hook_kinds are mended. */
+int bg_handle_after_links(struct bg_request *request, unsigned int checks,
+			  int (*handle)(struct bg_request *request, struct bg_error *err),
+			  struct bg_error *err);
+
 enum bg_storing {
 	/* If it cannot be stored, the request fails, though it has taken effect. */
 	BG_MUST_STORE,

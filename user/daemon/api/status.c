@@ -21,13 +21,19 @@ static json_t *describe_all(const struct bg_api *api)
 	return status;
 }
 
-static int get_status(struct bg_request *request, bg_unused struct bg_error *err)
+static int reply_status(struct bg_request *request, bg_unused struct bg_error *err)
 {
 	json_t *status = describe_all(bg_api_of(request));
 
 	bg_api_reveal_sources(request, json_object_get(status, "lists"));
 	bg_api_reveal_sources(request, json_object_get(status, "lists_not_loaded"));
 	return bg_reply_json(request, status);
+}
+
+/* Nothing announces a program that takes the head of a tcx chain. */
+static int get_status(struct bg_request *request, struct bg_error *err)
+{
+	return bg_handle_after_links(request, BG_CHECK_TCX, reply_status, err);
 }
 
 /* Why a change has no effect, or will not last. It is cheap enough to ask after every ban. */

@@ -111,7 +111,6 @@ static int check_overlay(struct verification *verification, struct bg_error *err
 
 static void check_links(struct verification *verification)
 {
-	bg_links_sync(verification->api->attacher, BG_CHECK_ALL);
 	bg_array_each(attachment, &verification->api->attacher->attachments)
 		if (*bg_attachment_problem(attachment))
 			bg_add_problem(verification->problems, "%s: %s", attachment->link.name,
@@ -134,7 +133,7 @@ static void answer(uint64_t version, void *context)
 	free(verification);
 }
 
-static int verify(struct bg_request *request, struct bg_error *err)
+static int begin_verification(struct bg_request *request, struct bg_error *err)
 {
 	struct verification *verification = malloc(sizeof(*verification));
 
@@ -149,6 +148,11 @@ static int verify(struct bg_request *request, struct bg_error *err)
 		bg_array_map_close(&verification->tables[id]);
 	bg_verify_image(verification->api->active, verification->problems, answer, verification);
 	return 0;
+}
+
+static int verify(struct bg_request *request, struct bg_error *err)
+{
+	return bg_handle_after_links(request, BG_CHECK_ALL, begin_verification, err);
 }
 
 const struct bg_route bg_verify_routes[] = {

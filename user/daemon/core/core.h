@@ -22,6 +22,8 @@ struct bg_module {
 	void (*reload)(void *part);
 	/* Once a second. */
 	void (*tick)(void *part);
+	/* The links are about to get the programs of the next datapath, before it is installed. */
+	void (*moving_links)(void *part);
 	/* Another ruleset is active. The old datapath is freed after this. */
 	void (*installed)(void *part);
 	/* The host has changed, so the image may be outdated. */

@@ -9,7 +9,7 @@
 #include "kernel/attach.h"
 #include "kernel/features.h"
 
-enum { LOOPBACK_INDEX = 1, TRIAL_IMAGE_BYTES = 64 << 10 };
+enum { TRIAL_IMAGE_BYTES = 64 << 10 };
 
 struct trial {
 	int rc;
@@ -36,10 +36,9 @@ static void *try_programs(void *context)
 	if (trial->rc >= 0)
 		trial->rc = bg_datapath_program(datapath, BG_HOOK_XDP, err);
 	if (trial->rc >= 0)
-		trial->rc =
-			unshare(CLONE_NEWNET)
-				? bg_datapath_program(datapath, BG_HOOK_TC_EGRESS, err)
-				: bg_tc_attach(datapath, LOOPBACK_INDEX, BG_HOOK_TC_EGRESS, err);
+		trial->rc = bg_datapath_program(datapath, BG_HOOK_TC_EGRESS, err);
+	if (trial->rc >= 0 && !unshare(CLONE_NEWNET))
+		trial->rc = bg_tc_attach(datapath, BG_LOOPBACK_INDEX, BG_HOOK_TC_EGRESS, err);
 	return NULL;
 }
 

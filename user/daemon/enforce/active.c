@@ -50,8 +50,6 @@ static void exchange(struct bg_active *active, struct bg_ruleset *next)
 		next->datapath = bg_move(&old.datapath);
 	active->ruleset = *next;
 	*next = old;
-	bg_active_control(active)->instance = active->core->instance;
-	memcpy(bg_active_control(active)->secret, active->secret, sizeof(active->secret));
 }
 
 /* A list that takes over a free number starts counting from zero. */
@@ -155,9 +153,13 @@ static int restore(struct bg_active *active, const struct bg_version *version, s
 	if (!rc)
 		rc = bg_ruleset_fit(&next, &active->ruleset,
 				    adopted && bg_datapath_features(adopted).names, false, err);
-	if (!rc)
-		exchange(active, &next);
-	return rc;
+	if (rc)
+		return rc;
+	exchange(active, &next);
+	/* Every later datapath shares this map. */
+	bg_active_control(active)->instance = active->core->instance;
+	memcpy(bg_active_control(active)->secret, active->secret, sizeof(active->secret));
+	return 0;
 }
 
 int bg_active_new(struct bg_active **made, struct bg_core *core, struct bg_exemptions *exemptions,

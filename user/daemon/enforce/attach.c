@@ -20,18 +20,69 @@ static int check_editable(const struct bg_attacher *attacher, const char *patter
 	return bg_check_interface_pattern(pattern, err);
 }
 
-static int check_lockout(const struct bg_attacher *attacher, const char *pattern,
-			 struct bg_lockout *lockout, struct bg_error *err)
+static void await_pass(struct bg_link_edit *edit, unsigned int checks,
+		       void (*done)(struct bg_links_waiter *waiter))
 {
-	bg_autoarray bg_links links = {0};
-	bool adds_links = !bg_links_include(attacher, pattern);
-	int rc = bg_host_links(&links, err);
+	edit->waiter.done = done;
+	bg_links_sync(edit->attacher, checks, &edit->waiter);
+}
 
-	bg_array_each(link, &links)
+static struct bg_link_edit *edit_of(struct bg_links_waiter *waiter)
+{
+	return bg_container_of(waiter, struct bg_link_edit, waiter);
+}
+
+static void begin_edit(struct bg_links_waiter *waiter);
+
+static void end_edit(struct bg_links_waiter *waiter)
+{
+	struct bg_link_edit *edit = edit_of(waiter), *next = STAILQ_NEXT(edit, link);
+
+	STAILQ_REMOVE_HEAD(&edit->attacher->edits, link);
+	json_decref(edit->remembered_before);
+	edit->done(edit);
+	if (next)
+		await_pass(next, 0, begin_edit);
+}
+
+static void begin_edit(struct bg_links_waiter *waiter)
+{
+	struct bg_link_edit *edit = edit_of(waiter);
+	const bg_links *links;
+
+	edit->rc = bg_links_of_host(edit->attacher, &links, &edit->err)
+			   ?: edit->begin(edit, links, &edit->err);
+	if (edit->rc)
+		end_edit(waiter);
+}
+
+/* An edit begins with a pass, which reads the host's links for it. */
+static void submit(struct bg_attacher *attacher, struct bg_link_edit *edit)
+{
+	edit->attacher = attacher;
+	STAILQ_INSERT_TAIL(&attacher->edits, edit, link);
+	if (STAILQ_FIRST(&attacher->edits) == edit)
+		await_pass(edit, 0, begin_edit);
+}
+
+/* Takes `remembered` over. */
+static void remember(struct bg_link_edit *edit, json_t *remembered)
+{
+	json_decref(edit->remembered_before);
+	edit->remembered_before = edit->attacher->interfaces.remembered;
+	edit->attacher->interfaces.remembered = remembered;
+}
+
+static int check_lockout(struct bg_link_edit *edit, const bg_links *links, struct bg_error *err)
+{
+	const struct bg_attacher *attacher = edit->attacher;
+	bool adds_links = !bg_links_include(attacher, edit->pattern);
+
+	bg_array_each(link, links)
 		adds_links |=
-			bg_interface_matches(pattern, link->name) &&
+			bg_interface_matches(edit->pattern, link->name) &&
 			!bg_interfaces_want(&attacher->interfaces, link->name, &(enum bg_mode){0});
-	return rc || !adds_links ? rc : bg_lockout_check_attach(lockout, attacher->active, err);
+	return adds_links ? bg_lockout_check_attach(&edit->lockout, attacher->active, err) : 0;
 }
 
 static bool was_refused(const struct bg_attachment *attachment)
@@ -41,54 +92,88 @@ static bool was_refused(const struct bg_attachment *attachment)
 		(attachment->wanted != BG_MODE_AUTO && attachment->mode != attachment->wanted));
 }
 
-int bg_attach(struct bg_attacher *attacher, const char *pattern, enum bg_mode mode,
-	      struct bg_lockout *lockout, struct bg_error *err)
+static void check_attached(struct bg_links_waiter *waiter)
 {
-	bg_autojson json_t *before = json_incref(attacher->interfaces.remembered),
-			   *next = bg_interfaces_with(&attacher->interfaces, pattern, mode);
-	int rc = next ? check_editable(attacher, pattern, err) : bg_fail_memory(err);
+	struct bg_link_edit *edit = edit_of(waiter);
+	const bg_links *links;
 
-	rc = rc ?: check_lockout(attacher, pattern, lockout, err);
-	if (rc)
-		return rc;
-	bg_links_remember(attacher, bg_move(&next));
-	bg_links_forget_refusals(attacher, pattern);
-	bg_links_sync(attacher, BG_CHECK_ALL);
-	bg_array_each(attachment, &attacher->attachments)
-		if (!strcmp(attachment->link.name, pattern) && was_refused(attachment))
-			rc = bg_fail(err, -EBUSY, "cannot attach %s: %s", pattern,
-				     attachment->problem);
-	if (rc) {
-		bg_links_remember(attacher, bg_move(&before));
-		bg_links_sync(attacher, 0);
+	edit->rc = bg_links_of_host(edit->attacher, &links, &edit->err);
+	bg_array_each(attachment, &edit->attacher->attachments)
+		if (!strcmp(attachment->link.name, edit->pattern) && was_refused(attachment))
+			edit->rc = bg_fail(&edit->err, -EBUSY, "cannot attach %s: %s",
+					   edit->pattern, attachment->problem);
+	if (edit->rc) {
+		remember(edit, bg_move(&edit->remembered_before));
+		await_pass(edit, 0, end_edit);
+	} else {
+		bg_links_store_remembered(edit->attacher);
+		end_edit(waiter);
 	}
-	return rc;
 }
 
-int bg_detach(struct bg_attacher *attacher, const char *only, json_t *detached,
-	      struct bg_error *err)
+static int begin_attach(struct bg_link_edit *edit, const bg_links *links, struct bg_error *err)
 {
-	const char *pattern = only ?: "*";
+	struct bg_attacher *attacher = edit->attacher;
+	bg_autojson json_t *next =
+		bg_interfaces_with(&attacher->interfaces, edit->pattern, edit->mode);
+	int rc = next ? check_editable(attacher, edit->pattern, err) : bg_fail_memory(err);
+
+	rc = rc ?: check_lockout(edit, links, err);
+	if (rc)
+		return rc;
+	remember(edit, bg_move(&next));
+	bg_links_forget_refusals(attacher, edit->pattern);
+	await_pass(edit, BG_CHECK_ALL, check_attached);
+	return 0;
+}
+
+void bg_attach(struct bg_attacher *attacher, struct bg_link_edit *edit)
+{
+	edit->begin = begin_attach;
+	submit(attacher, edit);
+}
+
+static void check_detached(struct bg_links_waiter *waiter)
+{
+	struct bg_link_edit *edit = edit_of(waiter);
+	const bg_links *links;
+
+	edit->rc = bg_links_of_host(edit->attacher, &links, &edit->err);
+	if (edit->rc)
+		bg_error_prefix(&edit->err, "it is not detached yet, and the daemon keeps trying");
+	end_edit(waiter);
+}
+
+static int begin_detach(struct bg_link_edit *edit, const bg_links *links, struct bg_error *err)
+{
+	struct bg_attacher *attacher = edit->attacher;
+	const char *pattern = edit->pattern ?: "*";
 	bg_autojson json_t *known = bg_links_describe(attacher, pattern);
-	bg_autoarray bg_links links = {0};
 	json_t *each, *next;
 	size_t i;
-	int rc = bg_check_interface_pattern(pattern, err) ?: bg_host_links(&links, err);
+	int rc = bg_check_interface_pattern(pattern, err);
 
 	json_array_foreach(known, i, each) {
 		rc = rc ?: check_editable(attacher, bg_json_string(each, "name"), err);
-		json_array_append(detached, json_object_get(each, "name"));
+		json_array_append(edit->detached, json_object_get(each, "name"));
 	}
 	if (rc)
 		return rc;
-	if (only && !json_array_size(known))
+	if (edit->pattern && !json_array_size(known))
 		return bg_fail(err, -ENOENT, "%s is not attached", pattern);
-	next = bg_interfaces_without(&attacher->interfaces, pattern, &links);
+	next = bg_interfaces_without(&attacher->interfaces, pattern, links);
 	if (!next)
 		return bg_fail_memory(err);
-	bg_links_remember(attacher, next);
-	bg_links_sync(attacher, 0);
+	remember(edit, next);
+	bg_links_store_remembered(attacher);
+	await_pass(edit, 0, check_detached);
 	return 0;
+}
+
+void bg_detach(struct bg_attacher *attacher, struct bg_link_edit *edit)
+{
+	edit->begin = begin_detach;
+	submit(attacher, edit);
 }
 
 static int store_without(struct bg_catalog *catalog, json_t *remembered, const char *pattern,

@@ -24,8 +24,8 @@ struct bg_exemptions {
 	struct bg_core *core;
 	struct bg_overlay *overlay;
 	const __u64 *secret;
-	bg_subnet_array subnets, routable_subnets;
-	bg_host_addresses gateways, resolvers;
+	struct bg_host_facts host;
+	bg_subnet_array routable_subnets;
 	struct owned_keys {
 		json_t *keys;
 		const char *reason;
@@ -33,8 +33,10 @@ struct bg_exemptions {
 	/* What the overlay has. The entries are sorted by compare(). */
 	bg_protected_array entries;
 	name_keys names;
-	/* What could not be read or applied, and is tried again each second. */
-	unsigned int overdue;
+	/* The subnets have changed since the other parts were told. */
+	bool has_new_subnets;
+	/* The last update failed, and each tick tries again. */
+	bool is_overdue;
 };
 
 const bg_subnet_array *bg_exemptions_subnets(const struct bg_exemptions *exemptions)
@@ -143,7 +145,7 @@ static bool gather(const struct bg_exemptions *exemptions, bg_protected_array *a
 		ok = ok && add_text(all, standing[i].prefix,
 				    (struct bg_protected){.flag = BG_IS_PROTECTED,
 							  .reason = standing[i].reason});
-	bg_array_each(own, &exemptions->subnets)
+	bg_array_each(own, &exemptions->host.subnets)
 		ok = ok &&
 		     add_address(all, own->family, own->address, BG_IS_PROTECTED,
 				 "an address of this host") &&
@@ -151,10 +153,10 @@ static bool gather(const struct bg_exemptions *exemptions, bg_protected_array *a
 		      add_address(all, own->family, own->address, BG_IS_OWN, NULL)) &&
 		     bg_array_push(all,
 				   (struct bg_protected){own->family, own->range, BG_IS_ON_LINK});
-	bg_array_each(each, &exemptions->gateways)
+	bg_array_each(each, &exemptions->host.gateways)
 		ok = ok &&
 		     add_address(all, each->family, each->address, BG_IS_PROTECTED, "a gateway");
-	bg_array_each(each, &exemptions->resolvers)
+	bg_array_each(each, &exemptions->host.resolvers)
 		ok = ok &&
 		     add_address(all, each->family, each->address, BG_IS_PROTECTED, "a resolver");
 	for (int owner = 0; owner < BG_EXEMPTION_OWNERS; owner++)
@@ -230,43 +232,54 @@ static bool is_always_protected(const struct bg_subnet *subnet)
 	return false;
 }
 
-static int read_subnets(struct bg_exemptions *exemptions, struct bg_error *err)
+static int find_routable_subnets(struct bg_exemptions *exemptions, struct bg_error *err)
 {
-	int rc = bg_host_subnets(&exemptions->subnets, err);
+	bg_autoarray bg_subnet_array found = {0};
 
-	if (rc)
-		return rc;
-	exemptions->routable_subnets.count = 0;
-	bg_array_each(subnet, &exemptions->subnets)
-		if (!is_always_protected(subnet) &&
-		    !bg_array_push(&exemptions->routable_subnets, *subnet))
+	bg_array_each(subnet, &exemptions->host.subnets)
+		if (!is_always_protected(subnet) && !bg_array_push(&found, *subnet))
 			return bg_fail_memory(err);
+	free(exemptions->routable_subnets.items);
+	exemptions->routable_subnets = found;
+	found.items = NULL;
 	return 0;
 }
 
-static int scan(struct bg_exemptions *exemptions, unsigned int changes, struct bg_error *err)
+static void update(void *part)
 {
-	int rc = changes & BG_NETLINK_ADDRESSES ? read_subnets(exemptions, err) : 0;
-
-	if (!rc && changes & BG_NETLINK_ROUTES)
-		rc = bg_host_gateways(&exemptions->gateways, err);
-	return rc ?: bg_host_resolvers(&exemptions->resolvers, err);
-}
-
-void bg_exemptions_update(struct bg_exemptions *exemptions, unsigned int changes)
-{
+	struct bg_exemptions *exemptions = part;
 	struct bg_error err;
 
-	changes |= exemptions->overdue;
-	if (scan(exemptions, changes, &err) || apply(exemptions, &err)) {
-		if (!exemptions->overdue)
+	if ((exemptions->has_new_subnets && find_routable_subnets(exemptions, &err)) ||
+	    apply(exemptions, &err)) {
+		if (!exemptions->is_overdue)
 			bg_log("cannot update the protection: %s", err.message);
-		exemptions->overdue = changes | BG_NETLINK_ADDRESSES;
+		exemptions->is_overdue = true;
 		return;
 	}
-	exemptions->overdue = 0;
-	if (changes & BG_NETLINK_ADDRESSES)
+	exemptions->is_overdue = false;
+	if (exemptions->has_new_subnets)
 		bg_notify(exemptions->core, check_image);
+	exemptions->has_new_subnets = false;
+}
+
+void bg_exemptions_take(struct bg_exemptions *exemptions, struct bg_host_facts *facts,
+			enum bg_host_fact fact)
+{
+	struct bg_host_facts *host = &exemptions->host, old = *host;
+
+	if (fact == BG_HOST_SUBNETS) {
+		host->subnets = facts->subnets;
+		facts->subnets = old.subnets;
+		exemptions->has_new_subnets = true;
+	} else if (fact == BG_HOST_GATEWAYS) {
+		host->gateways = facts->gateways;
+		facts->gateways = old.gateways;
+	} else {
+		host->resolvers = facts->resolvers;
+		facts->resolvers = old.resolvers;
+	}
+	update(exemptions);
 }
 
 void bg_exemptions_set(struct bg_exemptions *exemptions, enum bg_exemption_owner owner,
@@ -278,7 +291,7 @@ void bg_exemptions_set(struct bg_exemptions *exemptions, enum bg_exemption_owner
 		return;
 	json_decref(owned->keys);
 	*owned = (struct owned_keys){json_incref(keys), reason};
-	bg_exemptions_update(exemptions, 0);
+	update(exemptions);
 }
 
 int bg_exemptions_enforce(struct bg_exemptions *exemptions, struct bg_overlay *overlay,
@@ -289,18 +302,24 @@ int bg_exemptions_enforce(struct bg_exemptions *exemptions, struct bg_overlay *o
 	return apply(exemptions, err);
 }
 
-static void refresh(void *exemptions)
+static void tick(void *part)
 {
-	bg_exemptions_update(exemptions, 0);
+	struct bg_exemptions *exemptions = part;
+
+	if (exemptions->is_overdue)
+		update(exemptions);
 }
 
 int bg_exemptions_new(struct bg_exemptions **made, struct bg_core *core, struct bg_error *err)
 {
-	static const struct bg_module module = {.reload = refresh, .tick = refresh};
+	static const struct bg_module module = {.reload = update, .tick = tick};
 	struct bg_exemptions *exemptions = *made = bg_part_new(core, &module, sizeof(*exemptions));
+	int rc = 0;
 
 	if (!exemptions)
 		return bg_fail_memory(err);
 	exemptions->core = core;
-	return scan(exemptions, ~0U, err);
+	for (int fact = 0; !rc && fact < BG_HOST_FACTS; fact++)
+		rc = bg_host_read(&exemptions->host, fact, err);
+	return rc ?: find_routable_subnets(exemptions, err);
 }

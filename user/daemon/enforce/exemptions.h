@@ -29,8 +29,9 @@ int bg_exemptions_new(struct bg_exemptions **exemptions, struct bg_core *core,
 /* Writes them to the overlay, and keeps that up to date from now on. `secret` must stay valid. */
 int bg_exemptions_enforce(struct bg_exemptions *exemptions, struct bg_overlay *overlay,
 			  const __u64 secret[4], struct bg_error *err);
-/* Reads what `changes` (enum bg_netlink_events) says has changed, and updates the kernel. */
-void bg_exemptions_update(struct bg_exemptions *exemptions, unsigned int changes);
+/* Takes that fact in exchange for the one it had, and updates the kernel. */
+void bg_exemptions_take(struct bg_exemptions *exemptions, struct bg_host_facts *facts,
+			enum bg_host_fact fact);
 /* Replaces the owner's keys with an array of texts, or with none. `reason` is a literal. */
 void bg_exemptions_set(struct bg_exemptions *exemptions, enum bg_exemption_owner owner,
 		       json_t *keys, const char *reason);

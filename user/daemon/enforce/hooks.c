@@ -312,11 +312,3 @@ void bg_hooks_yield(struct bg_datapath *datapath, struct bg_attachment *member)
 		note_problem(member, &err);
 	member->hooks = bg_hooks_find(instance, ifindex);
 }
-
-struct bg_attachment *bg_attachments_find(const bg_attachments *among, int ifindex)
-{
-	bg_array_each(attachment, among)
-		if (attachment->link.index == ifindex)
-			return attachment;
-	return NULL;
-}

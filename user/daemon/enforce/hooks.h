@@ -39,6 +39,8 @@ struct bg_attachment {
 	uint16_t slot;
 	/* The bond that is attached in its place, or 0. */
 	int covered_by;
+	/* Nobody asked for it. It filters for the links above it, as ports.h says. */
+	bool is_port;
 	/* Why it has this mode. */
 	char reason[160];
 	/* What --mode native would cost, if that is why auto took tc. */
@@ -68,6 +70,11 @@ static inline bool bg_attachment_filters_all(const struct bg_attachment *attachm
 {
 	return attachment->ingress && attachment->egress && attachment->is_reached &&
 	       !attachment->bypass[0];
+}
+
+static inline bool bg_attachment_has_own_slot(const struct bg_attachment *attachment)
+{
+	return attachment->slot && !attachment->covered_by;
 }
 
 /* Whether some hook still runs the programs of an earlier datapath. */
@@ -104,8 +111,3 @@ bool bg_hooks_are_intact(const struct bg_datapath *datapath, const struct bg_att
 
 /* Why auto gives a link with this driver the mode that it does. */
 struct bg_quoted bg_auto_reason(const struct bg_driver *driver);
-
-typedef bg_array(struct bg_attachment) bg_attachments;
-
-/* NULL if there is none. */
-struct bg_attachment *bg_attachments_find(const bg_attachments *attachments, int ifindex);

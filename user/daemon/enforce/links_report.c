@@ -6,7 +6,7 @@
 
 static json_t *describe_traffic(const struct bg_attacher *attacher, uint16_t slot, bool egress)
 {
-	struct bg_link_counters counters = bg_links_counters(attacher, slot, egress);
+	struct bg_link_counters counters = bg_link_slot_counters(attacher->datapath, slot, egress);
 	json_t *traffic = json_object();
 
 	for (int verdict = 0; verdict < BG_VERDICTS; verdict++)
@@ -69,13 +69,10 @@ json_t *bg_links_describe(const struct bg_attacher *attacher, const char *only)
 
 static void describe(void *part, json_t *status)
 {
-	struct bg_attacher *attacher = part;
-	json_t *all, *each;
+	const struct bg_attacher *attacher = part;
+	json_t *all = bg_links_describe(attacher, "*"), *each;
 	size_t i;
 
-	/* Nothing announces a program that takes the head of a tcx chain. */
-	bg_links_mend(attacher, BG_CHECK_TCX);
-	all = bg_links_describe(attacher, "*");
 	json_array_foreach(all, i, each) {
 		const char *name = bg_json_string(each, "name");
 

@@ -9,25 +9,26 @@
 struct quic_keeper {
 	struct bg_core *core;
 	struct bg_active *active;
-	struct bg_attacher *const *attacher;
+	const struct bg_attacher *attacher;
 	struct bg_quic_worker *worker;
 	/* NULL until the worker has been put on the running datapath. */
 	const struct bg_datapath *served;
 	struct bg_error problem;
 };
 
-static bool xdp_hides_tags(const struct bg_attacher *attacher)
+/* Programs that read names need the worker from before the first link has them to after the last.
+ */
+static const struct bg_datapath *datapath_to_serve(const struct quic_keeper *keeper)
 {
-	bg_array_each(attachment, &attacher->attachments)
-		if (attachment->ingress && attachment->mode != BG_MODE_TC &&
-		    bg_link_hides_tags(&attachment->link))
-			return true;
-	return false;
+	const struct bg_datapath *coming = keeper->attacher->datapath;
+
+	return bg_datapath_features(coming).names ? coming : keeper->active->ruleset.datapath;
 }
 
 static void update(void *part)
 {
 	struct quic_keeper *keeper = part;
+	const struct bg_datapath *datapath = datapath_to_serve(keeper);
 	bool failed_before = !keeper->served;
 
 	if (!keeper->worker)
@@ -35,13 +36,11 @@ static void update(void *part)
 	bg_quic_worker_configure(
 		keeper->worker,
 		(struct bg_quic_options){keeper->core->config.when_down == BG_WHEN_DOWN_PASS,
-					 *keeper->attacher && xdp_hides_tags(*keeper->attacher)});
-	if (keeper->served == keeper->active->ruleset.datapath)
+					 keeper->attacher->xdp_hides_tags});
+	if (keeper->served == datapath)
 		return;
-	keeper->served = bg_quic_worker_serve(keeper->worker, keeper->active->ruleset.datapath,
-					      &keeper->problem)
-				 ? NULL
-				 : keeper->active->ruleset.datapath;
+	keeper->served =
+		bg_quic_worker_serve(keeper->worker, datapath, &keeper->problem) ? NULL : datapath;
 	if (!keeper->served && !failed_before)
 		bg_log("QUIC: %s", keeper->problem.message);
 }
@@ -120,9 +119,10 @@ static void measure(bg_unused void *part, const json_t *status, struct bg_metric
 }
 
 int bg_quic_keeper_new(struct bg_core *core, struct bg_active *active,
-		       struct bg_attacher *const *attacher, struct bg_error *err)
+		       const struct bg_attacher *attacher, struct bg_error *err)
 {
 	static const struct bg_module module = {.reload = update,
+						.moving_links = update,
 						.installed = update,
 						.tick = update,
 						.describe = describe,

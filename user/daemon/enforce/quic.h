@@ -5,6 +5,6 @@
 
 #include "daemon/enforce/links.h"
 
-/* Before any link is attached. `attacher` is read once it has been made. */
+/* Before any link is attached. */
 int bg_quic_keeper_new(struct bg_core *core, struct bg_active *active,
-		       struct bg_attacher *const *attacher, struct bg_error *err);
+		       const struct bg_attacher *attacher, struct bg_error *err);

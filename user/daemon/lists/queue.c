@@ -33,6 +33,7 @@ struct bg_changes {
 	bool is_answered, is_committed, is_installed;
 	int64_t started_at;
 	struct bg_commit commit;
+	struct bg_links_waiter moved;
 	/* The digests that the clean-up keeps, or NULL to leave the segments alone. */
 	json_t *kept_segments;
 };
@@ -258,11 +259,28 @@ static void install(void *context)
 	answer(changes);
 }
 
+static void end_move(struct bg_links_waiter *waiter)
+{
+	install(bg_container_of(waiter, struct bg_changes, moved));
+}
+
+static void move_links(void *context)
+{
+	struct bg_changes *changes = context;
+	struct bg_change *change = changes->running;
+
+	changes->moved.done = end_move;
+	if (!change->rc && change->next.datapath)
+		bg_links_move(changes->attacher, change->next.datapath, &changes->moved);
+	else
+		install(changes);
+}
+
 static void enforce(struct bg_changes *changes)
 {
 	note_committed(changes);
 	if (changes->running->next.image.data)
-		work(changes, swap, install);
+		work(changes, swap, move_links);
 	else
 		answer(changes);
 }

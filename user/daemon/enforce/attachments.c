@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "daemon/enforce/attachments.h"
+
+#include <sys/param.h>
+
+#include "base/log.h"
+
+enum { RETRY_SECONDS_MAX = 60 };
+
+struct bg_attachment *bg_attachments_find(const bg_attachments *attachments, int ifindex)
+{
+	bg_array_each(attachment, attachments)
+		if (attachment->link.index == ifindex)
+			return attachment;
+	return NULL;
+}
+
+static bool enter_in_table(const struct bg_attachment *attachment, struct bg_control *control)
+{
+	const struct bg_link_entry *known = bg_link_table_find(control, attachment->link.index);
+	uint8_t kept_flags = known ? known->flags & ~BG_LINK_PORT : 0;
+
+	return bg_link_table_set(
+		control,
+		(struct bg_link_entry){.ifindex = attachment->link.index,
+				       .slot = attachment->slot,
+				       .framing = attachment->link.framing,
+				       .flags = attachment->is_port ? BG_LINK_PORT : kept_flags});
+}
+
+void bg_attachment_apply(struct bg_attachment *attachment, struct bg_datapath *datapath,
+			 bool is_covered)
+{
+	const struct bg_attachment before = *attachment;
+	const char *name = attachment->link.name;
+
+	attachment->stale = false;
+	if (!enter_in_table(attachment, bg_datapath_control(datapath)))
+		bg_copy_string(attachment->problem, "too many interfaces are attached");
+	else if (is_covered)
+		bg_hooks_yield(datapath, attachment);
+	else
+		bg_hooks_attach(datapath, attachment);
+	attachment->retry_step =
+		attachment->problem[0] ? MIN(2 * attachment->retry_step + 1, RETRY_SECONDS_MAX) : 0;
+	attachment->retry_in = attachment->retry_step;
+	if (strcmp(attachment->problem, before.problem) != 0 && attachment->problem[0])
+		bg_log("%s: %s", name, attachment->problem);
+	if (!attachment->is_port && attachment->ingress &&
+	    (!before.ingress || before.mode != attachment->mode))
+		bg_log("%s: attached in %s mode (%s)", name, bg_mode_names[attachment->mode],
+		       attachment->reason);
+}
+
+void bg_attachments_remove(bg_attachments *attachments, struct bg_attachment *attachment,
+			   const struct bg_datapath *datapath, bool link_exists)
+{
+	const struct bg_link *link = &attachment->link;
+	struct bg_control *control = bg_datapath_control(datapath);
+	struct bg_link_entry *entry = bg_link_table_find(control, link->index);
+	struct bg_error err;
+
+	if (link_exists && bg_hooks_detach(control->instance, link->index, &err))
+		bg_log("%s: %s", link->name, err.message);
+	/* A card has only moved to another namespace, and may come back with its dispatcher. */
+	if (!link_exists && attachment->hooks.xdp.dispatched && link->kind[0])
+		bg_dispatcher_forget(link->index, attachment->hooks.xdp.attached_id);
+	if (entry)
+		bg_link_table_clear(entry);
+	if (!attachment->covered_by && !attachment->is_port)
+		bg_log("%s: %s", link->name, link_exists ? "detached" : "the link is gone");
+	memmove(attachment, attachment + 1,
+		(&attachments->items[--attachments->count] - attachment) * sizeof(*attachment));
+}

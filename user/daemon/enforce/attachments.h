@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* The links that have programs, whether they were asked for, or are a bond's members or ports. */
+
+#include "daemon/enforce/hooks.h"
+
+typedef bg_array(struct bg_attachment) bg_attachments;
+
+/* NULL if there is none. */
+struct bg_attachment *bg_attachments_find(const bg_attachments *attachments, int ifindex);
+
+/*
+ * Enters the link in the programs' table and attaches it, or has it yield to its bond. After a
+ * problem it sets the time of the next try.
+ */
+void bg_attachment_apply(struct bg_attachment *attachment, struct bg_datapath *datapath,
+			 bool is_covered);
+/* Takes it off its link, out of the programs' table, and out of the array. */
+void bg_attachments_remove(bg_attachments *attachments, struct bg_attachment *attachment,
+			   const struct bg_datapath *datapath, bool link_exists);
