@@ -37,11 +37,11 @@ def lab():
         pytest.skip("needs root")
     made = Lab()
     yield made
+    logs = "".join(gate.log() for gate in made.gates if gate.log_path.exists())
     # pytest shows this only for a test that failed.
-    for gate in made.gates:
-        if gate.log_path.exists():
-            print(gate.log())
+    print(logs)
     made.close()
+    assert "Sanitizer" not in logs and "runtime error:" not in logs
 
 
 @pytest.fixture

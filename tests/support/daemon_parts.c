@@ -14,7 +14,8 @@
 static bg_array(struct bg_core *) cores;
 static char top[] = "/dev/shm/bloomgate-parts-XXXXXX";
 
-static int remove_file(const char *path, bg_unused const struct stat *status, bg_unused int kind, bg_unused struct FTW *walk)
+static int remove_file(const char *path, bg_unused const struct stat *status, bg_unused int kind,
+		       bg_unused struct FTW *walk)
 {
 	return remove(path);
 }
@@ -32,7 +33,8 @@ static struct bg_core *open_core(void)
 
 	assert_true(core && bg_array_push(&cores, core));
 	core->instance = bg_state_instance();
-	if (bg_config_read(&core->config, NULL, &public, &err) || bg_state_open(&catalog, &err) || bg_core_init(core, catalog, &err) || bg_writer_start(&core->writer, &err))
+	if (bg_config_read(&core->config, NULL, &public, &err) || bg_state_open(&catalog, &err) ||
+	    bg_core_init(core, catalog, &err) || bg_writer_start(&core->writer, &err))
 		fail_msg("%s", err.message);
 	return core;
 }
@@ -63,7 +65,11 @@ void bg_test_refuse_writes(struct bg_core *core, bool refuse)
 {
 	struct bg_error err;
 
-	assert_int_equal(bg_catalog_run_script(bg_writer_borrow_catalog(&core->writer), refuse ? "PRAGMA query_only = ON" : "PRAGMA query_only = OFF", &err), 0);
+	assert_int_equal(
+		bg_catalog_run_script(bg_writer_borrow_catalog(&core->writer),
+				      refuse ? "PRAGMA query_only = ON" : "PRAGMA query_only = OFF",
+				      &err),
+		0);
 }
 
 struct bg_test_parts bg_test_parts(struct bg_core *core)
@@ -75,7 +81,13 @@ struct bg_test_parts bg_test_parts(struct bg_core *core)
 
 	if (unshare(CLONE_NEWNET))
 		skip();
-	if (bg_version_restore(&version, &core->records, &err) || bg_exemptions_new(&exemptions, core, &err) || bg_active_new(&parts.active, core, exemptions, &version, &err) || bg_active_publish_overlay(parts.active, &err) || bg_attacher_new(&parts.attacher, core, parts.active, &(bg_strings){0}, BG_MODE_AUTO, &err) || bg_changes_new(&parts.changes, core, parts.active, parts.attacher, &err))
+	if (bg_version_restore(&version, &core->records, &err) ||
+	    bg_exemptions_new(&exemptions, core, &err) ||
+	    bg_active_new(&parts.active, core, exemptions, &version, &err) ||
+	    bg_active_publish_overlay(parts.active, &err) ||
+	    bg_attacher_new(&parts.attacher, core, parts.active, &(bg_strings){0}, BG_MODE_AUTO,
+			    &err) ||
+	    bg_changes_new(&parts.changes, core, parts.active, parts.attacher, &err))
 		fail_msg("%s", err.message);
 	return parts;
 }
@@ -85,7 +97,8 @@ struct bg_update *bg_test_add_rules(struct bg_change *change, const char *name, 
 	struct bg_update *update = bg_change_add(change, name);
 	bg_autojson json_t *report = json_object();
 	struct bg_error err;
-	struct bg_segment *segment = bg_test_read_feed(rules, strlen(rules), "plain", NULL, report, &err);
+	struct bg_segment *segment =
+		bg_test_read_feed(rules, strlen(rules), "plain", NULL, report, &err);
 	bg_autoclose int fd = -1;
 
 	assert_true(update && segment);
@@ -108,7 +121,8 @@ static void note_result(struct bg_change *change)
 	awaited.err = change->err;
 }
 
-int bg_test_change(const struct bg_test_parts *parts, struct bg_change *change, struct bg_error *err)
+int bg_test_change(const struct bg_test_parts *parts, struct bg_change *change,
+		   struct bg_error *err)
 {
 	awaited.is_over = false;
 	change->done = note_result;

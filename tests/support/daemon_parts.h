@@ -20,9 +20,10 @@ struct bg_core *bg_test_restart(struct bg_core *core);
 void bg_test_refuse_writes(struct bg_core *core, bool refuse);
 
 /* Runs the loop until the condition holds. */
-#define bg_test_run_until(core, condition) \
-	for (int64_t give_up_at = bg_boot_ms() + 30000; !(condition); event_base_loop((core)->loop.base, EVLOOP_ONCE)) \
-		assert_true(bg_boot_ms() < give_up_at)
+#define bg_test_run_until(core, condition)                            \
+	for (int64_t give_up_at = bg_boot_ms() + 30000; !(condition); \
+	     event_base_loop((core)->loop.base, EVLOOP_ONCE))         \
+	assert_true(bg_boot_ms() < give_up_at)
 
 struct bg_test_parts {
 	struct bg_core *core;
@@ -31,10 +32,13 @@ struct bg_test_parts {
 	struct bg_changes *changes;
 };
 
-/* The real maps, in a new network namespace and attached to nothing. Skips the test without root. */
+/* The real maps, in a new network namespace and attached to nothing. Skips the test without root.
+ */
 struct bg_test_parts bg_test_parts(struct bg_core *core);
 
 /* Adds an update that gives the list these rules, which are lines of a plain list. */
 struct bg_update *bg_test_add_rules(struct bg_change *change, const char *name, const char *rules);
-/* Submits the change, waits for it, and returns its result. It sets `done`, and leaves `context`. */
-int bg_test_change(const struct bg_test_parts *parts, struct bg_change *change, struct bg_error *err);
+/* Submits the change, waits for it, and returns its result. It sets `done`, and leaves `context`.
+ */
+int bg_test_change(const struct bg_test_parts *parts, struct bg_change *change,
+		   struct bg_error *err);

@@ -16,6 +16,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("BLOOMGATE_BUILD", ROOT / "build")).resolve()
+# `make test-asan` and `make test-tsan` name another build of the daemon.
+DAEMON = BUILD / os.environ.get("BLOOMGATE_DAEMON", "bloomgated")
 # Emulated machines and busy ones are slow. Nothing waits this long unless it is failing.
 PATIENCE = float(os.environ.get("BLOOMGATE_PATIENCE", 30))
 CLONE_NEWNET = 0x40000000
@@ -127,8 +129,7 @@ class Gate:
         self.log_path.touch()
         starts = self.log().count(": ready, ")
         with open(self.log_path, "a") as log:
-            self.process = self.host.spawn(*wrapper, BUILD / "bloomgated",
-                                           *(arguments or self.arguments),
+            self.process = self.host.spawn(*wrapper, DAEMON, *(arguments or self.arguments),
                                            env=self.environment, stderr=log)
         wait_for(lambda: self.log().count(": ready, ") > starts or self.process.poll() is not None,
                  "the daemon", 4 * PATIENCE)

@@ -3,16 +3,21 @@
 
 Each archive under fixtures/state holds what write_state() left. Never change one. When a stored
 format changes, add another: BLOOMGATE_WRITE_STATE=tests/fixtures/state/RELEASE.tar.gz pytest ...
+Those under fixtures/history are the same for write_history() and BLOOMGATE_WRITE_HISTORY.
 """
 
 import os
+import signal
 import tarfile
 
 import pytest
 
-from lab import ROOT
+from feed_server import serve_in, tagged
+from lab import ROOT, wait_for
+from test_boot import Disk, attention
 
 ARCHIVES = sorted((ROOT / "tests/fixtures/state").glob("*.tar.gz"))
+HISTORIES = sorted((ROOT / "tests/fixtures/history").glob("*.tar.gz"))
 KINDS = ["bloom", "blocked", "counting", "scalable", "cuckoo"]
 RULES = ["192.0.2.7", "198.51.100.0/24", "203.0.113.5-203.0.113.9", "2001:db8::7",
          "2001:db8:1::/48", "ads.example", "http://shop.example/phish"]
@@ -77,3 +82,81 @@ def test_state_of_a_release_opens(pair, path):
         archive.extractall(pair.gate.directory)
     pair.gate.start()
     check_state(pair)
+
+
+@pytest.mark.parametrize("spoil", [Disk.freeze, Disk.use_up_blocks], ids=["read-only", "full"])
+def test_state_of_a_release_opens_on_a_disk_that_cannot_be_written(pair, spoil):
+    disk = Disk(pair)
+    disk.host.run("mount", "-o", "remount,nr_inodes=999,size=16m", disk.STATE)
+    with tarfile.open(ARCHIVES[0]) as archive:
+        archive.extractall(disk.path)
+    spoil(disk)
+    gate = pair.gate.start()
+    assert not pair.receives_from("192.0.2.7") and not pair.receives_from("192.0.2.20")
+    disk.mend()
+    wait_for(lambda: "cannot be stored" not in attention(gate))
+    gate("ban", "192.0.2.99")
+    gate.stop(signal.SIGKILL)
+    gate.start()
+    check_state(pair)
+
+
+def write_history(gate):
+    """A history that has lost its start, with subscriptions, a rollback and a pending push."""
+    gate.configure("[daemon]\nhistory = 7\n")
+    gate.start()
+    server = serve_in(gate.host)
+    gate.push("trial", ["203.0.113.1"])
+    gate.push("trial", ["203.0.113.2"], "--confirm", "30000d")
+    gate.push("gone", ["203.0.113.3"], "--action", "flag")
+    url = server.serve("/feed", tagged("192.0.2.1"))
+    gate("push", "feed", url, "--every", "30000d", "--header", "X-Key: s3cret")
+    gate("push", "moved", server.serve("/old", tagged("a.example")), "--every", "20000d")
+    gate.push("moved", ["b.example"])
+    gate("remove", "gone")
+    server.serve("/feed", tagged("192.0.2.2"))
+    gate("refresh", "feed")
+    gate("rollback")
+    gate.push("last", ["198.51.100.1"])
+
+
+def check_history(gate):
+    gate.configure("")
+    gate.start()
+    versions = gate.json("versions")["versions"]
+    assert [(each["version"], each["summary"], each["lists"]) for each in versions[-7:-2]] == [
+        (4, "push feed", 3), (5, "push moved", 4), (6, "push moved", 4), (7, "remove gone", 3),
+        (8, "refresh feed", 3)]
+    lists = {each["name"]: each for each in gate.json("lists")["lists"]}
+    assert (lists["feed"]["every_seconds"], lists["feed"]["held"]) == (30000 * 86400, True)
+    assert "list 'trial' rolls back in" in attention(gate)
+    assert gate("diff", "7", "8").stdout.splitlines()[2:] == ["-192.0.2.1", "+192.0.2.2"]
+    gate("rollback")
+    assert gate.verdicts("198.51.100.1") == ["pass"]
+    gate("rollback", "1", "--list", "trial")
+    assert gate("show", "trial").stdout == "203.0.113.1\n"
+    gate("rollback", "--list", "moved")
+    gate.kill()
+    lists = {each["name"]: each for each in gate.start().json("lists")["lists"]}
+    assert lists["moved"]["source"].endswith("/old") and gate.verdicts("a.example") == ["drop"]
+    gate("rollback", "--list", "gone")
+    assert gate.verdicts("203.0.113.3") == ["flag"]
+    gate("verify")
+
+
+def test_a_history_written_now_opens_after_a_crash(lab):
+    gate = lab.gate(lab.host())
+    write_history(gate)
+    gate.kill()
+    if path := os.environ.get("BLOOMGATE_WRITE_HISTORY"):
+        with tarfile.open(path, "x:gz") as archive:
+            archive.add(gate.directory, ".")
+    check_history(gate)
+
+
+@pytest.mark.parametrize("path", HISTORIES, ids=lambda path: path.name)
+def test_the_history_of_a_release_opens(lab, path):
+    gate = lab.gate(lab.host())
+    with tarfile.open(path) as archive:
+        archive.extractall(gate.directory)
+    check_history(gate)

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 """Lists that keep themselves fresh, and lists that the configuration declares."""
 
+import subprocess
 import threading
 import time
 from email.utils import formatdate
@@ -234,3 +235,50 @@ def test_an_interrupted_push_does_not_land_later(gate, server):
     released.set()
     wait_for(lambda: "interrupted" in gate.log() or gate.version() > 1, "its end")
     assert gate.version() == 1
+
+
+def subscribe_to_many(gate, server, count):
+    gate.configure("".join(
+        f"[list f{number}]\nsource = {server.serve(f'/{number}', tagged(f'a{number}.example'))}\n"
+        for number in range(count)))
+    gate.reload()
+    wait_for(lambda: len(gate.json("lists")["lists"]) == count, "the feeds")
+
+
+def test_feeds_that_change_together_share_their_builds(gate, server):
+    subscribe_to_many(gate, server, 30)
+    before = gate.version()
+    for number in range(30):
+        server.serve(f"/{number}", tagged(f"b{number}.example"))
+    assert {each["result"] for each in gate.json("refresh")["lists"]} == {"changed"}
+    assert gate.version() <= before + 3
+    assert set(gate.verdicts(*(f"b{number}.example" for number in range(30)))) == {"drop"}
+
+
+def test_a_feed_that_fails_a_shared_build_fails_alone(gate, server):
+    subscribe_to_many(gate, server, 6)
+    for number in range(6):
+        server.serve(f"/{number}", tagged(f"203.0.113.{number}"))
+    result = gate.json("refresh", env={"SSH_CONNECTION": "203.0.113.4 999 198.18.0.1 22"}, status=2)
+    assert "SSH" in result["error"]
+    assert gate.verdicts(*(f"203.0.113.{number}" for number in range(6))) == [
+        *["drop"] * 4, "pass", "drop"]
+
+
+def test_only_root_sees_the_path_of_a_url(lab):
+    gate, groups = lab.gate(lab.host()), lab.directory() / "group"
+    server = serve_in(gate.host)
+    groups.write_text("bloomgate:x:4242:\n")
+    gate.configure(f"[list missing]\nsource = {server.origin}/s3cret/none\n")
+    gate.start(wrapper=("unshare", "-m", "sh", "-c",
+                        f'mount --bind {groups} /etc/group && exec "$@"', "-"))
+    gate("push", "feed", server.serve("/s3cret/list", tagged("192.0.2.1")), "--every", "1h")
+    server.serve("/s3cret/list", answer("", 500))
+    gate("refresh", status=2)
+    for path in ("v1/status", "v1/lists", "v1/lists/feed", "v1/sources/feed", "v1/versions",
+                 "v1/diff", "v1/why?key=192.0.2.1", "metrics"):
+        shown = subprocess.run(["curl", "-sf", "--unix-socket", gate.socket_path,
+                                f"http://bloomgate/{path}"], user=65534, group=4242, text=True,
+                               extra_groups=[], capture_output=True, check=True).stdout
+        assert "s3cret" not in shown, path
+    assert listed(gate, "feed")["source"].endswith("/s3cret/list") and "s3cret" not in gate.log()

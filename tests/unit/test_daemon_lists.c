@@ -129,7 +129,8 @@ static void note_order(struct bg_change *change)
 	bg_buffer_puts(change->context, change->summary);
 }
 
-static void submit_named(const struct bg_test_parts *parts, const char *name, struct bg_buffer *order)
+static void submit_named(const struct bg_test_parts *parts, const char *name,
+			 struct bg_buffer *order)
 {
 	struct bg_change *change = bg_change_new("%s", name);
 
@@ -163,7 +164,8 @@ static void an_unconfirmed_push_outlives_a_short_history(bg_unused void **state)
 	assert_int_equal(bg_confirmations_new(&confirmations, parts.core, parts.changes, &err), 0);
 	push(&parts, "mine", "192.0.2.1");
 	for (int last = 2; last < 8; last++) {
-		struct bg_change *change = push_of("mine", (char[]){'1', '.', '1', '.', '1', '.', '0' + last, 0});
+		struct bg_change *change =
+			push_of("mine", (char[]){'1', '.', '1', '.', '1', '.', '0' + last, 0});
 
 		change->confirm_ms = last < 7 ? 60000 : 1;
 		assert_int_equal(bg_test_change(&parts, change, &err), 0);
@@ -192,22 +194,27 @@ static void change_at_random(struct bg_version *version, unsigned int *seed)
 	list = list ?: bg_version_add(version, name);
 	list->id = BG_LIST_FIRST + *name;
 	list->options = (struct bg_list_options){BG_FLAG + rand_r(seed) % 3, rand_r(seed) % 3};
-	snprintf(list->digest.hex, sizeof(list->digest.hex), "%llu", (unsigned long long)version->number);
+	snprintf(list->digest.hex, sizeof(list->digest.hex), "%llu",
+		 (unsigned long long)version->number);
 }
 
-static void check_against_copies(const struct bg_records *records, const struct bg_version *all, uint64_t newest)
+static void check_against_copies(const struct bg_records *records, const struct bg_version *all,
+				 uint64_t newest)
 {
 	for (uint64_t number = 1; number <= newest; number++) {
 		bg_scoped(bg_version_free) struct bg_version loaded = {0};
 
-		assert_int_equal(bg_history_load(records, number, &loaded, &err), number + KEPT > newest ? 0 : -ENOENT);
+		assert_int_equal(bg_history_load(records, number, &loaded, &err),
+				 number + KEPT > newest ? 0 : -ENOENT);
 		for (char name[] = "a"; number + KEPT > newest && *name < 'a' + LISTS; ++*name)
-			assert_true(bg_list_equals(bg_version_find(&loaded, name), bg_version_find(&all[number], name)));
+			assert_true(bg_list_equals(bg_version_find(&loaded, name),
+						   bg_version_find(&all[number], name)));
 		for (char name[] = "a"; *name < 'a' + LISTS; ++*name) {
 			struct bg_list_state found;
 
 			if (!bg_history_state(records, name, number, &found, &err) && found.exists)
-				assert_true(bg_list_equals(&found.list, bg_version_find(&all[number], name)));
+				assert_true(bg_list_equals(&found.list,
+							   bg_version_find(&all[number], name)));
 		}
 	}
 }
@@ -219,7 +226,11 @@ static void the_history_agrees_with_whole_copies_and_stays_small(bg_unused void 
 	unsigned int seed = 3;
 
 	for (int number = 1; number <= STEPS; number++) {
-		struct bg_history_step step = {.before = &all[number - 1], .after = &all[number], .is_by_operator = rand_r(&seed) % 2, .versions_kept = KEPT, .needed_version = needs_nothing};
+		struct bg_history_step step = {.before = &all[number - 1],
+					       .after = &all[number],
+					       .is_by_operator = rand_r(&seed) % 2,
+					       .versions_kept = KEPT,
+					       .needed_version = needs_nothing};
 		struct bg_transaction transaction = {0};
 		bg_autojson json_t *digests = NULL;
 
@@ -237,14 +248,14 @@ static void the_history_agrees_with_whole_copies_and_stays_small(bg_unused void 
 
 int main(void)
 {
-const struct CMUnitTest tests[] = {
-cmocka_unit_test(a_list_goes_back_after_its_versions_have_gone),
-cmocka_unit_test(a_bare_rollback_undoes_the_operators_last_change),
-cmocka_unit_test(a_failed_commit_changes_nothing_and_a_way_back_goes_on),
-cmocka_unit_test(a_due_rollback_waits_for_no_refresh),
-cmocka_unit_test(an_unconfirmed_push_outlives_a_short_history),
-cmocka_unit_test(the_history_agrees_with_whole_copies_and_stays_small),
-};
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_list_goes_back_after_its_versions_have_gone),
+		cmocka_unit_test(a_bare_rollback_undoes_the_operators_last_change),
+		cmocka_unit_test(a_failed_commit_changes_nothing_and_a_way_back_goes_on),
+		cmocka_unit_test(a_due_rollback_waits_for_no_refresh),
+		cmocka_unit_test(an_unconfirmed_push_outlives_a_short_history),
+		cmocka_unit_test(the_history_agrees_with_whole_copies_and_stays_small),
+	};
 
-return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, NULL, NULL);
 }

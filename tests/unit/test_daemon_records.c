@@ -84,7 +84,9 @@ static void memory_and_disk_agree(bg_unused void **state)
 
 			commits[i].commit.is_unconditional = rand_r(&seed) % 2;
 			begin_commit(core, &commits[i], keys[rand_r(&seed) % 3], rand_r(&seed));
-			bg_record_set(&core->records, "test", key, rand_r(&seed) % 4 ? json_integer(rand_r(&seed)) : json_null());
+			bg_record_set(&core->records, "test", key,
+				      rand_r(&seed) % 4 ? json_integer(rand_r(&seed))
+							: json_null());
 			bg_test_refuse_writes(core, rand_r(&seed) % 3 == 0);
 			for (int turns = rand_r(&seed) % 3; turns--;)
 				event_base_loop(core->loop.base, EVLOOP_ONCE | EVLOOP_NONBLOCK);
@@ -93,17 +95,18 @@ static void memory_and_disk_agree(bg_unused void **state)
 		bg_test_refuse_writes(core, false);
 		before = json_pack("[O?]", bg_records_section(&core->records, "test"));
 		core = bg_test_restart(core);
-		assert_true(json_equal(json_array_get(before, 0), bg_records_section(&core->records, "test") ?: json_null()));
+		assert_true(json_equal(json_array_get(before, 0),
+				       bg_records_section(&core->records, "test") ?: json_null()));
 	}
 }
 
 int main(void)
 {
-const struct CMUnitTest tests[] = {
-cmocka_unit_test(a_commit_takes_effect_only_when_it_is_stored),
-cmocka_unit_test(what_the_disk_refuses_is_owed_to_it),
-cmocka_unit_test(memory_and_disk_agree),
-};
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_commit_takes_effect_only_when_it_is_stored),
+		cmocka_unit_test(what_the_disk_refuses_is_owed_to_it),
+		cmocka_unit_test(memory_and_disk_agree),
+	};
 
-return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, NULL, NULL);
 }

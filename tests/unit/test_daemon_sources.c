@@ -26,19 +26,28 @@ static void failures_wait_longer_each_time_and_a_success_starts_afresh(bg_unused
 static void a_push_keeps_secrets_only_for_the_same_url(bg_unused void **state)
 {
 	struct bg_core *core = bg_test_core("");
-	bg_autosource struct bg_source same = {strdup("https://a.example/f")}, other = {strdup("https://b.example/f")};
+	bg_autosource struct bg_source same = {strdup("https://a.example/f")},
+				       other = {strdup("https://b.example/f")};
 
-	store(core, "feed", &(struct bg_source){.url = "https://a.example/f", .every = 5000, .header = "Key: s3cret", .proxy = "http://p.example"});
+	store(core, "feed",
+	      &(struct bg_source){.url = "https://a.example/f",
+				  .every = 5000,
+				  .header = "Key: s3cret",
+				  .proxy = "http://p.example"});
 	assert_true(bg_source_inherit(core, "feed", &other, 0));
 	assert_true(other.every == 5000 && !other.header && !other.proxy);
-	assert_true(bg_source_inherit(core, "feed", &same, bg_option_bit(bg_source_option_table, bg_option_find(bg_source_option_table, "proxy"))));
+	assert_true(
+		bg_source_inherit(core, "feed", &same,
+				  bg_option_bit(bg_source_option_table,
+						bg_option_find(bg_source_option_table, "proxy"))));
 	assert_true(same.header && !same.proxy);
 }
 
 static void only_root_is_shown_a_urls_path(bg_unused void **state)
 {
 	static const char *const urls[][2] = {
-		{"https://me:s3cret@a.example:8443/s3cret/f?key=s3cret", "https://a.example:8443/s3cret/f"},
+		{"https://me:s3cret@a.example:8443/s3cret/f?key=s3cret",
+		 "https://a.example:8443/s3cret/f"},
 		{"https://a.example:8443?s3cret/x@y", "https://a.example:8443"},
 		{"https://s3cret@a.example:8443#s3cret", "https://a.example:8443"},
 	};
@@ -73,7 +82,8 @@ static void a_changed_declaration_is_a_new_source(bg_unused void **state)
 static void a_list_whose_builds_never_end_waits_longer_and_longer(bg_unused void **state)
 {
 	static const int64_t least_minutes[] = {0, 5, 20, 80, 320, 1280, 1440};
-	struct bg_core *core = bg_test_core("[list feed]\nsource = https://a.example/f\nevery = 1s\n");
+	struct bg_core *core =
+		bg_test_core("[list feed]\nsource = https://a.example/f\nevery = 1s\n");
 
 	for (size_t i = 0; i < bg_count_of(least_minutes); i++) {
 		int64_t due;
@@ -93,13 +103,13 @@ static void a_list_whose_builds_never_end_waits_longer_and_longer(bg_unused void
 
 int main(void)
 {
-const struct CMUnitTest tests[] = {
-cmocka_unit_test(failures_wait_longer_each_time_and_a_success_starts_afresh),
-cmocka_unit_test(a_push_keeps_secrets_only_for_the_same_url),
-cmocka_unit_test(only_root_is_shown_a_urls_path),
-cmocka_unit_test(a_changed_declaration_is_a_new_source),
-cmocka_unit_test(a_list_whose_builds_never_end_waits_longer_and_longer),
-};
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(failures_wait_longer_each_time_and_a_success_starts_afresh),
+		cmocka_unit_test(a_push_keeps_secrets_only_for_the_same_url),
+		cmocka_unit_test(only_root_is_shown_a_urls_path),
+		cmocka_unit_test(a_changed_declaration_is_a_new_source),
+		cmocka_unit_test(a_list_whose_builds_never_end_waits_longer_and_longer),
+	};
 
-return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, NULL, NULL);
 }

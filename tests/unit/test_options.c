@@ -31,7 +31,8 @@ static const char *unusual_value(const struct bg_option *option)
 static void walk(const struct bg_option *table, size_t size)
 {
 	bg_each_option(option, table) {
-		bg_autofree void *plain = calloc(1, size), *changed = calloc(1, size), *stored = calloc(1, size);
+		bg_autofree void *plain = calloc(1, size), *changed = calloc(1, size),
+				 *stored = calloc(1, size);
 		bg_autojson json_t *encoded = NULL;
 
 		bg_options_set_defaults(table, plain);
@@ -82,11 +83,11 @@ static void an_unknown_list_option_is_refused(bg_unused void **state)
 
 int main(void)
 {
-const struct CMUnitTest tests[] = {
-cmocka_unit_test(every_option_is_parsed_stored_copied_and_compared),
-cmocka_unit_test(a_list_option_owns_no_memory_and_has_help_and_a_format),
-cmocka_unit_test(an_unknown_list_option_is_refused),
-};
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(every_option_is_parsed_stored_copied_and_compared),
+		cmocka_unit_test(a_list_option_owns_no_memory_and_has_help_and_a_format),
+		cmocka_unit_test(an_unknown_list_option_is_refused),
+	};
 
-return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -55,8 +55,10 @@ struct bg_option {
 typedef uint64_t bg_option_mask;
 #define BG_ALL_OPTIONS UINT64_MAX
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `each` is being declared
 #define bg_each_option(each, table) \
 	for (const struct bg_option *each = table; (each)->name; (each)++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 static inline bg_option_mask bg_option_bit(const struct bg_option *table,
 					   const struct bg_option *option)

@@ -76,29 +76,30 @@ static void take_effect(struct bg_records *records, const char *section, const c
 }
 
 /* The commits are newer than what was owed, so they have the last word on a record. */
-static int write_all(struct bg_catalog_job *job, struct bg_catalog *catalog, struct bg_error *err)
+static json_t *merge_write(const struct bg_records *records)
 {
-	struct bg_records *records = bg_container_of(job, struct bg_records, write);
-	bg_autojson json_t *merged = json_object();
+	json_t *merged = json_object(), *value;
 	struct bg_commit *commit;
 	const char *name, *key;
-	json_t *value;
-	bool ok = merged;
+	bool ok = true;
 
 	STAILQ_FOREACH(commit, &records->being_written, link)
 		each_record(commit->transaction.records, name, key, value)
 			ok = ok && bg_records_insert(merged, name, key, json_incref(value));
 	each_record(records->being_paid, name, key, value)
-		ok = ok && (find(merged, name, key) ||
-			    bg_records_insert(merged, name, key, json_incref(value)));
+		ok = ok && (find(merged, name, key) || bg_records_insert(merged, name, key, json_incref(value)));
 	if (!ok)
-		return bg_fail_memory(err);
+		json_decref(bg_move(&merged));
+	return merged;
+}
+
+static int write_all(struct bg_catalog_job *job, struct bg_catalog *catalog, struct bg_error *err)
+{
+	const json_t *merged = bg_container_of(job, struct bg_records, write)->merged;
+
 	if (!json_object_size(merged))
-		return 0;
-	return bg_catalog_end(catalog,
-			      bg_catalog_begin(catalog, err)
-				      ?: bg_catalog_write_records(catalog, merged, err),
-			      err);
+		return merged ? 0 : bg_fail_memory(err);
+	return bg_catalog_end(catalog, bg_catalog_begin(catalog, err) ?: bg_catalog_write_records(catalog, merged, err), err);
 }
 
 static void start_write(struct bg_records *records)
@@ -108,7 +109,8 @@ static void start_write(struct bg_records *records)
 	records->is_writing = true;
 	records->being_paid = bg_move(&records->owed);
 	STAILQ_CONCAT(&records->being_written, &records->waiting);
-	bg_writer_submit(records->writer, &records->write);
+	records->merged = merge_write(records);
+bg_writer_submit(records->writer, &records->write);
 }
 
 static void owe(struct bg_records *records, const char *section, const char *key, json_t *value)
@@ -140,7 +142,8 @@ static void settle_write(struct bg_records *records)
 				erase(records->owed, name, key);
 		}
 	}
-	records->is_overdue = has_failed && json_object_size(records->owed);
+	json_decref(bg_move(&records->merged));
+records->is_overdue = has_failed && json_object_size(records->owed);
 }
 
 static void end_write(struct bg_catalog_job *job)
@@ -234,7 +237,8 @@ int bg_records_flush(struct bg_records *records, struct bg_error *err)
 		settle_write(records);
 	STAILQ_INIT(&records->being_written);
 	records->being_paid = bg_move(&records->owed);
-	return write_all(&records->write, catalog, err);
+	records->merged = merge_write(records);
+return write_all(&records->write, catalog, err);
 }
 
 int bg_records_load(struct bg_records *records, struct bg_writer *writer, struct bg_error *err)

@@ -67,7 +67,7 @@ static void record_push(void *part, const struct bg_change *change, const struct
 		bg_transaction_put(
 			transaction, PENDING, update->name,
 			json_pack("{sI sO* sI}", "version", version, "source", source, "deadline",
-				  (json_int_t)(bg_steady_ms(&core->clock) + change->confirm_ms)));
+				  (json_int_t)bg_steady_ms(&core->clock) + change->confirm_ms));
 }
 
 static void after_commit(void *confirmations, bg_unused const struct bg_update *update)

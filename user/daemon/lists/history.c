@@ -252,7 +252,8 @@ static void add_version(struct addition *addition)
 				     "summary", bg_json_text(version->summary), "lists",
 				     (json_int_t)version->lists.count, "rules", rules));
 	addition->transaction->failed |= !bg_history_numbers(addition->records, &numbers);
-	for (; numbers.count - first >= addition->step->versions_kept; first++)
+	for (; first < numbers.count && numbers.count - first >= addition->step->versions_kept;
+	     first++)
 		bg_transaction_put(addition->transaction, BG_VERSION_RECORDS,
 				   key_of(numbers.items[first]).text, json_null());
 	addition->oldest_version = first < numbers.count ? numbers.items[first] : version->number;

@@ -3,7 +3,6 @@
 
 #include <inttypes.h>
 
-#include "base/clock.h"
 #include "base/log.h"
 #include "daemon/lists/change_build.h"
 #include "daemon/lists/history.h"
@@ -23,7 +22,7 @@ struct bg_changes {
 	TAILQ_HEAD(, bg_change) waiting;
 	struct event *next_turn;
 	bool rebuild_is_waiting;
-	int64_t urgent_due, last_build_ms;
+	int64_t urgent_due;
 	unsigned int seconds;
 	/* A stored version that the kernel has refused. It has no image while there is none. */
 	struct bg_ruleset refused;
@@ -31,7 +30,7 @@ struct bg_changes {
 	/* The running change. */
 	struct bg_change *running;
 	bool is_answered, is_committed, is_installed;
-	int64_t started_at;
+
 	struct bg_commit commit;
 	struct bg_links_waiter moved;
 	/* The digests that the clean-up keeps, or NULL to leave the segments alone. */
@@ -159,8 +158,9 @@ static void answer(struct bg_changes *changes)
 		change->done(change);
 	else if (change->rc && !is_behind(changes))
 		bg_log("%s: %s", change->summary, change->err.message);
-	/* The disk must not lose a segment that its own history still names. */
-	if (change->changed && !bg_records_are_overdue(records))
+	/* The stored history may still name an old segment, and a failed build may be tried again.
+	 */
+	if (change->changed && !change->build_failed && !bg_records_are_overdue(records))
 		changes->kept_segments = bg_history_digests(records);
 	if (change->next.image.data || changes->kept_segments)
 		work(changes, clean_up, end_turn);
@@ -316,8 +316,7 @@ static void end_build(void *context)
 	struct bg_change *change = changes->running;
 
 	change->build_failed = change->rc;
-	if (change->next.image.data)
-		changes->last_build_ms = bg_boot_ms() - changes->started_at;
+
 	if (!change->rc && !change->dry_run)
 		change->rc = fill_transaction(changes, change);
 	if (change->rc || change->dry_run) {
@@ -336,7 +335,10 @@ static void start_build(struct bg_changes *changes)
 	struct bg_change *change = changes->running;
 	int rc;
 
-	changes->started_at = bg_boot_ms();
+	if (change->is_way_back) {
+		work(changes, build, end_build);
+		return;
+	}
 	rc = bg_work_start(&changes->core->loop, build, end_build, changes, &change->err);
 	if (!rc)
 		return;
@@ -368,9 +370,10 @@ static int plan(struct bg_changes *changes, struct bg_change *change, struct bg_
 
 static struct bg_change *next_change(const struct bg_changes *changes)
 {
-	int64_t now = bg_steady_ms(&changes->core->clock);
-	bool is_urgent_near =
-		changes->urgent_due && now + changes->last_build_ms > changes->urgent_due;
+	/* A change is more than its build, and the next build may be slower than the last. */
+	int64_t end =
+		bg_steady_ms(&changes->core->clock) + 2000 * changes->active->ruleset.build_seconds;
+	bool is_urgent_near = changes->urgent_due && end > changes->urgent_due;
 	struct bg_change *change;
 
 	TAILQ_FOREACH(change, &changes->waiting, link)
@@ -462,8 +465,7 @@ int bg_changes_new(struct bg_changes **made, struct bg_core *core, struct bg_act
 		.core = core,
 		.active = active,
 		.attacher = attacher,
-		.next_turn = event_new(core->loop.base, -1, 0, take_turn, changes),
-		.last_build_ms = 1000 * active->ruleset.build_seconds};
+		.next_turn = event_new(core->loop.base, -1, 0, take_turn, changes)};
 	TAILQ_INIT(&changes->waiting);
 	if (!changes->next_turn)
 		return bg_fail_memory(err);
