@@ -12,16 +12,17 @@ bloomgate - block addresses, domains and URLs in the kernel
 
 # DESCRIPTION
 
-*bloomgate* is the client of *bloomgated*(8). Only root may change anything,
-except a set that was given to a group. The *bloomgate* group may read.
+*bloomgate* is the client of *bloomgated*(8). Only root may make changes, except
+to a set that was given to a group. The *bloomgate* group may read.
 
 A _KEY_ is an address, a prefix, a range, a domain or a URL. A domain covers its
-subdomains. A URL covers that exact host, with its path as a prefix. In place of
-keys, *-* reads them from standard input, one a line. A _TIME_ is written as
-30s, 10m, 1h30m or 7d.
+subdomains. A URL covers exactly that host, and the paths that start with its
+path. With *-* in place of the keys, a command reads one key from each line of
+standard input. You write a _TIME_ as 30s, 10m, 1h30m or 7d.
 
-Where rules disagree, the order is protection, allow, ban, drop, flag.
-Protection covers the host's own addresses, gateways and resolvers.
+When several things match a key, the first in this order wins: protection,
+allow, ban, drop, flag. Protection covers the host's own addresses, its
+gateways and the resolvers in resolv.conf.
 
 # STATE
 
@@ -31,24 +32,24 @@ Protection covers the host's own addresses, gateways and resolvers.
 	attention.
 
 *doctor*
-	Check the kernel, the links and what else is on them, and say what to do
-	about each finding. It needs root, but no daemon. Exit with 1 if anything
-	is not being filtered as asked.
+	Check the kernel, the interfaces and the other software on them, and say
+	what to do about each finding. The command needs root, but no daemon. It
+	exits with 1 if anything is not filtered as you asked.
 
 *top*
-	A live view of rates, offenders, lists and filters; *q* quits. Without a
-	terminal it prints one view, measured over a second.
+	Show rates, offenders, lists and filters each second, until you press *q*.
+	Without a terminal, measure for one second and print one view.
 
 *watch* [*--new*]
 	Print drops and flags as they happen: time, verdict, interface,
 	direction, transport, source, destination, protocol, key, list and rule.
-	Under a flood it prints a sample, and says how many it left out.
+	Under a flood, print a sample and say how many events were left out.
 
 *metrics*
 	Print the Prometheus metrics.
 
 *verify*
-	Compare the kernel's copy of the rules with the store.
+	Compare the kernel's copy of the rules with the stored rules.
 
 # INTERFACES
 
@@ -57,10 +58,11 @@ Protection covers the host's own addresses, gateways and resolvers.
 	may be a pattern such as 'ppp\*'.
 
 *detach* _IFACE_|*--all*
-	Stop filtering it. This works with the daemon down.
+	Stop filtering the interface. This also works while the daemon is down.
 
 *pause* _TIME_
-	Flag instead of dropping for a while. The kernel ends the pause by itself.
+	Turn every drop into a flag for this time. The kernel ends the pause by
+	itself.
 
 *resume*
 	End a pause early.
@@ -68,16 +70,16 @@ Protection covers the host's own addresses, gateways and resolvers.
 # LISTS
 
 *push* _NAME_ _FILE_|_URL_|*-*
-	Create or replace a list, and return once the kernel enforces it. A list
-	keeps its options unless new ones are given. It takes *--action*,
+	Create or replace a list, and return when the kernel enforces it. A list
+	keeps its options unless you give new ones. The command takes *--action*,
 	*--direction*, *--silent*, *--as-is*, *--every*, *--format*, *--column*,
 	*--header*, *--proxy*, *--dry-run*, *--confirm* and *--force*.
 
 *confirm*
-	Keep what was pushed with *--confirm*.
+	Keep what you pushed with *--confirm*.
 
 *refresh* [_NAME_] [*--force*]
-	Read lists from their URLs or declared files now.
+	Fetch lists from their URLs or declared files now.
 
 *lists*
 	Show the lists.
@@ -95,18 +97,23 @@ Protection covers the host's own addresses, gateways and resolvers.
 	Show what changed from version _A_ to _B_, or to now.
 
 *rollback* [_VERSION_] [*--list* _NAME_] [*--force*]
-	Go back to that version, or undo the last change. Bans and allows stay.
+	Go back to that version. Without a version, undo your last change of
+	lists; a scheduled refresh does not count. Bans and allows stay. This also
+	works on a full or read-only disk. *--version* _VERSION_ means the same as
+	_VERSION_.
 
 # BANS
 
 *ban* _KEY_... [*--ttl* _TIME_] [*--owner* _NAME_] [*--force*]
-	Drop these at once, with no rebuild. Banning again extends a ban.
+	Drop these keys at once. A repeated ban can extend the time, but never
+	shortens it.
 
 *allow* _KEY_... [*--ttl* _TIME_] [*--owner* _NAME_]
-	Let these through, whatever lists and bans say.
+	Let these keys pass, whatever lists and bans say.
 
 *unban*, *unallow* _KEY_...|*--all* [*--owner* _NAME_] [*--force*]
-	End one owner's bans or allows. With *--force*, end every owner's.
+	Remove one owner's bans or allows. With *--force* and no owner, remove
+	those of every owner.
 
 *bans* [*--owner* _NAME_]
 	Print bans and allows: key, kind, time left and owner.
@@ -123,22 +130,22 @@ Protection covers the host's own addresses, gateways and resolvers.
 	Show what the rules would do to a packet capture.
 
 *squid-helper* [*--fail-open*]
-	Answer Squid's external ACL lookups for *%URI*, with OK for what is to be
-	dropped.
+	Answer Squid's external ACL lookups for *%URI*. The answer OK means that
+	the verdict is drop.
 
 # SETS
 
-A set tells programs whether a key, which may be any text, has been seen.
+A set tells programs whether they have seen a key. Its keys may be any text.
 
 *set new* _NAME_
-	Make a set. It takes *--kind*, *--keys*, *--rate*, *--approximate* and
-	*--group*.
+	Make a set. The command takes *--kind*, *--keys*, *--rate*,
+	*--approximate* and *--group*.
 
 *set add* _NAME_ _KEY_... [*--print-new*], *set del* _NAME_ _KEY_...
 	Add or delete keys.
 
 *set check* _NAME_ _KEY_...
-	Print each key with yes or no; maybe or no for an approximate set.
+	Print each key with yes or no. An approximate set answers maybe or no.
 
 *set list*, *set info* _NAME_
 	Show the sets, or one set's size, health and snapshots.
@@ -147,27 +154,28 @@ A set tells programs whether a key, which may be any text, has been seen.
 	Build a new filter from the set's keys.
 
 *set snapshot* _NAME_, *set rollback* _NAME_ [_SNAPSHOT_]
-	Keep a copy, or return to one; the newest by default.
+	Save a copy of the set, or return to a copy. The default is the newest.
 
 *set remove* _NAME_
 	Remove a set and its snapshots.
 
 *size* *--keys* _N_ *--rate* _P_ [*--kind* _KIND_]
-	Show the memory that each kind of filter would take. It needs no daemon.
+	Show the memory that each kind of filter would take. This needs no daemon.
 
 # FLEETS
 
 *fleet*
-	Show each host's revision, lag and last error.
+	Show each node's revision, lag and last error.
 
 *fleet keygen* _FILE_
 	Write a new signing key, and print its public half.
 
 *fleet repair*
-	Publish this host's state again, to a store that has lost or damaged it.
+	Publish this node's state again, after the store has lost or damaged it.
 
 *fleet leave*
-	Drop the fleet's lists, bans and allows, once [fleet] has been removed.
+	Remove the fleet's lists, bans and allows from this host. First remove
+	the [fleet] section from the configuration.
 
 # OPTIONS
 
@@ -175,24 +183,24 @@ A set tells programs whether a key, which may be any text, has been seen.
 	What the list does. *flag* lets a packet through, counts it and reports it.
 
 *--all*
-	Every interface, or all of an owner's bans or allows.
+	Act on every interface, or on all of an owner's bans or allows.
 
 *--approximate*
-	Keep only the filter. Such a set cannot delete keys.
+	Store only the filter, and no keys. Such a set cannot delete keys.
 
 *--as-is*, *--no-as-is*
-	Keep the private blocks, connected subnets and over-broad rules that a
-	list otherwise loses.
+	Keep the private blocks, connected subnets and over-broad rules that the
+	daemon otherwise excludes from a list.
 
 *--column* _NAME_|_N_
-	The CSV column that holds the rules.
+	The CSV column that contains the rules.
 
 *--confirm* _TIME_
-	Roll back unless *bloomgate confirm* follows in time.
+	Roll the list back unless you run *bloomgate confirm* within this time.
 
 *--direction* both|from|to
-	*from* stops conversations that a listed address starts, and admits its
-	replies to ours. *to* is the mirror.
+	*from* stops only the connections that a listed address starts. *to* stops
+	only the connections that are started towards a listed address.
 
 *--dry-run*
 	Show what would change, and change nothing.
@@ -201,18 +209,18 @@ A set tells programs whether a key, which may be any text, has been seen.
 	Download the URL again this often.
 
 *--fail-open*
-	Let Squid's requests pass while the daemon cannot be asked. By default
-	they are refused.
+	Let Squid's requests pass while the daemon does not answer. By default,
+	Squid refuses them.
 
 *--fleet*
-	Publish a push, removal, rollback, ban or allow to every host of the fleet.
+	Publish a push, removal, rollback, ban or allow to every node of the fleet.
 
 *--force*
-	Go ahead where a safety check would refuse, as it does for a list that
-	shrinks sharply or a change that cuts off your SSH session.
+	Override the guards. They refuse, for example, a list that shrinks sharply
+	or a change that would cut off your SSH session.
 
 *--format* _FORMAT_
-	The list's syntax, where it cannot be detected: plain, urls, hosts,
+	The list's syntax, if it cannot be detected: plain, urls, hosts,
 	adblock, dnsmasq, unbound, rpz, dshield, p2p, ipset, nftables, csv or json.
 
 *--group* _GROUP_
@@ -231,20 +239,21 @@ A set tells programs whether a key, which may be any text, has been seen.
 	The kind of filter.
 
 *--list* _NAME_
-	Only this list.
+	Roll back only this list.
 
 *--mode* auto|native|generic|tc
 	How to filter incoming packets: XDP in the driver, generic XDP, or tc.
-	auto takes XDP where it costs the host nothing, and tc elsewhere.
+	auto chooses XDP where XDP has no cost for the host, and tc elsewhere.
 
 *--new*
 	Show each address, name or URL only the first time.
 
 *--owner* _NAME_
-	Who holds the ban or allow. A key stays while any owner holds it.
+	The owner of the ban or allow. A key stays banned or allowed while any
+	owner has an entry for it.
 
 *--print-new*
-	Print only the keys that were absent.
+	Print only the keys that were not in the set.
 
 *--proxy* _URL_
 	Download through this proxy.
@@ -256,15 +265,17 @@ A set tells programs whether a key, which may be any text, has been seen.
 	Drop names without a TCP reset or a DNS refusal.
 
 *--ttl* _TIME_
-	End by itself, even with the daemon down.
+	Let the ban or allow expire after this time, even if the daemon is down.
 
 *-h*, *--help*, *-V*, *--version*
-	Show the commands, a command's options, or the release.
+	Show the commands, a command's options, or the release. *--version* shows
+	the release only when you give no command.
 
 # EXIT STATUS
 
-0 for success and 2 for an error. *check* and *set check* give 1 when no key
-matched, and *status --check* and *doctor* when anything needs attention.
+The status is 0 for success and 2 for an error. *check* and *set check* exit
+with 1 when no key matched. *status --check* and *doctor* exit with 1 when
+anything needs attention.
 
 *push*, *ban*, *refresh* and *resume* succeed with a warning when no interface is
 being filtered, or during a pause.
@@ -272,7 +283,12 @@ being filtered, or during a pause.
 # ENVIRONMENT
 
 *BLOOMGATE_DIR*
-	The directory of the instance to talk to; see *bloomgated*(8).
+	The directory of the instance to talk to. See *bloomgated*(8).
+
+*BLOOMGATE_SPOOL*
+	If this is yes and the daemon is down, *ban*, *unban*, *allow* and
+	*unallow* write the request to a spool and exit with 0. A background
+	process delivers the requests in order when the daemon is back.
 
 # EXAMPLES
 

@@ -9,31 +9,32 @@ bloomgate.conf - the configuration of bloomgated
 # DESCRIPTION
 
 _/etc/bloomgate/bloomgate.conf_ has sections of _key_ = _value_ lines. A comment
-starts with # or ;. The file is optional. What it declares, *bloomgate*(1)
-refuses to edit.
+starts with # or ;. The file is optional. *bloomgate*(1) refuses to change a
+list or an interface that the file declares.
 
-*bloomgated --check-config* checks it, and SIGHUP applies it. While the file has
-a mistake, the daemon runs on the last good one, even after a restart, and
-*bloomgate status* says so.
+*bloomgated --check-config* checks the file, and SIGHUP applies it. While the
+file has a mistake, the daemon uses the last good configuration, even after a
+restart. *bloomgate status* says so.
 
 # [daemon]
 
 *metrics* = _ADDR_:_PORT_|off
 	Where /metrics and /healthz are served; 127.0.0.1:9827 by default. A
-	change needs a restart. An address that is set and cannot be had is tried
-	again each second.
+	change needs a restart. If the daemon cannot listen on an address that you
+	set, it tries again each second.
 
 *history* = _N_
-	How many versions are kept, from 2 to 1000; 20 by default.
+	How many versions the daemon keeps, from 2 to 1000; 20 by default. Each
+	list also keeps up to 4 of its latest states, however old they are.
 
 # [filter]
 
 *target_rate* = _P_
 	The share of clean lookups that may get past a Bloom filter to the exact
-	table; 0.01 by default. It affects speed and memory, never a verdict.
+	table; 0.01 by default. The rate affects speed and memory, never a verdict.
 
 *fill_alarm* = _P_
-	A filter is rebuilt larger when more than this share of its bits is set;
+	A filter grows when more than this share of its bits is set;
 	0.7 by default.
 
 # [events]
@@ -47,22 +48,23 @@ a mistake, the daemon runs on the last good one, even after a restart, and
 # [protect]
 
 *address* = _PREFIX_...
-	Addresses that no list or ban may cut off. May be repeated.
+	Addresses that no list or ban may block. You may repeat this setting.
 
 # [names]
 
 *exempt_client* = _PREFIX_...
-	Clients whose requests are not judged by name. May be repeated.
+	Clients that name rules do not apply to. You may repeat this setting.
 
 # [quic]
 
 *when_down* = drop|pass
 	What happens to new QUIC handshakes while the daemon is down. The default
-	is drop, after which browsers use TCP.
+	is drop. Browsers then use TCP.
 
 # [interface NAME]
 
-Filters the interface, or all that match a pattern such as ppp\*.
+This section attaches the interface, or all interfaces that match a pattern
+such as ppp\*.
 
 *mode* = auto|native|generic|tc
 	How to filter incoming packets; auto by default.
@@ -72,8 +74,8 @@ Filters the interface, or all that match a pattern such as ppp\*.
 *source* = _FILE_|_URL_
 	Required. A relative path starts at this file's directory.
 
-*every* = _TIME_
-	Read the source again this often.
+*every* = _TIME_|off
+	Fetch the source again this often.
 
 *action* = drop|flag|allow++
 *direction* = both|from|to++
@@ -83,30 +85,33 @@ Filters the interface, or all that match a pattern such as ppp\*.
 *column* = _NAME_|_N_++
 *header* = _NAME_: _VALUE_|@_FILE_++
 *proxy* = _URL_
-	As the options of the same names in *bloomgate*(1).
+	The same as the options with these names in *bloomgate*(1).
 
 # [fleet]
 
-Shares lists and bans through NATS JetStream. Without this section nothing
-connects. A relative path starts at this file's directory.
+This section shares lists and bans through NATS JetStream. Without it, the
+daemon connects to no fleet. A relative path starts at this file's directory.
 
 *name* = _NAME_
-	Required. The fleet.
+	Required. The name of the fleet.
 
 *server* = _HOST_[:_PORT_]...
-	Required. No rule cuts these off. May be repeated.
+	Required. The NATS servers. No rule can block them. You may repeat this
+	setting.
 
 *trust* = _KEY_...
-	Required. Public keys whose changes are accepted. May be repeated.
+	Required. The public keys whose changes this node accepts. You may repeat
+	this setting.
 
 *signing_key* = _FILE_
-	From *bloomgate fleet keygen*. Without it the host only follows.
+	The key from *bloomgate fleet keygen*. A node without a key only follows.
 
 *host* = _NAME_
-	This host in *bloomgate fleet*; the host's name by default.
+	The name of this node in *bloomgate fleet*; the host's name by default.
 
 *ca* = _FILE_
-	What the servers' certificates must chain to; the system's by default.
+	The CA that must have signed the servers' certificates; the system's CAs
+	by default.
 
 *user* = _NAME_++
 *password_file* = _FILE_++
@@ -119,13 +124,13 @@ connects. A relative path starts at this file's directory.
 	Permit a connection without TLS or credentials; no by default.
 
 *replicas* = _N_
-	Copies of the buckets that the first publisher creates; 3 by default.
+	How many copies of each bucket the first publisher creates; 3 by default.
 
 *heartbeat* = _TIME_
-	How often to report, and to look for a missed change; 10s by default.
+	How often the node reports, and looks for a missed change; 10s by default.
 
 *host_metrics* = yes|no
-	Export metrics for every host; no by default.
+	Export metrics for every node; no by default.
 
 # SEE ALSO
 

@@ -13,17 +13,17 @@ bloomgated - enforce bloomgate's lists in the kernel
 # DESCRIPTION
 
 *bloomgated* stores lists and bans, compiles them for its XDP and tc programs,
-and keeps those attached. It runs as root in the foreground, logs to standard
-error, and gives up the capabilities that it does not need. Feeds are downloaded
-and parsed by a separate program that runs as nobody.
+and keeps those programs attached. The daemon runs as root in the foreground,
+logs to standard error, and gives up the capabilities that it does not need. A
+separate program, which runs as nobody, downloads and parses the feeds.
 
-Filtering goes on while the daemon is stopped or dead; only new QUIC handshakes
-need it. A daemon that starts replaces the attached programs without a gap. To
-end filtering, use *bloomgate detach*.
+The kernel keeps filtering while the daemon is down. Only new QUIC handshakes
+need the daemon. When the daemon starts, it replaces the attached programs
+without a gap. To stop the filtering, use *bloomgate detach*.
 
-It enforces the last good state in spite of a mistake in the configuration, a
-state disk that is full or read-only, or an address or socket that it cannot
-listen on. The log and *bloomgate status* say what is wrong.
+The daemon enforces the last good state even if the configuration has a
+mistake, the state disk is full or read-only, or the daemon cannot listen on an
+address or socket. The log and *bloomgate status* say what is wrong.
 
 # OPTIONS
 
@@ -31,7 +31,8 @@ listen on. The log and *bloomgate status* say what is wrong.
 	Read this configuration file.
 
 *-i*, *--interface* _IFACE_
-	Attach to this interface or pattern, and remember it. May be repeated.
+	Attach to this interface or pattern, and remember it. You may repeat this
+	option.
 
 *--mode* auto|native|generic|tc
 	How to filter incoming packets.
@@ -46,10 +47,10 @@ listen on. The log and *bloomgate status* say what is wrong.
 	Detach, and exit. *bloomgate detach* runs this when the daemon is down.
 
 *--doctor* running|stopped
-	What *bloomgate doctor* runs.
+	Run the checks of *bloomgate doctor*, and exit.
 
 *--keygen* _FILE_
-	What *bloomgate fleet keygen* runs.
+	Write a signing key for *bloomgate fleet keygen*, and exit.
 
 *-h*, *--help*, *-V*, *--version*
 	Show the options, or the release.
@@ -65,11 +66,11 @@ listen on. The log and *bloomgate status* say what is wrong.
 # ENVIRONMENT
 
 *BLOOMGATE_DIR*
-	Keep configuration, state and socket in this directory, as an instance
-	that can run beside others.
+	Keep the configuration, the state and the socket in this directory, so
+	that several daemons can run side by side.
 
 *NOTIFY_SOCKET*
-	Told READY=1 once the stored version is in force.
+	The daemon sends READY=1 here when the stored version is in force.
 
 # FILES
 
