@@ -35,19 +35,19 @@ BG_INLINE __u32 bg_guess_network_offset(bg_context *ctx, enum bg_family family)
 BG_INLINE __u32 bg_network_offset(bg_context *ctx, enum bg_family family)
 {
 	__u32 linear = ctx->data_end - ctx->data;
-	__u32 held = linear - bg_guess_network_offset(ctx, family);
+	__u32 length = linear - bg_guess_network_offset(ctx, family);
 
-	if (bg_likely(!bg_probe_network(ctx, held) && bg_probe_network(ctx, held + 1)))
-		return linear - held;
-	held = 0;
+	if (bg_likely(!bg_probe_network(ctx, length) && bg_probe_network(ctx, length + 1)))
+		return linear - length;
+	length = 0;
 	BG_ROLLED
 	for (__u32 step = 1 << 16; step; step >>= 1) {
-		/* No branch, or the verifier would follow every outcome of the search. */
-		__s64 past_end = bg_probe_network(ctx, held + step) >> 63;
+		/* No branch, or the verifier would follow every result of the search. */
+		__s64 past_end = bg_probe_network(ctx, length + step) >> 63;
 
 		bg_opaque(past_end);
-		held += step & ~past_end;
+		length += step & ~past_end;
 	}
-	return linear - held;
+	return linear - length;
 }
 #endif

@@ -9,39 +9,74 @@
 #include "link_header.h"
 #include "name/names.h"
 
-BG_INLINE bg_verdict_pair bg_find_near(const struct bg_image *image, enum bg_family family,
-				       struct bg_address address, struct bg_unlisted *last)
-{
-	bg_verdict_pair outcome;
+/* What is found for an address: its class, and above that BG_IS_BANNED. Zero is nothing. */
+typedef __u32 bg_listing;
 
-	if (bg_likely(last->address_digest == image->address_digest &&
-		      last->address.low == address.low &&
-		      (family == BG_IPV4 || last->address.high == address.high)))
-		return 0;
-	outcome = bg_find_address(image, family, address, NULL);
-	if (!outcome)
-		*last = (struct bg_unlisted){image->address_digest, address};
-	return outcome;
+enum { BG_LISTING_FLAGS_SHIFT = 31 };
+
+BG_INLINE __u32 bg_listing_flags(bg_listing listing)
+{
+	return listing >> BG_LISTING_FLAGS_SHIFT;
 }
 
-BG_INLINE bg_verdict_pair bg_with_bans(const struct bg_control *control, enum bg_family family,
-				       struct bg_address address, bg_verdict_pair listed,
-				       bool is_far)
+/*
+ * The same class, but to the verifier any number. It would otherwise keep apart the many ways in
+ * which a class is found, and check the rest of the program once for each.
+ */
+BG_INLINE bg_class bg_forget_origin(const struct bg_image *image, bg_class class)
+{
+	return class ^ (__u32)bg_read_once(image->zero);
+}
+
+BG_INLINE const struct bg_policy_row *
+bg_listing_row(const struct bg_image *image, const struct bg_policy *policy, bg_listing listing)
+{
+	return bg_row_of(image, policy, listing & (BG_CLASSES_MAX - 1));
+}
+
+/* Private addresses are often in the excluded part of a list, and should cost no more for that. */
+BG_INLINE bg_class bg_unless_excluded(const struct bg_image *image, __u64 stamp, bg_class class)
+{
+	const struct bg_policy_row *row;
+
+	if (bg_likely(!class))
+		return 0;
+	row = bg_row_of(image, bg_policy_of_stamp(image, stamp), class);
+	return row && bg_row_has_lists(row) ? class : 0;
+}
+
+BG_INLINE bg_class bg_find_local(const struct bg_image *image, __u64 stamp, enum bg_family family,
+				 struct bg_address address, struct bg_unlisted *last)
+{
+	bg_class class;
+
+	if (bg_likely(last->stamp == stamp && last->address.low == address.low &&
+		      (family == BG_IPV4 || last->address.high == address.high)))
+		return 0;
+	class = bg_unless_excluded(
+		image, stamp,
+		bg_forget_origin(image, bg_find_address(image, family, address, NULL)));
+	if (!class)
+		*last = (struct bg_unlisted){stamp, address};
+	return class;
+}
+
+BG_INLINE bg_listing bg_with_bans(const struct bg_control *control, enum bg_family family,
+				  struct bg_address address, bg_class class, bool is_remote)
 {
 	__u32 hint = bg_overlay_hint(&control->hints[BG_OVERLAY_BANS], family, address);
-	bg_verdict ban = bg_flags_verdict(BG_IS_BANNED);
 	struct bg_address copy;
 	struct bg_stats *stats;
 
 	if (bg_likely(!hint))
-		return listed;
+		return class;
 	/* Only this path pays for an address on the stack. */
 	copy = address;
-	stats = is_far ? bg_array_at(&bg_stats, 0) : NULL;
+	stats = is_remote ? bg_array_at(&bg_stats, 0) : NULL;
 	if (!bg_overlay_follow_hint(BG_OVERLAY_BANS, family, &copy, hint,
 				    stats ? &stats->ban_gate : NULL))
-		return listed;
-	return bg_verdict_pair_max(listed, bg_verdict_pair_of(ban, ban));
+		return class;
+	return class | (__u32)BG_IS_BANNED << BG_LISTING_FLAGS_SHIFT;
 }
 
 /* Whether it is a TCP segment within a connection, as far as plain headers show. */
@@ -66,7 +101,7 @@ BG_INLINE bool bg_may_be_lease_offer(struct bg_headers headers)
 	       ports[1] == bpf_htons(BG_DHCP_CLIENT);
 }
 
-/* Whether a ruling on the far address is the verdict as it stands, with no event to send. */
+/* Whether a verdict on the remote address is the verdict as it stands, with no event to send. */
 BG_INLINE bool bg_is_plain(const struct bg_control *control, enum bg_family family,
 			   struct bg_headers headers)
 {
@@ -83,24 +118,25 @@ BG_INLINE bool bg_is_plain(const struct bg_control *control, enum bg_family fami
 	       !bg_event_rate_limit(control);
 }
 
-/* Settles nearly all listed traffic without a call. Returns the ruling, or -1. */
+/*
+ * A shortcut for nearly all listed traffic, with no call: where the remote address alone has a
+ * verdict, and neither an exemption nor the sender's role can change it. Otherwise it returns -1.
+ */
 BG_INLINE int bg_decide_quickly(const struct bg_control *control, enum bg_family family,
-				struct bg_headers headers, bg_verdict_pair far,
-				bg_verdict_pair near)
+				struct bg_headers headers, const struct bg_policy_row *remote,
+				__u32 flags)
 {
-	bg_verdict ruling = bg_verdict_pair_to(far);
+	bg_verdict verdict;
 
-	if (bg_unlikely(near) && bg_verdict_pair_enforced(near, 0))
+	if (bg_likely(!(remote->members & BG_ROW_IS_DIRECTED)))
+		verdict = bg_decide(remote, flags, BG_SCOPE_TO);
+	else if (bg_is_tcp_follower(family, headers))
+		verdict = bg_decide(remote, flags, BG_SCOPE_BOTH);
+	else
 		return -1;
-	if (bg_unlikely(bg_has_direction(far))) {
-		if (!bg_is_tcp_follower(family, headers))
-			return -1;
-		ruling = bg_verdict_for_role(bg_verdict_pair_enforced(far, 0), BG_ROLE_FOLLOWER,
-					     false);
-	}
-	if (!bg_verdict_enforced(ruling))
+	if (!bg_verdict_enforced(verdict))
 		return 0;
-	return bg_is_plain(control, family, headers) ? ruling : -1;
+	return bg_is_plain(control, family, headers) ? verdict : -1;
 }
 
 BG_INLINE int bg_pass_unreadable(bg_context *ctx, struct bg_link_counters *counters)
@@ -112,58 +148,102 @@ BG_INLINE int bg_pass_unreadable(bg_context *ctx, struct bg_link_counters *count
 	return bg_finish(counters, 0, bg_frame_length(ctx));
 }
 
-/* What the name path needs from the address path. The image is NULL if the packet is done with. */
-struct bg_handover {
-	const struct bg_image *image;
-	__u32 length;
-	bg_verdict ruling;
-};
-
-/* `to_names` is NULL in the program that has no name path. */
-BG_INLINE int bg_leave_addresses(struct bg_link_counters *counters, struct bg_handover *to_names,
-				 struct bg_handover result)
+BG_INLINE void bg_start_party(struct bg_party *party, const struct bg_policy_row *row,
+			      bg_listing listing, bg_verdict verdict)
 {
-	if (!to_names || bg_is_blocking(result.ruling))
-		return bg_finish(counters, result.ruling, result.length);
-	*to_names = result;
-	return BG_RETURN_PASS;
+	party->row = *row;
+	party->flags = bg_listing_flags(listing);
+	party->verdict = verdict;
+	party->scope = BG_SCOPE_BOTH;
 }
 
+/*
+ * The enforced verdict on a packet with a listed address. It is counted for its lists, unless the
+ * packet goes on to the name path.
+ */
+BG_INLINE bg_verdict bg_decide_listed(bg_context *ctx, const struct bg_control *control,
+				      enum bg_family family, __u32 offset,
+				      struct bg_headers headers, struct bg_handover packet,
+				      bg_listing remote, bg_listing local, bool names)
+{
+	const struct bg_policy_row *row = bg_listing_row(packet.image, packet.policy, remote);
+	const struct bg_policy_row *local_row = NULL;
+	struct bg_tally *tally;
+	int verdict = -1;
+
+	if (bg_unlikely(local))
+		local_row = bg_listing_row(packet.image, packet.policy, local);
+	if (!row)
+		return 0;
+	if (!local_row || !bg_may_be_enforced(local_row, bg_listing_flags(local)))
+		verdict =
+			bg_decide_quickly(control, family, headers, row, bg_listing_flags(remote));
+	if (!verdict)
+		return 0;
+	if (bg_likely(verdict > 0 && (!names || bg_verdict_drops(verdict))) &&
+	    bg_count_only_key(packet.image, packet.policy, row, verdict, packet.length))
+		return verdict;
+	tally = bg_array_at(&bg_tallies, BG_TALLY_OF_HOOKS);
+	local_row = bg_listing_row(packet.image, packet.policy, local);
+	if (!tally || !local_row)
+		return 0;
+	bg_start_tally(tally, packet.length);
+	bg_start_party(&tally->remote, row, remote, verdict > 0 ? verdict : 0);
+	bg_start_party(&tally->local, local_row, local, 0);
+	if (verdict < 0)
+		verdict = bg_decide_addresses(ctx, control, bg_located(family, offset), headers.ip,
+					      tally);
+	if (verdict && (!names || bg_verdict_drops(verdict)))
+		bg_tally_addresses(packet.image, packet.policy);
+	return verdict;
+}
+
+/* `to_names` is NULL in the program that has no name path. */
 BG_INLINE int bg_filter_ip(bg_context *ctx, const struct bg_control *control,
 			   struct bg_link_counters *counters, enum bg_family family, __u32 offset,
 			   struct bg_handover *to_names)
 {
-	const struct bg_image *image = bg_current_image();
-	__u32 header = bg_ip_header_size(family), length;
+	struct bg_handover packet = {.image = bg_current_image()};
+	__u32 header = bg_ip_header_size(family);
 	bool egress = bg_is_egress();
 	struct bg_headers headers;
-	bg_verdict_pair far, near;
+	bg_listing remote, local;
 	const void *ip;
-	int ruling;
+	__u64 stamp;
 
-	if (!image || !bg_find_headers(ctx, family, offset, &headers))
+	if (!packet.image || !bg_find_headers(ctx, family, offset, &headers))
 		return bg_pass_unreadable(ctx, counters);
 	ip = headers.ip;
-	far = bg_find_address(image, family, bg_ip_address(family, ip, egress),
-			      &counters->gates[family]);
-	near = bg_find_near(image, family, bg_ip_address(family, ip, !egress),
-			    &counters->near[family]);
-	length = bg_ip_frame_length(ctx, offset + header, bg_ip_length(family, ip) - header);
+	remote = bg_find_address(packet.image, family, bg_ip_address(family, ip, egress),
+				 &counters->gates[family]);
+	stamp = bg_read_once(packet.image->stamp);
+	if (to_names)
+		remote = bg_unless_excluded(packet.image, stamp,
+					    bg_forget_origin(packet.image, remote));
+	remote = bg_forget_origin(packet.image, remote);
+	local = bg_find_local(packet.image, stamp, family, bg_ip_address(family, ip, !egress),
+			      &counters->local[family]);
+	local = bg_forget_origin(packet.image, local);
+	packet.length = bg_ip_frame_length(ctx, offset + header, bg_ip_length(family, ip) - header);
 	if (control->hints[BG_OVERLAY_BANS].addresses) {
-		far = bg_with_bans(control, family, bg_ip_address(family, ip, egress), far, true);
-		near = bg_with_bans(control, family, bg_ip_address(family, ip, !egress), near,
-				    false);
+		remote = bg_with_bans(control, family, bg_ip_address(family, ip, egress), remote,
+				      true);
+		local = bg_with_bans(control, family, bg_ip_address(family, ip, !egress), local,
+				     false);
 	}
-	if (bg_likely(!(far | near))) {
-		if (!to_names || bg_is_bulk(ctx, control, family, headers, offset, length))
-			return bg_finish(counters, 0, length);
-		return bg_leave_addresses(counters, to_names, (struct bg_handover){image, length});
+	if (bg_likely(!(remote | local))) {
+		if (!to_names || bg_is_bulk(ctx, control, family, headers, offset, packet.length))
+			return bg_finish(counters, 0, packet.length);
+		packet.policy = bg_policy_of_stamp(packet.image, stamp);
+	} else {
+		packet.policy = bg_policy_of_stamp(packet.image, stamp);
+		packet.verdict = bg_decide_listed(ctx, control, family, offset, headers, packet,
+						  remote, local, to_names);
+		if (!to_names || bg_verdict_drops(packet.verdict))
+			return bg_finish(counters, packet.verdict, packet.length);
 	}
-	ruling = bg_decide_quickly(control, family, headers, far, near);
-	if (bg_unlikely(ruling < 0))
-		ruling = bg_decide_addresses(ctx, bg_located(family, offset), ip,
-					     egress ? near : far, egress ? far : near);
-	return bg_leave_addresses(counters, to_names, (struct bg_handover){image, length, ruling});
+	*to_names = packet;
+	return BG_RETURN_PASS;
 }
 
 BG_INLINE int bg_filter(bg_context *ctx, bool names)
@@ -202,6 +282,5 @@ BG_INLINE int bg_filter(bg_context *ctx, bool names)
 		code = bg_filter_ip(ctx, control, counters, BG_IPV4, at >> 1, to_names);
 	if (!handover.image)
 		return code;
-	return bg_filter_names(ctx, control, handover.image, counters, at, handover.ruling,
-			       handover.length);
+	return bg_filter_names(ctx, control, counters, at, handover);
 }

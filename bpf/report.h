@@ -4,42 +4,31 @@
 /* Counters and events. */
 
 #include "packet.h"
+#include "tally.h"
 
-BG_INLINE void bg_count(struct bg_traffic *traffic, __u32 length)
+/* Every packet leaves through here, with an enforced verdict, and counts for its link. */
+BG_INLINE int bg_finish(struct bg_link_counters *link, bg_verdict verdict, __u32 length)
 {
-	traffic->packets++;
-	traffic->bytes += length;
-}
-
-/* Every packet leaves through here, with an enforced ruling. */
-BG_INLINE int bg_finish(struct bg_link_counters *link, bg_verdict ruling, __u32 length)
-{
-	bool drop = bg_verdict_action(ruling) == BG_DROP;
-	struct bg_list_counters *list;
-
-	if (!ruling) {
-		bg_count(&link->verdicts[BG_PASS], length);
-		return BG_RETURN_PASS;
+	if (bg_verdict_drops(verdict)) {
+		bg_count(&link->verdicts[BG_DROP], length);
+		return BG_RETURN_DROP;
 	}
-	list = bg_array_at(&bg_list_counts, bg_verdict_list(ruling));
-	bg_count(&link->verdicts[drop ? BG_DROP : BG_FLAG], length);
-	if (list)
-		bg_count(drop ? &list->dropped : &list->flagged, length);
-	return drop ? BG_RETURN_DROP : BG_RETURN_PASS;
+	bg_count(&link->verdicts[verdict ? BG_FLAG : BG_PASS], length);
+	return BG_RETURN_PASS;
 }
 
 /* While paused, a drop is only flagged. */
-BG_INLINE bg_verdict bg_unless_paused(const struct bg_control *control, bg_verdict ruling)
+BG_INLINE bg_verdict bg_unless_paused(const struct bg_control *control, bg_verdict verdict)
 {
-	if (bg_verdict_action(ruling) != BG_DROP || bg_likely(!control->paused_until) ||
+	if (!bg_verdict_drops(verdict) || bg_likely(!control->paused_until) ||
 	    control->paused_until <= bg_overlay_now_ms())
-		return ruling;
-	return bg_verdict_of(BG_FLAG, bg_verdict_list(ruling), false);
+		return verdict;
+	return bg_verdict_without_drop(verdict);
 }
 
 /*
  * Where to count an event, or NULL if there is to be none. The daemon advances the epoch, so
- * rationing needs no clock, and stops if the daemon does.
+ * the rate limit needs no clock, and stops if the daemon does.
  */
 BG_INLINE __u64 *bg_event_rate_limit(const struct bg_control *control)
 {
@@ -71,7 +60,7 @@ BG_INLINE bool bg_may_send_event(const struct bg_control *control)
 }
 
 BG_INLINE struct bg_event bg_event_of(__u32 ifindex, const struct bg_packet *packet,
-				      bg_verdict ruling)
+				      bg_verdict verdict)
 {
 	return (struct bg_event){
 		.time = bpf_ktime_get_boot_ns(),
@@ -80,7 +69,7 @@ BG_INLINE struct bg_event bg_event_of(__u32 ifindex, const struct bg_packet *pac
 		.ifindex = ifindex,
 		.source_port = packet->source_port,
 		.destination_port = packet->destination_port,
-		.ruling = ruling,
+		.verdict = verdict,
 		.family = packet->family,
 		.protocol = packet->protocol,
 		.egress = bg_is_egress(),
@@ -99,14 +88,14 @@ BG_INLINE void bg_send_event(struct bg_event *event, __u32 size)
 		stats->events_sent++;
 }
 
-BG_GLOBAL int bg_report_address(__u32 ifindex, const struct bg_packet *packet, __u32 ruling,
+BG_GLOBAL int bg_report_address(__u32 ifindex, const struct bg_packet *packet, __u32 verdict,
 				__u32 matched_destination)
 {
 	struct bg_event event;
 
 	if (!packet)
 		return 0;
-	event = bg_event_of(ifindex, packet, ruling);
+	event = bg_event_of(ifindex, packet, verdict);
 	event.matched_destination = matched_destination;
 	bg_send_event(&event, sizeof(event));
 	return 0;

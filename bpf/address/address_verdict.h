@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* From what the image says of a packet's two addresses to the ruling on the packet. */
+/* From what the image says of a packet's two addresses to the verdict on the packet. */
 
 #include "address/connection.h"
 #include "report.h"
@@ -44,110 +44,135 @@ BG_INLINE bool bg_is_lease_offer(const struct bg_control *control, const struct 
 		 (BG_IS_ON_LINK | BG_IS_OWN));
 }
 
-/* What is said of one of a packet's addresses. */
-struct bg_party {
-	bg_verdict_pair outcome;
-	bool is_on_link;
-};
-
-/* A packet that needs more than a look at its addresses. */
-struct bg_address_case {
-	struct bg_packet packet;
-	struct bg_party source, destination;
-	__u32 ifindex;
-	bool directed;
-};
-
-BG_INLINE void bg_exempt_party(const struct bg_control *control, enum bg_family family,
-			       const struct bg_address *address, struct bg_party *party)
+BG_INLINE struct bg_party *bg_party_of(struct bg_tally *tally, bool is_source)
 {
-	__u32 marks = 0;
-
-	if (bg_verdict_pair_enforced(party->outcome, 0))
-		marks = bg_overlay_hinted_flags(&control->hints[BG_OVERLAY_EXEMPTIONS],
-						BG_OVERLAY_EXEMPTIONS, family, address, NULL);
-	party->is_on_link = marks & BG_IS_ON_LINK;
-	party->outcome = bg_verdict_pair_enforced(party->outcome, bg_flags_verdict(marks));
-	bg_forget();
+	return is_source == bg_is_egress() ? &tally->local : &tally->remote;
 }
 
-BG_INLINE bool bg_has_direction(bg_verdict_pair outcome)
+BG_INLINE bool bg_may_be_enforced(const struct bg_policy_row *row, __u32 flags)
 {
-	return bg_verdict_pair_from(outcome) != bg_verdict_pair_to(outcome);
+	return bg_verdict_enforced(bg_decide(row, flags, BG_SCOPE_EITHER));
 }
 
-/* Leaves what there is to enforce on each address. False if that is nothing. */
-BG_GLOBAL int bg_apply_exemptions(struct bg_address_case *it)
+/* Adds the address's exemptions. False if nothing is left to enforce on it, in any scope. */
+BG_GLOBAL int bg_exempt_party(struct bg_party *party, __u32 family,
+			      const struct bg_address *address, __u32 hint)
 {
-	const struct bg_control *control = bg_array_at(&bg_control, 0);
-
-	if (!it || !control)
+	if (!party || !address)
 		return false;
-	it->directed =
-		bg_has_direction(it->source.outcome) || bg_has_direction(it->destination.outcome);
-	bg_exempt_party(control, it->packet.family, &it->packet.source, &it->source);
-	bg_exempt_party(control, it->packet.family, &it->packet.destination, &it->destination);
-	return it->source.outcome || it->destination.outcome;
+	party->flags |= bg_overlay_follow_hint(BG_OVERLAY_EXEMPTIONS, family, address, hint, NULL);
+	return bg_may_be_enforced(&party->row, party->flags);
 }
 
-/* Lets through what keeps the host on its link. False if that leaves nothing to enforce. */
-BG_GLOBAL int bg_apply_protections(struct bg_address_case *it)
+BG_INLINE bool bg_has_verdict(const struct bg_party *party)
+{
+	return party->flags & BG_IS_BANNED || bg_row_has_lists(&party->row);
+}
+
+BG_INLINE void bg_protect_if_on_link(struct bg_party *party)
+{
+	if (party->flags & BG_IS_ON_LINK)
+		party->flags |= BG_IS_PROTECTED;
+}
+
+/* Lets through the DHCP that keeps the host on its link. True if that is the whole packet. */
+BG_GLOBAL int bg_protect_dhcp(struct bg_tally *tally, const struct bg_packet *packet)
 {
 	const struct bg_control *control;
 
-	if (!it || bg_is_neighbour_discovery(&it->packet))
+	if (!tally || !packet)
 		return false;
-	if (bg_likely(!bg_is_dhcp(&it->packet)))
-		return true;
-	if (it->source.is_on_link)
-		it->source.outcome = 0;
-	if (it->destination.is_on_link)
-		it->destination.outcome = 0;
+	bg_protect_if_on_link(&tally->remote);
+	bg_protect_if_on_link(&tally->local);
 	control = bg_array_at(&bg_control, 0);
-	return control && (it->source.outcome || it->destination.outcome) &&
-	       !bg_is_lease_offer(control, &it->packet);
+	return !control || bg_is_lease_offer(control, packet);
 }
 
-BG_GLOBAL int bg_rule_on_addresses(const struct bg_address_case *it, __u32 role)
+/* Leaves the enforced verdict on the address in the party. */
+BG_INLINE void bg_decide_party(struct bg_party *party, enum bg_scope scope)
+{
+	party->verdict = bg_verdict_enforced(bg_decide(&party->row, party->flags, scope));
+	party->scope = scope;
+	bg_forget();
+	/* A list counts nothing in a direction in which the address is allowed. */
+	if (party->scope == BG_SCOPE_EITHER) {
+		if (bg_verdict_action(party->row.verdicts[BG_SCOPE_FROM]) == BG_ALLOW)
+			party->scope = BG_SCOPE_TO;
+		else if (bg_verdict_action(party->row.verdicts[BG_SCOPE_TO]) == BG_ALLOW)
+			party->scope = BG_SCOPE_FROM;
+	}
+	bg_forget();
+}
+
+BG_GLOBAL int bg_decide_parties(struct bg_tally *tally, const struct bg_packet *packet, __u32 role,
+				__u32 ifindex)
 {
 	const struct bg_control *control = bg_array_at(&bg_control, 0);
-	const struct bg_packet *packet;
-	bg_verdict on_source, ruling;
+	struct bg_party *source, *destination;
+	bg_verdict found, verdict;
+	bool is_on_source;
 
-	if (!it || !control)
+	if (!tally || !packet || !control)
 		return 0;
-	packet = &it->packet;
-	on_source = bg_verdict_for_role(it->source.outcome, role, true);
-	ruling = bg_verdict_max(on_source,
-				bg_verdict_for_role(it->destination.outcome, role, false));
-	if (role == BG_ROLE_STARTER && bg_verdict_action(ruling) != BG_DROP)
+	source = bg_party_of(tally, true);
+	destination = bg_party_of(tally, false);
+	if (bg_has_verdict(source))
+		bg_decide_party(source, bg_scope_for_role(role, true));
+	if (bg_has_verdict(destination))
+		bg_decide_party(destination, bg_scope_for_role(role, false));
+	bg_forget();
+	found = bg_verdict_max(source->verdict, destination->verdict);
+	is_on_source = found == source->verdict;
+	if (role == BG_ROLE_STARTER && !bg_verdict_drops(found))
 		bg_remember_starter(packet);
-	if (ruling && bg_may_send_event(control))
-		bg_report_address(it->ifindex, packet, bg_unless_paused(control, ruling),
-				  ruling != on_source);
-	return bg_unless_paused(control, ruling);
+	verdict = bg_unless_paused(control, found);
+	if (verdict != found) {
+		source->verdict = bg_verdict_without_drop(source->verdict);
+		destination->verdict = bg_verdict_without_drop(destination->verdict);
+	}
+	if (verdict && bg_may_send_event(control))
+		bg_report_address(ifindex, packet, verdict, !is_on_source);
+	return verdict;
 }
 
-/* `at` is from bg_locate_ip(). Returns the enforced ruling, reported if anyone listens. */
-BG_OUTLINE int bg_decide_addresses(bg_context *ctx, __u32 at, const void *ip,
-				   bg_verdict_pair source, bg_verdict_pair destination)
+/* False only if nothing is left to enforce on the address. */
+BG_INLINE bool bg_needs_verdict(const struct bg_control *control, struct bg_party *party,
+				enum bg_family family, const struct bg_address *address)
 {
-	struct bg_address_case it = {
-		.packet = {.source = bg_ip_address(at & 1, ip, false),
-			   .destination = bg_ip_address(at & 1, ip, true),
-			   .network_offset = at >> 1,
-			   .family = at & 1},
-		.source = {source},
-		.destination = {destination},
-		.ifindex = bg_ifindex(ctx),
-	};
+	__u32 hint;
 
-	if (!bg_apply_exemptions(&it))
+	if (!bg_has_verdict(party))
+		return false;
+	hint = bg_overlay_hint(&control->hints[BG_OVERLAY_EXEMPTIONS], family,
+			       bg_address_at(address));
+	return !hint || bg_exempt_party(party, family, address, hint);
+}
+
+/*
+ * `at` is from bg_locate_ip(), and the tally has the rows and bans of both addresses. Returns the
+ * enforced verdict, reported if anyone listens.
+ */
+BG_OUTLINE int bg_decide_addresses(bg_context *ctx, const struct bg_control *control, __u32 at,
+				   const void *ip, struct bg_tally *tally)
+{
+	struct bg_packet packet = {
+		.source = bg_ip_address(at & 1, ip, false),
+		.destination = bg_ip_address(at & 1, ip, true),
+		.network_offset = at >> 1,
+		.family = at & 1,
+	};
+	enum bg_role role = BG_ROLE_HIDDEN;
+	bool on_source =
+		bg_needs_verdict(control, bg_party_of(tally, true), at & 1, &packet.source);
+
+	if (!bg_needs_verdict(control, bg_party_of(tally, false), at & 1, &packet.destination) &&
+	    !on_source)
 		return 0;
-	bg_parse_transport(ctx, &it.packet);
-	if (!bg_apply_protections(&it))
+	bg_parse_transport(ctx, &packet);
+	if (bg_is_neighbour_discovery(&packet) ||
+	    (bg_unlikely(bg_is_dhcp(&packet)) && bg_protect_dhcp(tally, &packet)))
 		return 0;
-	return bg_rule_on_addresses(&it, bg_config.conversations && it.directed
-						 ? bg_sender_role(ctx, &it.packet)
-						 : BG_ROLE_HIDDEN);
+	if ((tally->remote.row.members | tally->local.row.members) & BG_ROW_IS_DIRECTED)
+		role = bg_sender_role(ctx, &packet);
+	return bg_decide_parties(tally, &packet, role, bg_ifindex(ctx));
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* Who started the conversation that a packet is part of. Only listed traffic asks. */
+/* Who started the connection that a packet is part of. Only listed traffic asks. */
 
 #include "datapath/tables/connection.h"
 #include "packet.h"
@@ -9,7 +9,7 @@
 enum bg_role {
 	BG_ROLE_STARTER,
 	BG_ROLE_RESPONDER,
-	/* It cannot start a conversation, so it gets the milder of the two rulings. */
+	/* It cannot start a connection, so it gets the milder of the two verdicts. */
 	BG_ROLE_FOLLOWER,
 	/* It could start one, but does not show enough to tell, so it gets the harsher. */
 	BG_ROLE_HIDDEN,
@@ -32,7 +32,7 @@ struct {
 	__uint(max_entries, 1 << 16);
 	__type(key, struct bg_connection);
 	__type(value, __u64);
-} bg_talks SEC(".maps");
+} bg_connections SEC(".maps");
 
 BG_INLINE struct bg_connection bg_connection_of(const struct bg_packet *packet, bool reply)
 {
@@ -45,9 +45,9 @@ BG_INLINE struct bg_connection bg_connection_of(const struct bg_packet *packet, 
 				      packet->family,      packet->protocol};
 }
 
-BG_INLINE bool bg_refresh_connection(const struct bg_connection *conversation)
+BG_INLINE bool bg_refresh_connection(const struct bg_connection *connection)
 {
-	__u64 *seen = bpf_map_lookup_elem(&bg_talks, conversation);
+	__u64 *seen = bpf_map_lookup_elem(&bg_connections, connection);
 	__u64 now = bpf_ktime_get_coarse_ns();
 
 	if (!seen || (__s64)(now - *seen) > (__s64)BG_CONNECTION_IDLE_NS)
@@ -145,16 +145,15 @@ BG_GLOBAL int bg_remember_starter(const struct bg_packet *packet)
 	if (bg_refresh_connection(&started))
 		return 0;
 	now = bpf_ktime_get_coarse_ns();
-	return bpf_map_update_elem(&bg_talks, &started, &now, BPF_ANY);
+	return bpf_map_update_elem(&bg_connections, &started, &now, BPF_ANY);
 }
 
-BG_INLINE bg_verdict bg_verdict_for_role(bg_verdict_pair outcome, enum bg_role role, bool is_sender)
+/* The scope for the packet's source or destination, given the role of its sender. */
+BG_INLINE enum bg_scope bg_scope_for_role(enum bg_role role, bool is_sender)
 {
-	bg_verdict from = bg_verdict_pair_from(outcome), to = bg_verdict_pair_to(outcome);
-
 	if (role == BG_ROLE_FOLLOWER)
-		return from < to ? from : to;
+		return BG_SCOPE_BOTH;
 	if (role == BG_ROLE_HIDDEN)
-		return bg_verdict_max(from, to);
-	return (role == BG_ROLE_STARTER) == is_sender ? from : to;
+		return BG_SCOPE_EITHER;
+	return (role == BG_ROLE_STARTER) == is_sender ? BG_SCOPE_FROM : BG_SCOPE_TO;
 }

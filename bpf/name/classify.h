@@ -5,10 +5,10 @@
 
 #include "name/tcp_stream.h"
 
-enum bg_classify {
+enum bg_content {
 	BG_NO_NAME,
 	/* The query has the suffixes of the packet's only name. */
-	BG_GLANCED,
+	BG_FOUND_FAST,
 	/* For the parsers. A TCP segment has yet to be opened. */
 	BG_MAY_HAVE_NAME,
 	BG_IS_QUIC,
@@ -25,53 +25,53 @@ BG_INLINE __u32 bg_datagram_size(bg_context *ctx, const struct bg_payload *paylo
 }
 
 #ifdef BG_HOOK_XDP
-BG_INLINE bool bg_prepare_glance(bg_context *ctx, struct bg_inspection *inspection)
+BG_INLINE bool bg_prepare_fast_path(bg_context *ctx, struct bg_inspection *inspection)
 {
 	return true;
 }
 
-BG_INLINE struct bg_view bg_glance_view(bg_context *ctx, const struct bg_inspection *inspection)
+BG_INLINE struct bg_view bg_fast_view(bg_context *ctx, const struct bg_inspection *inspection)
 {
 	return bg_view_of(ctx, &inspection->payload);
 }
 
-BG_OUTLINE bool bg_glance_at_http(bg_context *ctx, struct bg_inspection *inspection)
+BG_OUTLINE bool bg_fast_find_http(bg_context *ctx, struct bg_inspection *inspection)
 {
-	return bg_glance_at_request(bg_glance_view(ctx, inspection), &inspection->glance);
+	return bg_fast_find_request(bg_fast_view(ctx, inspection), &inspection->place);
 }
 #else
-/* What a local socket sends over TCP is never in the first buffer, so tc glances at a copy. */
-BG_INLINE bool bg_prepare_glance(bg_context *ctx, struct bg_inspection *inspection)
+/* What a local socket sends over TCP is never in the first buffer, so tc reads a copy. */
+BG_INLINE bool bg_prepare_fast_path(bg_context *ctx, struct bg_inspection *inspection)
 {
 	const struct bg_payload *payload = &inspection->payload;
 
 	return payload->length && bg_load_payload(ctx, payload, 0, &inspection->reader.window,
-						  bg_min(payload->length, BG_GLANCE_REACH));
+						  bg_min(payload->length, BG_FAST_REACH));
 }
 
-BG_INLINE struct bg_view bg_glance_view(bg_context *ctx, const struct bg_inspection *inspection)
+BG_INLINE struct bg_view bg_fast_view(bg_context *ctx, const struct bg_inspection *inspection)
 {
 	const __u8 *bytes = inspection->reader.window.bytes;
 	__u32 length = inspection->payload.length;
 
-	return (struct bg_view){bytes, bytes + bg_within(bg_min(length, BG_GLANCE_REACH), BG_BLOCK),
+	return (struct bg_view){bytes, bytes + bg_within(bg_min(length, BG_FAST_REACH), BG_BLOCK),
 				length};
 }
 
-BG_GLOBAL int bg_glance_at_copied_http(struct bg_inspection *inspection)
+BG_GLOBAL int bg_fast_find_copied_http(struct bg_inspection *inspection)
 {
 	return inspection &&
-	       bg_glance_at_request(bg_glance_view(NULL, inspection), &inspection->glance);
+	       bg_fast_find_request(bg_fast_view(NULL, inspection), &inspection->place);
 }
 
-BG_INLINE bool bg_glance_at_http(bg_context *ctx, struct bg_inspection *inspection)
+BG_INLINE bool bg_fast_find_http(bg_context *ctx, struct bg_inspection *inspection)
 {
-	return bg_glance_at_copied_http(inspection);
+	return bg_fast_find_copied_http(inspection);
 }
 #endif
 
-/* A glance is only for a message that starts where a clean flow's last one ended. */
-BG_INLINE bool bg_flow_allows_glance(const struct bg_payload *payload)
+/* The fast path is only for a message that starts where a clean flow's last one ended. */
+BG_INLINE bool bg_flow_allows_fast_path(const struct bg_payload *payload)
 {
 	const struct bg_flow *flow;
 
@@ -82,11 +82,12 @@ BG_INLINE bool bg_flow_allows_glance(const struct bg_payload *payload)
 	flow = bg_flow_at(payload->flow_slot, payload->flow_id);
 	return flow && flow->next == payload->sequence &&
 	       flow->stream.protocol == BG_STREAM_START &&
-	       !(flow->ruling | flow->early_buffer | (flow->stream.flags & BG_STREAM_HAS_BODY));
+	       !(flow->verdict | flow->early_buffer | (flow->stream.flags & BG_STREAM_HAS_BODY));
 }
 
-/* Moves a known flow past the clean message that was glanced at. An unknown one stays unknown. */
-BG_GLOBAL int bg_pass_glanced(const struct bg_inspection *inspection)
+/* Moves a known flow past the clean message that the fast path read. An unknown one stays unknown.
+ */
+BG_GLOBAL int bg_pass_fast_message(const struct bg_inspection *inspection)
 {
 	struct bg_flow *flow;
 
@@ -96,14 +97,14 @@ BG_GLOBAL int bg_pass_glanced(const struct bg_inspection *inspection)
 	if (!flow)
 		return 0;
 	flow->message = inspection->payload.sequence;
-	flow->next = inspection->payload.sequence + inspection->glance.end;
+	flow->next = inspection->payload.sequence + inspection->place.end;
 	if (inspection->kind == BG_MATCH_TLS)
 		flow->stream = (struct bg_stream){BG_STREAM_TLS, .flags = BG_STREAM_NAMED};
 	return 0;
 }
 
 BG_INLINE int bg_classify_segment(bg_context *ctx, const struct bg_control *control,
-				  struct bg_inspection *inspection, struct bg_glance *glance)
+				  struct bg_inspection *inspection, struct bg_name_place *place)
 {
 	struct bg_payload *payload = &inspection->payload;
 
@@ -114,22 +115,21 @@ BG_INLINE int bg_classify_segment(bg_context *ctx, const struct bg_control *cont
 	bg_forget();
 	payload->first_word = bg_first_word(ctx, payload);
 	bg_forget();
-	if (!bg_looks_like_web(payload->first_word) || !bg_flow_allows_glance(payload) ||
-	    !bg_prepare_glance(ctx, inspection))
+	if (!bg_looks_like_web(payload->first_word) || !bg_flow_allows_fast_path(payload) ||
+	    !bg_prepare_fast_path(ctx, inspection))
 		return BG_MAY_HAVE_NAME;
 	bg_forget();
 	if (bg_looks_like_hello(payload->first_word)) {
 		inspection->kind = BG_MATCH_TLS;
-		return bg_glance_at_hello(bg_glance_view(ctx, inspection), glance)
-			       ? BG_GLANCED
-			       : BG_MAY_HAVE_NAME;
+		return bg_fast_find_hello(bg_fast_view(ctx, inspection), place) ? BG_FOUND_FAST
+										: BG_MAY_HAVE_NAME;
 	}
 	inspection->kind = BG_MATCH_HTTP;
-	return bg_glance_at_http(ctx, inspection) ? BG_GLANCED : BG_MAY_HAVE_NAME;
+	return bg_fast_find_http(ctx, inspection) ? BG_FOUND_FAST : BG_MAY_HAVE_NAME;
 }
 
 BG_INLINE int bg_classify_datagram(bg_context *ctx, struct bg_inspection *inspection,
-				   struct bg_glance *glance)
+				   struct bg_name_place *place)
 {
 	const struct bg_payload *payload = &inspection->payload;
 
@@ -140,35 +140,34 @@ BG_INLINE int bg_classify_datagram(bg_context *ctx, struct bg_inspection *inspec
 	inspection->kind = BG_MATCH_DNS;
 	if (payload->packet.destination_port == BG_DNS_PORT &&
 	    bg_datagram_size(ctx, payload) >= payload->length &&
-	    bg_prepare_glance(ctx, inspection) &&
-	    bg_glance_at_question(bg_glance_view(ctx, inspection), glance))
-		return BG_GLANCED;
+	    bg_prepare_fast_path(ctx, inspection) &&
+	    bg_fast_find_question(bg_fast_view(ctx, inspection), place))
+		return BG_FOUND_FAST;
 	return BG_MAY_HAVE_NAME;
 }
 
-/* `at` is from bg_locate_ip(). Returns an enum bg_classify. */
+/* `at` is from bg_locate_ip(). Returns an enum bg_content. */
 BG_OUTLINE int bg_classify(bg_context *ctx, struct bg_inspection *inspection, __u32 at,
 			   __u32 length)
 {
 	const struct bg_control *control = bg_array_at(&bg_control, 0);
 	struct bg_payload *payload;
-	int triage;
+	int content;
 
 	if (!control)
 		return BG_NO_NAME;
 	payload = &inspection->payload;
 	if (!bg_find_payload(ctx, payload, at, length))
 		return BG_NO_NAME;
-	inspection->glance = (struct bg_glance){0};
+	inspection->place = (struct bg_name_place){0};
 	bg_forget();
-	triage = payload->packet.protocol == IPPROTO_TCP
-			 ? bg_classify_segment(ctx, control, inspection, &inspection->glance)
-			 : bg_classify_datagram(ctx, inspection, &inspection->glance);
+	content = payload->packet.protocol == IPPROTO_TCP
+			  ? bg_classify_segment(ctx, control, inspection, &inspection->place)
+			  : bg_classify_datagram(ctx, inspection, &inspection->place);
 	bg_forget();
-	if (triage == BG_GLANCED &&
-	    !bg_hash_in_place(bg_glance_view(ctx, inspection), inspection->glance,
-			      &inspection->query, &inspection->reader.message,
-			      control->secret[BG_SECRET_GATE]))
+	if (content == BG_FOUND_FAST &&
+	    !bg_hash_in_place(bg_fast_view(ctx, inspection), inspection->place, &inspection->query,
+			      &inspection->reader.message, control->secret[BG_SECRET_GATE]))
 		return BG_MAY_HAVE_NAME;
-	return triage;
+	return content;
 }

@@ -50,7 +50,7 @@ struct bg_flow {
 	/* Sequence numbers: of the first byte, the latest message, and the next byte to read. */
 	__u32 origin, message, next;
 	/* The harshest so far. */
-	bg_verdict ruling;
+	bg_verdict verdict;
 	/* Where its unfinished message and its early segments are kept, plus one. */
 	__u16 message_buffer, early_buffer;
 	/* Its SYN was seen, so this is the client. */
@@ -161,27 +161,27 @@ BG_INLINE struct bg_flow *bg_flow_at(int slot, __u64 id)
 	return flow && flow->id == id ? flow : NULL;
 }
 
-/* Its ruling, or zero if another CPU is giving its slot to another flow. */
+/* Its verdict, or zero if another CPU is giving its slot to another flow. */
 BG_INLINE bg_verdict bg_verdict_of_flow(const struct bg_flow *flow, __u64 id)
 {
-	bg_verdict ruling;
+	bg_verdict verdict;
 	__u64 owner;
 
-	if (bg_likely(!flow->ruling))
+	if (bg_likely(!flow->verdict))
 		return 0;
 	owner = bg_read_once(flow->id);
 	flow = bg_after(owner, flow);
-	ruling = bg_read_once(flow->ruling);
-	flow = bg_after(ruling, flow);
-	return owner == id && bg_read_once(flow->id) == id ? ruling : 0;
+	verdict = bg_read_once(flow->verdict);
+	flow = bg_after(verdict, flow);
+	return owner == id && bg_read_once(flow->id) == id ? verdict : 0;
 }
 
-/* No CPU ever sees one flow's id with another's ruling. An exchange is a full barrier. */
+/* No CPU ever sees one flow's id with another's verdict. An exchange is a full barrier. */
 BG_INLINE void bg_write_flow(struct bg_flow *stored, const struct bg_flow *flow)
 {
 	const size_t rest = offsetof(struct bg_flow, stream);
 
-	if (bg_likely(!(stored->ruling | flow->ruling)) || stored->id == flow->id) {
+	if (bg_likely(!(stored->verdict | flow->verdict)) || stored->id == flow->id) {
 		*stored = *flow;
 		return;
 	}

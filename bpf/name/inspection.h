@@ -17,10 +17,11 @@ struct bg_payload {
 	/* Of the payload's first byte. */
 	__u32 sequence;
 	__s32 flow_slot;
-	/* The harshest enforced ruling on its names or its flow. */
-	__u32 ruling;
+	/* The harshest enforced verdict on its names or its flow. */
+	bg_verdict verdict;
 	/* The frame or the fragment ends before the payload does. */
 	bool truncated;
+	bool is_in_blocked_flow, has_tally;
 };
 
 /* One for each CPU, since the stack is too small. Nothing in it outlives the packet. */
@@ -33,15 +34,15 @@ struct bg_inspection {
 	__u8 kind, role;
 	/* A DNS message is being gone through. */
 	bool in_dns;
-	/* The name in the message comes from a glance, and has been hashed. */
+	/* The name in the message comes from the fast path, and has been hashed. */
 	bool is_hashed;
 	/* Nothing follows the name in the message. */
 	bool is_last;
-	/* The flow's ruling when the packet came. */
-	bg_verdict earlier_ruling;
-	/* The enforced ruling on the packet's addresses. */
+	/* The flow's verdict when the packet came. */
+	bg_verdict earlier_verdict;
+	/* The enforced verdict on the packet's addresses. */
 	bg_verdict on_addresses;
-	struct bg_glance glance;
+	struct bg_name_place place;
 	struct bg_dns dns;
 	struct bg_flow flow;
 	struct bg_reader reader;
@@ -64,20 +65,15 @@ struct {
 	__type(value, struct bg_name_stats);
 } bg_n_stats SEC(".maps");
 
-enum bg_progress { BG_GO_ON, BG_JUDGE_NAME, BG_DONE };
+enum bg_progress { BG_GO_ON, BG_LOOK_UP_NAME, BG_DONE };
 
-BG_GLOBAL int bg_count_uninspected(__u32 spot)
+BG_GLOBAL int bg_count_uninspected(__u32 reason)
 {
 	struct bg_name_stats *stats = bg_array_at(&bg_n_stats, 0);
 
-	if (stats && spot < BG_UNINSPECTED_REASONS)
-		stats->uninspected[spot]++;
+	if (stats && reason < BG_UNINSPECTED_REASONS)
+		stats->uninspected[reason]++;
 	return 0;
-}
-
-BG_INLINE bool bg_is_blocking(bg_verdict ruling)
-{
-	return bg_verdict_action(ruling) == BG_DROP;
 }
 
 /* Reads 1 to BG_BLOCK bytes of the payload. */
@@ -117,5 +113,5 @@ BG_GLOBAL int bg_next_dns_name(struct bg_inspection *inspection)
 							       : bg_why_short(payload));
 	inspection->kind = BG_MATCH_DNS;
 	inspection->role = found;
-	return found && found < BG_DNS_END && message->host_length ? BG_JUDGE_NAME : BG_GO_ON;
+	return found && found < BG_DNS_END && message->host_length ? BG_LOOK_UP_NAME : BG_GO_ON;
 }

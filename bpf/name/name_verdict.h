@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* From the ruling on a name to what happens to its packet and its flow. */
+/* From the verdict on a name to what happens to its packet and its flow. */
 
 #include "name/tcp_stream.h"
 #include "reply.h"
@@ -45,7 +45,7 @@ BG_INLINE bool bg_is_spared(const struct bg_control *control,
 }
 
 BG_GLOBAL int bg_report_name(__u32 ifindex, const struct bg_packet *packet,
-			     struct bg_inspection *inspection, __u32 ruling)
+			     struct bg_inspection *inspection, __u32 verdict)
 {
 	struct bg_name_query *query;
 	struct bg_message *message;
@@ -57,7 +57,7 @@ BG_GLOBAL int bg_report_name(__u32 ifindex, const struct bg_packet *packet,
 	message = &inspection->reader.message;
 	bg_write_path(query, message);
 	length = query->path_length ? query->length : message->host_length;
-	query->event = bg_event_of(ifindex, packet, ruling);
+	query->event = bg_event_of(ifindex, packet, verdict);
 	query->event.kind = inspection->kind;
 	query->event.key_length = length;
 	bg_send_event(&query->event, sizeof(query->event) + bg_within(length, BG_KEY_ROOM));
@@ -65,43 +65,54 @@ BG_GLOBAL int bg_report_name(__u32 ifindex, const struct bg_packet *packet,
 }
 
 BG_INLINE void bg_count_name(struct bg_name_stats *stats, const struct bg_inspection *inspection,
-			     enum bg_action verdict)
+			     enum bg_action action)
 {
 	__u64 kind = inspection->kind;
 
 	bg_opaque(kind);
 	if (kind >= BG_MATCH_KINDS)
 		return;
-	stats->names[kind][verdict]++;
+	stats->names[kind][action]++;
 	if (inspection->role == BG_DNS_TARGET)
-		stats->cname_targets[verdict]++;
+		stats->cname_targets[action]++;
 }
 
-/* For a name that is dropped or flagged. */
-BG_GLOBAL int bg_decide_name(__u32 ifindex, struct bg_inspection *inspection,
-			     struct bg_name_stats *stats, __u32 found)
+/* For a name that is dropped or flagged. Returns what a pause leaves of the verdict. */
+BG_GLOBAL int bg_enforce_name(__u32 ifindex, struct bg_inspection *inspection,
+			      struct bg_name_stats *stats, __u32 found)
 {
 	struct bg_payload *payload;
 	const struct bg_control *control = bg_array_at(&bg_control, 0);
-	bg_verdict ruling;
+	bg_verdict verdict;
 
 	if (!inspection || !stats || !control)
 		return 0;
 	payload = &inspection->payload;
-	ruling = bg_unless_paused(control, found);
-	payload->ruling = bg_verdict_max(payload->ruling, ruling);
+	verdict = bg_unless_paused(control, found);
+	payload->verdict = bg_verdict_max(payload->verdict, verdict);
 	if (payload->packet.protocol == IPPROTO_TCP) {
-		inspection->flow.ruling = bg_verdict_max(inspection->flow.ruling, ruling);
-		if (ruling <= inspection->earlier_ruling && bg_is_rereading(inspection))
-			return 0;
+		inspection->flow.verdict = bg_verdict_max(inspection->flow.verdict, verdict);
+		if (verdict <= inspection->earlier_verdict && bg_is_rereading(inspection))
+			return verdict;
 	}
-	if (bg_is_blocking(ruling))
+	if (bg_verdict_drops(verdict))
 		bg_count_name(stats, inspection, BG_DROP);
 	else
 		bg_count_name(stats, inspection, BG_FLAG);
 	if (bg_may_send_event(control))
-		bg_report_name(ifindex, &payload->packet, inspection, ruling);
-	return 0;
+		bg_report_name(ifindex, &payload->packet, inspection, verdict);
+	return verdict;
+}
+
+/* Counts the lists that match the name which was just searched. */
+BG_INLINE void bg_tally_name(struct bg_tally *tally, const struct bg_name_search *search,
+			     bg_verdict verdict)
+{
+	const struct bg_policy_row *row =
+		bg_row_of(search->image, search->policy, search->query->class);
+
+	if (tally && row)
+		bg_tally_key(tally, search->image, search->policy, row, verdict, BG_SCOPE_NAME);
 }
 
 /* Turns a DNS server's segment into a reset that goes on to the client, who is the one waiting. */

@@ -10,6 +10,15 @@
 /* A round reads at least one byte, and usually up to a name. */
 enum { BG_ROUNDS_MAX = 1 << 17 };
 
+/* What the name path needs from the address path. The image is NULL if the packet is done with. */
+struct bg_handover {
+	const struct bg_image *image;
+	const struct bg_policy *policy;
+	__u32 length;
+	/* Unless zero, the tally has been started, and has yet to count the addresses. */
+	bg_verdict verdict;
+};
+
 /* Reads on to the next name in DNS over UDP. */
 BG_INLINE enum bg_progress bg_advance_datagram(bg_context *ctx, struct bg_inspection *inspection)
 {
@@ -32,32 +41,44 @@ BG_INLINE enum bg_progress bg_advance_datagram(bg_context *ctx, struct bg_inspec
 	return progress;
 }
 
-/* The image stays the one that the packet's addresses were judged by. */
+/* The image stays the one that the packet's addresses were decided by. */
 struct bg_name_walk {
 	struct bg_name_search search;
 	bg_context *ctx;
 };
+
+/* The packet's tally, which the first match starts. */
+BG_INLINE struct bg_tally *bg_tally_of(struct bg_inspection *inspection)
+{
+	struct bg_tally *tally = bg_array_at(&bg_tallies, BG_TALLY_OF_HOOKS);
+
+	if (tally && !inspection->on_addresses && !inspection->payload.has_tally)
+		bg_start_tally(tally, inspection->payload.packet.length);
+	inspection->payload.has_tally = true;
+	return tally;
+}
 
 BG_INLINE void bg_lookup_found_name(struct bg_name_walk *walk, struct bg_inspection *inspection)
 {
 	struct bg_name_stats *stats =
 		(void *)walk->search.counts - offsetof(struct bg_name_stats, gate);
 	struct bg_message *message = &inspection->reader.message;
-	bg_verdict ruling = 0;
+	bg_verdict verdict = 0;
 
 	/* No gate knows of single allows, so the question of an answer is always searched. */
 	if (inspection->is_hashed ||
 	    bg_may_match_name(&walk->search,
 			      inspection->kind == BG_MATCH_HTTP ? message->target_length : 0) ||
 	    inspection->role == BG_DNS_ASKED)
-		ruling = bg_search_keys(&walk->search);
+		verdict = bg_search_keys(&walk->search);
 	bg_forget();
 	if (bg_unlikely(inspection->role == BG_DNS_ASKED))
-		inspection->in_dns &= bg_verdict_action(ruling) != BG_ALLOW;
-	else if (!bg_verdict_enforced(ruling) || bg_is_spared(walk->search.control, inspection))
+		inspection->in_dns &= bg_verdict_action(verdict) != BG_ALLOW;
+	else if (!bg_verdict_enforced(verdict) || bg_is_spared(walk->search.control, inspection))
 		bg_count_name(stats, inspection, BG_PASS);
 	else
-		bg_decide_name(bg_ifindex(walk->ctx), inspection, stats, ruling);
+		bg_tally_name(bg_tally_of(inspection), &walk->search,
+			      bg_enforce_name(bg_ifindex(walk->ctx), inspection, stats, verdict));
 	message->host_length = 0;
 }
 
@@ -66,7 +87,7 @@ static long bg_walk_to_next_name(__u32 round, void *context)
 	struct bg_name_walk *walk = context;
 	struct bg_inspection *inspection =
 		(void *)walk->search.query - offsetof(struct bg_inspection, query);
-	int progress = BG_JUDGE_NAME;
+	int progress = BG_LOOK_UP_NAME;
 
 	if (!inspection->is_hashed)
 		progress = inspection->payload.packet.protocol == IPPROTO_TCP
@@ -75,15 +96,15 @@ static long bg_walk_to_next_name(__u32 round, void *context)
 	if (progress == BG_DONE)
 		return true;
 	bg_forget();
-	if (progress == BG_JUDGE_NAME)
+	if (progress == BG_LOOK_UP_NAME)
 		bg_lookup_found_name(walk, inspection);
 	return bg_within(inspection->is_last | inspection->is_hashed, 2);
 }
 
-/* Leaves the outcome in the payload. */
+/* Leaves the result in the payload. */
 BG_INLINE void bg_lookup_names(bg_context *ctx, const struct bg_control *control,
-			       const struct bg_image *image, struct bg_inspection *inspection,
-			       bool glanced)
+			       struct bg_handover packet, struct bg_inspection *inspection,
+			       bool found_fast)
 {
 	struct bg_name_stats *stats = bg_array_at(&bg_n_stats, 0);
 	struct bg_name_search search;
@@ -91,21 +112,24 @@ BG_INLINE void bg_lookup_names(bg_context *ctx, const struct bg_control *control
 
 	if (!stats)
 		return;
-	search = (struct bg_name_search){image,
-					 control,
-					 BG_OVERLAY_BANS,
-					 BG_OVERLAY_EXEMPTIONS,
-					 &inspection->reader.message,
-					 &inspection->query,
-					 &stats->gate};
+	search = (struct bg_name_search){
+		.image = packet.image,
+		.policy = packet.policy,
+		.control = control,
+		.bans = BG_OVERLAY_BANS,
+		.exemptions = BG_OVERLAY_EXEMPTIONS,
+		.message = &inspection->reader.message,
+		.query = &inspection->query,
+		.counts = &stats->gate,
+	};
 	inspection->role = BG_DNS_NOTHING;
-	inspection->is_hashed = glanced && inspection->kind == BG_MATCH_DNS;
-	/* A glance does not look at the path, so to the gates a request has some path. */
+	inspection->is_hashed = found_fast && inspection->kind == BG_MATCH_DNS;
+	/* The fast path does not look at the path, so to the gates a request has some path. */
 	inspection->query.path_length = inspection->kind == BG_MATCH_HTTP ? BG_URL_MAX : 0;
-	if (glanced && bg_likely(bg_gates_clear_name(&search))) {
+	if (found_fast && bg_likely(bg_gates_clear_name(&search))) {
 		bg_count_name(stats, inspection, BG_PASS);
 		if (inspection->kind != BG_MATCH_DNS && inspection->payload.flow_slot != BG_NO_FLOW)
-			bg_pass_glanced(inspection);
+			bg_pass_fast_message(inspection);
 		return;
 	}
 	if (inspection->payload.packet.protocol == IPPROTO_TCP && !bg_open_segment(ctx, inspection))
@@ -114,31 +138,45 @@ BG_INLINE void bg_lookup_names(bg_context *ctx, const struct bg_control *control
 	bg_repeat(BG_ROUNDS_MAX, bg_walk_to_next_name, &walk);
 }
 
+/* A blocked flow knows only the list that blocked it. */
+BG_GLOBAL int bg_tally_blocked_flow(struct bg_inspection *inspection, __u32 verdict)
+{
+	struct bg_tally *tally = inspection ? bg_tally_of(inspection) : NULL;
+
+	if (tally)
+		bg_tally_list(tally, bg_verdict_list(verdict), bg_verdict_drops(verdict));
+	return 0;
+}
+
 /* `at` is from bg_locate_ip(). Counts the packet and returns the hook's return code. */
 BG_INLINE int bg_filter_names(bg_context *ctx, const struct bg_control *control,
-			      const struct bg_image *image, struct bg_link_counters *counters,
-			      int at, bg_verdict on_addresses, __u32 length)
+			      struct bg_link_counters *counters, int at, struct bg_handover packet)
 {
 	struct bg_inspection *inspection = bg_array_at(&bg_n_inspection, 0);
-	bg_verdict ruling;
-	int triage;
+	int content, verdict = 0;
 
 	if (!inspection)
-		return bg_finish(counters, on_addresses, length);
-	inspection->on_addresses = on_addresses;
-	triage = bg_classify(ctx, inspection, at, length);
-	if (triage == BG_NO_NAME)
-		return bg_finish(counters, inspection->on_addresses, length);
-	if (triage == BG_IS_QUIC)
-		return bg_filter_quic(ctx, &inspection->payload.packet, counters,
-				      inspection->on_addresses);
-	bg_lookup_names(ctx, control, image, inspection, triage == BG_GLANCED);
-	if (bg_likely(!inspection->payload.ruling))
-		return bg_finish(counters, inspection->on_addresses, length);
-	ruling = bg_verdict_max(bg_unless_paused(control, inspection->payload.ruling),
-				inspection->on_addresses);
-	if (bg_finish(counters, ruling, length) == BG_RETURN_PASS)
+		return bg_finish(counters, packet.verdict, packet.length);
+	inspection->on_addresses = packet.verdict;
+	content = bg_classify(ctx, inspection, at, packet.length);
+	if (content == BG_IS_QUIC) {
+		verdict = bg_filter_quic(ctx, &inspection->payload.packet);
+		if (verdict < 0)
+			return bg_divert_quic(ctx, counters, verdict, packet.length);
+	} else if (content != BG_NO_NAME) {
+		bg_lookup_names(ctx, control, packet, inspection, content == BG_FOUND_FAST);
+		if (bg_unlikely(inspection->payload.verdict)) {
+			verdict = bg_unless_paused(control, inspection->payload.verdict);
+			if (inspection->payload.is_in_blocked_flow)
+				bg_tally_blocked_flow(inspection, verdict);
+		}
+	}
+	if (bg_unlikely(inspection->on_addresses))
+		bg_tally_addresses(packet.image, packet.policy);
+	verdict = bg_verdict_max(verdict, inspection->on_addresses);
+	if (bg_finish(counters, verdict, packet.length) == BG_RETURN_PASS)
 		return BG_RETURN_PASS;
-	return bg_verdict_is_silent(ruling) ? BG_RETURN_DROP
-					    : bg_refuse(ctx, &inspection->payload.packet);
+	if (content == BG_IS_QUIC || bg_verdict_is_silent(verdict))
+		return BG_RETURN_DROP;
+	return bg_refuse(ctx, &inspection->payload.packet);
 }

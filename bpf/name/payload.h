@@ -185,7 +185,7 @@ BG_INLINE bool bg_is_empty_segment(const struct bg_payload *payload)
 /* Whether a clean flow is of another protocol, or well inside a body. */
 BG_INLINE bool bg_flow_is_bulk(const struct bg_flow *flow, __u32 start, __u32 end)
 {
-	if (!flow || flow->ruling || start == flow->message)
+	if (!flow || flow->verdict || start == flow->message)
 		return false;
 	if (flow->stream.protocol == BG_STREAM_OTHER)
 		return true;

@@ -1,7 +1,31 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* Feeds a TCP segment to the parsers: in order, and each byte once, however the segments come. */
+/*
+ * Feeds a TCP segment to the parsers: in order, and each byte once, however the segments come.
+ * `next` is the flow's next unread byte, and `message` is the first byte of its latest message.
+ *
+ *   Flow        Segment                               What happens                     Flow then
+ *   ----------  ------------------------------------  -------------------------------  ----------
+ *   unknown     opens it, or starts a message         a new flow; any data is read     followed
+ *   unknown     anything else                         skipped                          unknown
+ *   any         of another connection on its ports    as for an unknown flow
+ *   any         starts at `message`                   that message is read again       as read
+ *   followed    ends at or before `next`              skipped                          followed
+ *   followed    has the byte at `next`                read, and then what was kept     followed
+ *   followed    the parser meets other bytes in it    its buffers are freed            unfollowed
+ *   followed    starts after `next`                   kept until the gap closes        followed
+ *   followed    the same, with no room, or cut short  counted as uninspected           has a gap
+ *   hello read  starts after `next`                   skipped                          hello read
+ *   hello read  starts BG_HELLO_REACH after `next`    skipped                          unfollowed
+ *   has a gap   after `next`, and starts a message    read from there                  followed
+ *   has a gap   after `next`, anything else           skipped                          has a gap
+ *   unfollowed  starts a TLS hello                    read from there                  followed
+ *   unfollowed  anything else                         skipped                          unfollowed
+ *
+ * A flow in which a name was dropped is also blocked: its segments move it as above, and are
+ * dropped. bg_class_of_flow() says how readily the table forgets a flow in each state.
+ */
 
 #include "name/payload.h"
 
@@ -31,11 +55,11 @@ BG_INLINE enum bg_flow_class bg_class_of_flow(const struct bg_flow *flow, __u32 
 {
 	const struct bg_stream *stream = &flow->stream;
 
-	if (bg_is_blocking(flow->ruling))
+	if (bg_verdict_drops(flow->verdict))
 		return BG_FLOW_BLOCKED;
 	/* What another protocol quotes is no request. Encrypted bytes quote nothing. */
 	if (!bg_stream_is_followed(stream))
-		return flow->ruling || (flow->from_syn && stream->protocol == BG_STREAM_OTHER)
+		return flow->verdict || (flow->from_syn && stream->protocol == BG_STREAM_OTHER)
 			       ? BG_FLOW_IDLE
 			       : BG_FLOW_FREE;
 	if (stream->flags & BG_STREAM_HAS_BODY &&
@@ -74,7 +98,7 @@ BG_INLINE bool bg_is_part_of(const struct bg_payload *payload, const struct bg_f
 
 	if (payload->packet.tcp_flags & BG_TCP_SYN)
 		return payload->sequence == flow->origin;
-	if (!bg_stream_is_followed(&flow->stream) && !flow->ruling)
+	if (!bg_stream_is_followed(&flow->stream) && !flow->verdict)
 		return true;
 	return ahead < BG_SEQUENCE_REACH && ahead > -BG_SEQUENCE_REACH - skipped;
 }
@@ -171,7 +195,7 @@ BG_GLOBAL int bg_start_reading(struct bg_inspection *inspection)
 	reader->message.host_length = reader->message.target_length = 0;
 	inspection->window_size = BG_FIRST_WINDOW;
 	inspection->in_dns = inspection->is_last = false;
-	inspection->earlier_ruling = flow->ruling;
+	inspection->earlier_verdict = flow->verdict;
 	if (bg_likely(payload->sequence == flow->message)) {
 		reader->stream = (struct bg_stream){bg_first_protocol(payload, flow)};
 		inspection->position = flow->message;
@@ -195,12 +219,12 @@ BG_INLINE void bg_new_flow(struct bg_flow *flow, const struct bg_payload *payloa
 	};
 }
 
-/* Returns an enum bg_segment_use. A blocked flow's ruling goes to the payload anyway. */
+/* Returns an enum bg_segment_use. A blocked flow's verdict goes to the payload anyway. */
 BG_GLOBAL int bg_place_segment(struct bg_inspection *inspection)
 {
 	struct bg_payload *payload;
 	struct bg_flow *known, *flow;
-	bg_verdict ruling;
+	bg_verdict verdict;
 
 	if (!inspection)
 		return BG_SKIP_SEGMENT;
@@ -216,18 +240,20 @@ BG_GLOBAL int bg_place_segment(struct bg_inspection *inspection)
 		bg_store_flow(payload, flow);
 		return BG_SKIP_SEGMENT;
 	}
-	ruling = bg_verdict_of_flow(known, payload->flow_id);
-	if (bg_is_blocking(ruling))
-		payload->ruling = ruling;
+	verdict = bg_verdict_of_flow(known, payload->flow_id);
+	if (bg_verdict_drops(verdict)) {
+		payload->verdict = verdict;
+		payload->is_in_blocked_flow = true;
+	}
 	if (bg_has_nothing_new(payload, known)) {
-		if (payload->ruling || known->stream.flags & BG_STREAM_HAS_BODY)
+		if (payload->verdict || known->stream.flags & BG_STREAM_HAS_BODY)
 			bg_place_flow(payload->flow_slot, payload->flow_id,
 				      bg_class_of_flow(known, payload->sequence + payload->length));
 		return BG_SKIP_SEGMENT;
 	}
 	*flow = *known;
 	flow->id = payload->flow_id;
-	flow->ruling = ruling;
+	flow->verdict = verdict;
 	if (!bg_stream_is_followed(&flow->stream)) {
 		if (payload->sequence != flow->message)
 			bg_restart_flow(flow, payload);
@@ -334,7 +360,7 @@ BG_INLINE int bg_take_result(struct bg_inspection *inspection, enum bg_read_resu
 	if (bg_unlikely(reader->message.target_length == BG_BLOCK))
 		bg_count_uninspected(BG_UNINSPECTED_TOO_LONG);
 	if (bg_likely(bg_trim_host(&reader->message)))
-		return BG_JUDGE_NAME;
+		return BG_LOOK_UP_NAME;
 	bg_count_uninspected(reader->message.host_length ? BG_UNINSPECTED_TOO_LONG
 							 : BG_UNINSPECTED_NO_NAME);
 	reader->message.host_length = 0;

@@ -6,7 +6,7 @@
  * rules. Only long headers are looked at, so established and migrated connections are untouched.
  *
  * For UDP whose payload passes bg_quic_version(), and that no address rule drops, the caller
- * returns bg_filter_quic(), which does the counting too.
+ * asks bg_filter_quic(). A result that is no verdict goes to bg_divert_quic().
  */
 
 #include "quic/quic_datagram.h"
@@ -17,12 +17,12 @@ struct bg_quic_flow {
 	__u64 first_id, server_id;
 	/* When the handshake started, which is also its name. */
 	__u64 handshake;
-	/* The handshake that `ruling` is about. The flow waits while that is another. */
-	__u64 judged;
-	bg_verdict ruling;
+	/* The handshake that `verdict` is about. The flow waits while that is another. */
+	__u64 decided;
+	bg_verdict verdict;
 	/* Whether the daemon still wants Initials, having read none so far. */
 	__u8 opaque;
-	__u8 zero[5];
+	__u8 zero[3];
 };
 
 struct {
@@ -47,8 +47,8 @@ struct {
 	__type(value, struct bg_quic_stats);
 } bg_n_quic_stats SEC(".maps");
 
-/* What becomes of a datagram is an enforced ruling, or one of these. */
-enum { BG_QUIC_WAITS = -1, BG_QUIC_UNJUDGED = -2 };
+/* What becomes of a datagram is an enforced verdict, or one of these. */
+enum { BG_QUIC_WAITS = -1, BG_QUIC_UNDECIDED = -2, BG_QUIC_TURNS_ROUND = -3 };
 
 #define bg_quic_count(counter)                                                  \
 	({                                                                      \
@@ -57,11 +57,11 @@ enum { BG_QUIC_WAITS = -1, BG_QUIC_UNJUDGED = -2 };
 			stats->counter++;                                       \
 	})
 
-BG_INLINE bg_verdict bg_quic_verdict_now(bg_verdict ruling)
+BG_INLINE bg_verdict bg_quic_verdict_now(bg_verdict verdict)
 {
 	const struct bg_control *control = bg_array_at(&bg_control, 0);
 
-	return control ? bg_unless_paused(control, ruling) : 0;
+	return control ? bg_unless_paused(control, verdict) : 0;
 }
 
 /* Whether any name would be dropped now. Otherwise nothing has to wait. */
@@ -69,9 +69,10 @@ BG_GLOBAL int bg_quic_is_enforced(void)
 {
 	const struct bg_control *control = bg_array_at(&bg_control, 0);
 	const struct bg_image *image = bg_current_image();
-	bg_verdict drop = bg_verdict_of(BG_DROP, BG_LIST_BANS, false);
+	bg_verdict drop = bg_flags_verdict(BG_IS_BANNED);
 
-	return control && image && (image->names.drops || control->hints[BG_OVERLAY_BANS].names) &&
+	return control && image &&
+	       (bg_policy_in_force(image)->drops_names || control->hints[BG_OVERLAY_BANS].names) &&
 	       bg_unless_paused(control, drop) == drop;
 }
 
@@ -95,7 +96,7 @@ BG_INLINE bool bg_quic_will_be_released(const struct bg_quic_datagram *datagram)
 #endif
 }
 
-/* The fate of a datagram that the daemon cannot be asked about. */
+/* The result of a datagram that the daemon cannot be asked about. */
 BG_GLOBAL int bg_quic_do_without(struct bg_quic_flow *flow, __u32 overloaded)
 {
 	const struct bg_quic_service *service = bg_array_at(&bg_n_quic_serve, 0);
@@ -107,10 +108,10 @@ BG_GLOBAL int bg_quic_do_without(struct bg_quic_flow *flow, __u32 overloaded)
 	else if (stats)
 		++*(drop ? &stats->down_dropped : &stats->down_passed);
 	if (drop || !flow)
-		return BG_QUIC_UNJUDGED;
+		return BG_QUIC_UNDECIDED;
 	/* The daemon may never have the whole hello, so the rest must not wait for it. */
 	flow->opaque = true;
-	flow->judged = flow->handshake;
+	flow->decided = flow->handshake;
 	return 0;
 }
 
@@ -122,14 +123,14 @@ BG_OUTLINE int bg_quic_ask(bg_context *ctx, const struct bg_packet *packet,
 	if (!bg_quic_daemon_is_up())
 		return bg_quic_do_without(flow, false);
 	if (!bg_quic_is_enforced())
-		flags &= ~BG_QUIC_HELD;
+		flags &= ~BG_QUIC_QUEUED;
 	if (!bg_quic_copy(ctx, packet, datagram, flow->handshake, flags))
 		return bg_quic_do_without(flow, true);
 	bg_quic_count(copied);
-	return flags & BG_QUIC_HELD ? BG_QUIC_WAITS : 0;
+	return flags & BG_QUIC_QUEUED ? BG_QUIC_WAITS : 0;
 }
 
-BG_INLINE __u32 bg_quic_marks(const struct bg_packet *packet, const struct bg_address *address)
+BG_INLINE __u32 bg_quic_exemptions(const struct bg_packet *packet, const struct bg_address *address)
 {
 	return bg_overlay_find_address(BG_OVERLAY_EXEMPTIONS, packet->family, address, NULL);
 }
@@ -137,8 +138,8 @@ BG_INLINE __u32 bg_quic_marks(const struct bg_packet *packet, const struct bg_ad
 /* Exempt clients, and visitors of this host's own servers. */
 BG_INLINE bool bg_quic_is_exempt(const struct bg_packet *packet)
 {
-	return bg_quic_marks(packet, &packet->source) & BG_IS_NAME_EXEMPT ||
-	       bg_quic_marks(packet, &packet->destination) & BG_IS_OWN;
+	return bg_quic_exemptions(packet, &packet->source) & BG_IS_NAME_EXEMPT ||
+	       bg_quic_exemptions(packet, &packet->destination) & BG_IS_OWN;
 }
 
 BG_INLINE bool bg_quic_is_only_initials(const struct bg_quic_datagram *datagram)
@@ -174,46 +175,46 @@ BG_GLOBAL int bg_quic_start(__u32 exempt)
 		return 0;
 	flow.first_id = datagram->destination_id;
 	if (exempt)
-		flow.judged = flow.handshake;
+		flow.decided = flow.handshake;
 	return bpf_map_update_elem(&bg_n_quic_flows, &datagram->key, &flow, BPF_ANY);
 }
 
 /* The flow, for reading its verdict, or NULL if it has none yet. */
-BG_INLINE const struct bg_quic_flow *bg_quic_if_judged(const struct bg_quic_flow *flow)
+BG_INLINE const struct bg_quic_flow *bg_quic_if_decided(const struct bg_quic_flow *flow)
 {
-	__u64 judged = bg_read_once(flow->judged);
+	__u64 decided = bg_read_once(flow->decided);
 
-	return judged == flow->handshake ? bg_after(judged, flow) : NULL;
+	return decided == flow->handshake ? bg_after(decided, flow) : NULL;
 }
 
-/* A flag was counted when the hello was judged, so only a drop is left to enforce. */
+/* A flag was counted when the hello was decided, so only a drop is left to enforce. */
 BG_INLINE bg_verdict bg_quic_drop_of(const struct bg_quic_flow *flow)
 {
-	bg_verdict ruling = bg_quic_verdict_now(bg_read_once(flow->ruling));
+	bg_verdict verdict = bg_quic_verdict_now(bg_read_once(flow->verdict));
 
-	return bg_verdict_action(ruling) == BG_DROP ? ruling : 0;
+	return bg_verdict_drops(verdict) ? verdict : 0;
 }
 
 BG_INLINE int bg_quic_from_client(bg_context *ctx, const struct bg_packet *packet,
 				  const struct bg_quic_datagram *datagram,
 				  struct bg_quic_flow *flow)
 {
-	const struct bg_quic_flow *judged = bg_quic_if_judged(flow);
+	const struct bg_quic_flow *decided = bg_quic_if_decided(flow);
 	bg_verdict drop;
 
-	if (!judged) {
-		int fate = bg_quic_ask(ctx, packet, datagram, flow,
-				       bg_quic_is_only_initials(datagram) ? 0 : BG_QUIC_HELD);
+	if (!decided) {
+		int result = bg_quic_ask(ctx, packet, datagram, flow,
+					 bg_quic_is_only_initials(datagram) ? 0 : BG_QUIC_QUEUED);
 
 		/* Early data is soon sent again, but a lost Initial costs a timeout. */
-		if (fate == BG_QUIC_WAITS && !bg_quic_will_be_released(datagram) &&
+		if (result == BG_QUIC_WAITS && !bg_quic_will_be_released(datagram) &&
 		    bg_quic_spoil_rest(ctx, datagram))
 			return 0;
-		return fate;
+		return result;
 	}
-	drop = bg_quic_drop_of(judged);
+	drop = bg_quic_drop_of(decided);
 	/* A client that is still talking has missed the refusal, so the daemon repeats it. */
-	if ((judged->opaque || (drop && !bg_verdict_is_silent(drop))) &&
+	if ((decided->opaque || (drop && !bg_verdict_is_silent(drop))) &&
 	    datagram->first_type == BG_QUIC_INITIAL && bg_quic_daemon_is_up())
 		bg_quic_copy(ctx, packet, datagram, flow->handshake, 0);
 	return drop;
@@ -229,21 +230,21 @@ BG_INLINE int bg_quic_from_server(bg_context *ctx, const struct bg_packet *packe
 {
 	bool hello = datagram->types & 1 << BG_QUIC_HANDSHAKE ||
 		     datagram->end - datagram->start >= BG_QUIC_DATAGRAM_MIN;
-	const struct bg_quic_flow *judged = bg_quic_if_judged(flow);
+	const struct bg_quic_flow *decided = bg_quic_if_decided(flow);
 	bg_verdict drop;
 
 	if (datagram->first_type == BG_QUIC_RETRY)
 		return 0;
-	drop = judged ? bg_quic_drop_of(judged) : 0;
+	drop = decided ? bg_quic_drop_of(decided) : 0;
 	if (drop)
 		return hello ? drop : 0;
 	flow->server_id = datagram->source_id;
-	if (judged)
+	if (decided)
 		return 0;
 	return bg_quic_ask(
 		ctx, packet, datagram, flow,
 		BG_QUIC_FROM_SERVER |
-			(hello && bg_quic_will_be_released(datagram) ? BG_QUIC_HELD : 0));
+			(hello && bg_quic_will_be_released(datagram) ? BG_QUIC_QUEUED : 0));
 }
 
 BG_OUTLINE int bg_quic_decide(bg_context *ctx, const struct bg_packet *packet)
@@ -275,11 +276,10 @@ BG_OUTLINE int bg_quic_decide(bg_context *ctx, const struct bg_packet *packet)
 	return flow ? bg_quic_from_client(ctx, packet, datagram, flow) : 0;
 }
 
-/* `on_addresses` is the packet's enforced ruling so far. Returns the hook's return code. */
-BG_INLINE int bg_filter_quic(bg_context *ctx, const struct bg_packet *packet,
-			     struct bg_link_counters *counters, __u32 on_addresses)
+/* A dropped datagram counts for the one list that its flow knows of. */
+BG_INLINE int bg_filter_quic(bg_context *ctx, const struct bg_packet *packet)
 {
-	int fate;
+	int result;
 
 #ifndef BG_HOOK_XDP
 	if (bg_is_egress()) {
@@ -287,18 +287,28 @@ BG_INLINE int bg_filter_quic(bg_context *ctx, const struct bg_packet *packet,
 		__u64 sender = bpf_get_socket_cookie(ctx);
 
 		if (service && sender && sender == service->inward_socket)
-			return bg_send_back(ctx);
+			return BG_QUIC_TURNS_ROUND;
 		if (service && sender && sender == service->outward_socket)
-			return bg_finish(counters, on_addresses, packet->length);
+			return 0;
 	}
 #endif
-	fate = bg_quic_decide(ctx, packet);
-	if (fate >= 0)
-		return bg_finish(counters, bg_verdict_max(fate, on_addresses), packet->length);
-	/* One that waits is counted on its link when it is sent on. */
-	if (fate == BG_QUIC_WAITS)
-		bg_quic_count(held);
+	result = bg_quic_decide(ctx, packet);
+	if (result > 0)
+		bg_count_list(bg_verdict_list(result), true, packet->length);
+	return result;
+}
+
+/* Returns the hook's return code. A datagram that waits is counted when it is sent on. */
+BG_INLINE int bg_divert_quic(bg_context *ctx, struct bg_link_counters *counters, int result,
+			     __u32 length)
+{
+#ifndef BG_HOOK_XDP
+	if (result == BG_QUIC_TURNS_ROUND)
+		return bg_send_back(ctx);
+#endif
+	if (result == BG_QUIC_WAITS)
+		bg_quic_count(queued);
 	else
-		bg_count(&counters->verdicts[BG_DROP], packet->length);
+		bg_count(&counters->verdicts[BG_DROP], length);
 	return BG_RETURN_DROP;
 }

@@ -6,7 +6,7 @@
 #include "datapath/parse/quic.h"
 #include "reply.h"
 
-/* More Initials than this in one frame are held, like anything else that is not known. */
+/* More Initials than this in one frame are queued, like anything else that is not known. */
 enum { BG_QUIC_INITIALS_MAX = 12 };
 
 struct bg_quic_datagram {

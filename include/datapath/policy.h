@@ -1,11 +1,17 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
+/*
+ * Which verdict wins. The image gives each key a class, which is the set of lists that contain the
+ * key. The policy table has a row for each class, made from the lists' options. The overlay adds
+ * flags. bg_decide() turns a row and flags into the verdict, in the kernel and on the host alike.
+ */
+
 #include "datapath/base/types.h"
 
 enum bg_action { BG_PASS, BG_FLAG, BG_DROP, BG_ALLOW };
 
-/* Where a ruling comes from. Among equal actions the lower number wins. */
+/* A list keeps its id for as long as it exists. The overlay has the first three. */
 enum {
 	BG_LIST_PROTECTION,
 	BG_LIST_ALLOWS,
@@ -14,30 +20,60 @@ enum {
 	BG_LIST_IDS = 1024,
 };
 
+enum bg_overlay_flag {
+	BG_IS_BANNED = 1,
+	BG_IS_ALLOWED = 2,
+	BG_IS_PROTECTED = 4,
+	/* A connected subnet, whose DHCP is protected. */
+	BG_IS_ON_LINK = 8,
+	/* A client that name rules do not apply to. */
+	BG_IS_NAME_EXEMPT = 16,
+	/* One of this host's own addresses. */
+	BG_IS_OWN = 32,
+	BG_OVERLAY_FLAGS = 63,
+};
+
 /*
- * An action, its list and whether it is silent, packed so that the larger number wins. That is the
- * whole order of verdicts: protection, allow, ban, drop, flag. Zero means that nothing matched.
+ * Packed so that the larger number wins: by action, then a list that answers before a silent one,
+ * then the lower rank. The list's id comes last, and never decides. Zero is no match.
  */
-typedef __u16 bg_verdict;
+typedef __u32 bg_verdict;
 
-BG_INLINE bg_verdict bg_verdict_of(enum bg_action action, __u32 list, bool silent)
+enum { BG_VERDICT_RANK_SHIFT = 10, BG_VERDICT_ANSWERS = 1 << 20, BG_VERDICT_ACTION_SHIFT = 21 };
+
+/* The overlay's lists rank by id. The others follow them, in the order of their names. */
+BG_INLINE bg_verdict bg_verdict_of(enum bg_action action, bool silent, __u32 rank, __u32 list)
 {
-	return action << 14 | (BG_LIST_IDS - 1 - list) << 1 | silent;
+	return action << BG_VERDICT_ACTION_SHIFT | (silent ? 0 : BG_VERDICT_ANSWERS) |
+	       (BG_LIST_IDS - 1 - rank) << BG_VERDICT_RANK_SHIFT | list;
 }
 
-BG_INLINE enum bg_action bg_verdict_action(bg_verdict ruling)
+BG_INLINE enum bg_action bg_verdict_action(bg_verdict verdict)
 {
-	return ruling >> 14;
+	return verdict >> BG_VERDICT_ACTION_SHIFT & 3;
 }
 
-BG_INLINE __u32 bg_verdict_list(bg_verdict ruling)
+BG_INLINE __u32 bg_verdict_list(bg_verdict verdict)
 {
-	return ~ruling >> 1 & (BG_LIST_IDS - 1);
+	return verdict & (BG_LIST_IDS - 1);
 }
 
-BG_INLINE bool bg_verdict_is_silent(bg_verdict ruling)
+BG_INLINE bool bg_verdict_is_silent(bg_verdict verdict)
 {
-	return ruling & 1;
+	return !(verdict & BG_VERDICT_ANSWERS);
+}
+
+BG_INLINE bool bg_verdict_drops(bg_verdict verdict)
+{
+	return bg_verdict_action(verdict) == BG_DROP;
+}
+
+/* What a pause leaves of a verdict. */
+BG_INLINE bg_verdict bg_verdict_without_drop(bg_verdict verdict)
+{
+	return bg_verdict_drops(verdict)
+		       ? verdict - ((BG_DROP - BG_FLAG) << BG_VERDICT_ACTION_SHIFT)
+		       : verdict;
 }
 
 BG_INLINE bg_verdict bg_verdict_max(bg_verdict a, bg_verdict b)
@@ -45,44 +81,104 @@ BG_INLINE bg_verdict bg_verdict_max(bg_verdict a, bg_verdict b)
 	return a > b ? a : b;
 }
 
+/* Zero for an allow, which leaves nothing to enforce. */
+BG_INLINE bg_verdict bg_verdict_enforced(bg_verdict verdict)
+{
+	return verdict >= BG_ALLOW << BG_VERDICT_ACTION_SHIFT ? 0 : verdict;
+}
+
+/* Of two verdicts that each stand alone. An allow speaks only for its own key and scope. */
+BG_INLINE bg_verdict bg_verdict_harsher(bg_verdict a, bg_verdict b)
+{
+	bg_verdict enforced = bg_verdict_max(bg_verdict_enforced(a), bg_verdict_enforced(b));
+
+	return enforced ? enforced : bg_verdict_max(a, b);
+}
+
+BG_INLINE bg_verdict bg_verdict_milder(bg_verdict a, bg_verdict b)
+{
+	return bg_verdict_enforced(a) < bg_verdict_enforced(b) ? a : b;
+}
+
+BG_INLINE bg_verdict bg_flags_verdict(__u32 flags)
+{
+	if (flags & BG_IS_PROTECTED)
+		return bg_verdict_of(BG_ALLOW, false, BG_LIST_PROTECTION, BG_LIST_PROTECTION);
+	if (flags & BG_IS_ALLOWED)
+		return bg_verdict_of(BG_ALLOW, false, BG_LIST_ALLOWS, BG_LIST_ALLOWS);
+	return flags & BG_IS_BANNED ? bg_verdict_of(BG_DROP, false, BG_LIST_BANS, BG_LIST_BANS) : 0;
+}
+
+/* What is being asked about a key. A row has a verdict for each stored scope. */
+enum bg_scope {
+	/* An address, in a connection that it starts, or in one that is started towards it. */
+	BG_SCOPE_FROM,
+	BG_SCOPE_TO,
+	BG_SCOPE_NAME,
+	BG_STORED_SCOPES,
+	/* The address may be starting a connection, or be its target: the harsher of the two. */
+	BG_SCOPE_EITHER = BG_STORED_SCOPES,
+	/* The connection is under way, and nothing says who started it: the milder of the two. */
+	BG_SCOPE_BOTH,
+};
+
 /*
- * An allow only speaks for its own key, so it is taken out before the rulings on a packet's source,
- * destination and name are combined.
+ * The number of a set of members. Class 0 is no list. A member is a list, or the parts of that list
+ * which compile/safety.h excludes, so that the option as_is needs no other image. The first classes
+ * are the sets of one member, and have that member's number.
  */
-BG_INLINE bg_verdict bg_verdict_enforced(bg_verdict ruling)
+typedef __u32 bg_class;
+
+enum { BG_CLASSES_MAX = 1 << 22, BG_MEMBERS_MAX = 2 * BG_LIST_IDS };
+
+/* `position` is the list's place in the image, from 0. */
+BG_INLINE bg_class bg_member_of(__u32 position, bool excluded)
 {
-	return bg_verdict_action(ruling) == BG_ALLOW ? 0 : ruling;
+	return 1 + 2 * position + excluded;
 }
 
-/* An address has two rulings: for conversations that it starts, and for those started towards it.
- */
-typedef __u32 bg_verdict_pair;
-
-BG_INLINE bg_verdict_pair bg_verdict_pair_of(bg_verdict from, bg_verdict to)
+BG_INLINE __u32 bg_member_position(bg_class member)
 {
-	return (__u32)from << 16 | to;
+	return (member - 1) / 2;
 }
 
-BG_INLINE bg_verdict bg_verdict_pair_from(bg_verdict_pair outcome)
+enum { BG_FEW_MEMBERS = 16 };
+
+enum {
+	/* More than one member has a verdict. */
+	BG_ROW_IS_SHARED = 1,
+	/* Some member tells BG_SCOPE_FROM from BG_SCOPE_TO. */
+	BG_ROW_IS_DIRECTED = 2,
+	/* The class has more than BG_FEW_MEMBERS. */
+	BG_ROW_IS_LARGE = 4,
+	BG_ROW_FLAG_BITS = 3,
+};
+
+struct bg_policy_row {
+	bg_verdict verdicts[BG_STORED_SCOPES];
+	/* Those flags, and above them the offset of the class's members in the image. */
+	__u32 members;
+};
+
+/* Whether any list in the class counts. Each has a verdict on names, whatever its direction. */
+BG_INLINE bool bg_row_has_lists(const struct bg_policy_row *row)
 {
-	return outcome >> 16;
+	return row->verdicts[BG_SCOPE_NAME];
 }
 
-BG_INLINE bg_verdict bg_verdict_pair_to(bg_verdict_pair outcome)
+/* The verdict on one key, allows included: protection, allow, ban, drop, flag. */
+BG_INLINE bg_verdict bg_decide(const struct bg_policy_row *row, __u32 flags, enum bg_scope scope)
 {
-	return outcome;
-}
+	bg_verdict overlay = bg_flags_verdict(flags), from, to;
 
-BG_INLINE bg_verdict_pair bg_verdict_pair_max(bg_verdict_pair a, bg_verdict_pair b)
-{
-	return bg_verdict_pair_of(bg_verdict_max(bg_verdict_pair_from(a), bg_verdict_pair_from(b)),
-				  bg_verdict_max(bg_verdict_pair_to(a), bg_verdict_pair_to(b)));
-}
-
-/* What is left to enforce once the overlay has had its say. */
-BG_INLINE bg_verdict_pair bg_verdict_pair_enforced(bg_verdict_pair listed, bg_verdict overlay)
-{
-	return bg_verdict_pair_of(
-		bg_verdict_enforced(bg_verdict_max(bg_verdict_pair_from(listed), overlay)),
-		bg_verdict_enforced(bg_verdict_max(bg_verdict_pair_to(listed), overlay)));
+	if (scope == BG_SCOPE_NAME)
+		return bg_verdict_max(row->verdicts[BG_SCOPE_NAME], overlay);
+	from = bg_verdict_max(row->verdicts[BG_SCOPE_FROM], overlay);
+	if (scope == BG_SCOPE_FROM)
+		return from;
+	to = bg_verdict_max(row->verdicts[BG_SCOPE_TO], overlay);
+	if (scope == BG_SCOPE_TO)
+		return to;
+	return scope == BG_SCOPE_EITHER ? bg_verdict_harsher(from, to)
+					: bg_verdict_milder(from, to);
 }

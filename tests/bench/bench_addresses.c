@@ -51,6 +51,8 @@ static struct rig *load_ours(const struct address_list *list)
 	for (size_t i = 0; i < lists; i++)
 		rig_add_segment(rig, BG_DROP, segment_of_list(list, i, lists))->direction =
 			setting("from") ? BG_DIRECTION_FROM : BG_DIRECTION_BOTH;
+	for (long i = 1; i < setting("copies"); i++)
+		rig_add_segment(rig, BG_DROP, segment_of_list(list, 0, 1));
 	if (setting("names"))
 		rig_add_list(rig, BG_DROP, "ads.example tracker.example/pixel");
 	if (setting("allowed_host"))

@@ -52,8 +52,7 @@ static struct rig *load_ours(bool names)
 		if (bg_segment_writer_add(writer, &rule, &error))
 			errx(1, "%s", error.message);
 	}
-	rig_add_segment(rig, BG_DROP, segment_of_writer(writer))->ruling =
-		bg_verdict_of(BG_DROP, BG_LIST_FIRST, true);
+	rig_add_segment(rig, BG_DROP, segment_of_writer(writer))->silent = true;
 	rig_add_list(rig, BG_DROP, "192.0.2.1 192.0.2.7");
 	rig->features.names = names;
 	bench_rig_load(rig);

@@ -17,6 +17,8 @@ SWEEP = (
     ("Cloud prefixes, IPv6", AddressList("cloud", 6, 100_000), "xdp", "peers=1"),
     ("1M in crowded /24s", AddressList("clustered", 4, 1_000_000), "xdp", ""),
     ("1M in 256 lists", MILLION, "xdp", "lists=256"),
+    ("10k addresses, each in 2 lists", SMALL4, "xdp", "copies=2"),
+    ("10k addresses, each in 10 lists", SMALL4, "xdp", "copies=10"),
     ("QinQ and PPPoE", SMALL4, "xdp", "vlans=2 pppoe=1"),
     ("IPv6 fragments with options", SMALL6, "xdp", "options=1 fragment=8"),
     ("While events are watched", SMALL4, "xdp", "watched=100"),

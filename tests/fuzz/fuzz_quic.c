@@ -9,7 +9,7 @@
 #include "quic/tracker.h"
 #include "support/quic.h"
 
-/* The first byte is the ruling on every name. Then each datagram has these options. */
+/* The first byte is the verdict on every name. Then each datagram has these options. */
 enum {
 	UNSEALED = 1,
 	VERSION_2 = 2,
@@ -24,7 +24,7 @@ enum {
 enum { DATAGRAM_MAX = 8000, DATAGRAMS_MAX = 80 };
 
 struct run {
-	uint8_t ruling;
+	uint8_t verdict;
 	uint64_t handshake;
 	bool is_raw;
 };
@@ -56,7 +56,7 @@ static struct bg_quic_record *record_of(uint8_t options, struct input payload, u
 		.network = frame->network,
 		.transport = frame->transport,
 		.segment_size = options & SEGMENTED ? BG_QUIC_DATAGRAM_MIN : 0,
-		.flags = (options & FROM_SERVER ? BG_QUIC_FROM_SERVER : BG_QUIC_HELD) |
+		.flags = (options & FROM_SERVER ? BG_QUIC_FROM_SERVER : BG_QUIC_QUEUED) |
 			 (is_ipv6 ? BG_QUIC_XDP : BG_QUIC_EGRESS),
 	};
 	memcpy(record->frame, frame->bytes, frame->length);
@@ -93,16 +93,16 @@ bool fuzz_start(void)
 	return true;
 }
 
-static uint32_t judge(void *context, const struct bg_quic_finding *finding)
+static uint32_t lookup(void *context, const struct bg_quic_finding *finding)
 {
 	const struct run *run = context;
 
 	expect(finding->name_length <= BG_NAME_MAX);
-	expect((finding->outcome == BG_QUIC_NAMED) == !!finding->name_length);
+	expect((finding->result == BG_QUIC_NAMED) == !!finding->name_length);
 	return BG_QUIC_APPLIED |
-	       (finding->name_length
-			? bg_verdict_of(run->ruling & 3, BG_LIST_FIRST, run->ruling & 4)
-			: finding->ruling);
+	       (finding->name_length ? bg_verdict_of(run->verdict & 3, run->verdict & 4,
+						     BG_LIST_FIRST, BG_LIST_FIRST)
+				     : finding->verdict);
 }
 
 static void check_frame(void *context, const struct bg_quic_frame *frame)
@@ -144,7 +144,7 @@ void fuzz_one(struct input input)
 {
 	struct run run = {take_byte(&input), 1};
 	struct bg_quic_tracker *tracker =
-		bg_quic_tracker_new((struct bg_quic_actions){judge, {check_frame, &run}});
+		bg_quic_tracker_new((struct bg_quic_actions){lookup, {check_frame, &run}});
 
 	expect(tracker);
 	for (int i = 0; i < DATAGRAMS_MAX && input.size; i++) {

@@ -153,8 +153,7 @@ static void walk(const struct bg_segment *segment)
 static void try_segment(struct input file, bool guarded)
 {
 	bg_scoped(bg_builder_free) struct bg_builder builder = {0};
-	struct bg_compile_list list = {NULL, bg_verdict_of(BG_DROP, BG_LIST_FIRST, false),
-				       .guarded = guarded};
+	struct bg_compile_list list = {.id = BG_LIST_FIRST, .action = BG_DROP, .guarded = guarded};
 	struct bg_compile_input input = {&list,
 					 1,
 					 .seed = 1,

@@ -27,33 +27,34 @@ static void note_name(const struct bg_message *message, int protocol, void *name
 static void expect_same_host(const struct bg_message *message, bg_unused int protocol,
 			     void *context)
 {
-	const struct bg_message *glanced = context;
+	const struct bg_message *found_fast = context;
 
 	if (message->host_length)
-		expect(message->host_length == glanced->host_length &&
-		       !memcmp(message->host, glanced->host, glanced->host_length));
+		expect(message->host_length == found_fast->host_length &&
+		       !memcmp(message->host, found_fast->host, found_fast->host_length));
 }
 
-/* A packet that a glance clears is never parsed, so the parsers must find no other name in it. */
+/* A packet that the fast path clears is never parsed, so the parsers must find no other name in it.
+ */
 static void check_glance(struct input payload, bool is_dns)
 {
-	static struct bg_message glanced, datagram;
+	static struct bg_message found_fast, datagram;
 	static struct bg_name_query query;
 	bg_autofree uint8_t *bytes = copy_of(payload);
 	struct bg_view view = {bytes, bytes + payload.size, payload.size};
-	struct bg_glance glance = {0};
+	struct bg_name_place place = {0};
 
 	if (payload.size < sizeof(uint64_t) || payload.size > BG_BLOCK ||
-	    !(is_dns                                   ? bg_glance_at_question(view, &glance)
-	      : bg_looks_like_hello(bg_word_at(bytes)) ? bg_glance_at_hello(view, &glance)
-						       : bg_glance_at_request(view, &glance)) ||
-	    !bg_hash_in_place(view, glance, &query, &glanced, 1))
+	    !(is_dns                                   ? bg_fast_find_question(view, &place)
+	      : bg_looks_like_hello(bg_word_at(bytes)) ? bg_fast_find_hello(view, &place)
+						       : bg_fast_find_request(view, &place)) ||
+	    !bg_hash_in_place(view, place, &query, &found_fast, 1))
 		return;
 	memcpy(datagram.target.bytes, bytes, datagram.target_length = payload.size);
 	if (is_dns)
-		visit_dns_names(&datagram, expect_same_host, &glanced);
+		visit_dns_names(&datagram, expect_same_host, &found_fast);
 	else
-		visit_names(payload, false, BG_BLOCK, 0, expect_same_host, &glanced);
+		visit_names(payload, false, BG_BLOCK, 0, expect_same_host, &found_fast);
 }
 
 void fuzz_one(struct input input)

@@ -100,9 +100,9 @@ static bool covers(const struct entry *entry, enum bg_rule_kind family, bg_u128 
 	       address <= entry->range.last;
 }
 
-/* The strongest of the lists that hold for conversations which the address starts, or receives. */
-static bg_verdict naive_ruling(const struct rig *rig, enum bg_rule_kind family, bg_u128 address,
-			       bool starts)
+/* The strongest of the lists that hold for connections which the address starts, or receives. */
+static bg_verdict naive_verdict(const struct rig *rig, enum bg_rule_kind family, bg_u128 address,
+				bool starts)
 {
 	bg_verdict best = 0;
 
@@ -115,8 +115,8 @@ static bg_verdict naive_ruling(const struct rig *rig, enum bg_rule_kind family, 
 				*(rules[i].exception ? &excepted : &listed) = true;
 		if (listed && !excepted &&
 		    list->direction != (starts ? BG_DIRECTION_TO : BG_DIRECTION_FROM) &&
-		    bg_verdict_action(list->ruling) > bg_verdict_action(best))
-			best = list->ruling;
+		    list->action > bg_verdict_action(best))
+			best = rig_verdict(rig, id);
 	}
 	return best;
 }
@@ -124,7 +124,7 @@ static bg_verdict naive_ruling(const struct rig *rig, enum bg_rule_kind family, 
 static enum bg_action naive_action(const struct rig *rig, enum bg_rule_kind family, bg_u128 address,
 				   bool starts)
 {
-	enum bg_action action = bg_verdict_action(naive_ruling(rig, family, address, starts));
+	enum bg_action action = bg_verdict_action(naive_verdict(rig, family, address, starts));
 
 	if (action == BG_ALLOW)
 		return BG_PASS;
@@ -149,12 +149,16 @@ static void check_host(const struct rig *rig, size_t count)
 	while (count--) {
 		const struct entry *entry = &rules[below(rule_count)];
 		bg_u128 address = address_near(entry);
+		const struct bg_image *image = rig->image.data;
+		const struct bg_policy_row *row =
+			bg_row_of(image, bg_policy_in_force(image),
+				  bg_find_address(image, bg_family_of(entry->family),
+						  bg_address_of(address), NULL));
 
-		assert_int_equal(
-			bg_find_address(rig->image.data, bg_family_of(entry->family),
-					bg_address_of(address), NULL),
-			bg_verdict_pair_of(naive_ruling(rig, entry->family, address, true),
-					   naive_ruling(rig, entry->family, address, false)));
+		assert_int_equal(bg_decide(row, 0, BG_SCOPE_FROM),
+				 naive_verdict(rig, entry->family, address, true));
+		assert_int_equal(bg_decide(row, 0, BG_SCOPE_TO),
+				 naive_verdict(rig, entry->family, address, false));
 	}
 }
 
@@ -210,7 +214,7 @@ static void random_lists_agree_with_a_naive_matcher(void **state)
 	} sizes[] = {{1, 1}, {1, 5}, {3, 4}, {1, 3000}, {5, 40}, {4, 700}, {256, 10}};
 	struct rig *rig = *state;
 
-	rig->features.conversations = true;
+	rig->features.connections = true;
 	for (size_t seed = 0; seed < 4 * bg_count_of(sizes); seed++) {
 		start(rig, seed);
 		for (size_t i = 0; i < sizes[seed / 4].lists; i++)
@@ -251,7 +255,7 @@ static void bans_hold_while_their_table_grows_and_shrinks(void **state)
 	size_t empty_bytes;
 
 	start(rig, 100);
-	rig->features.conversations = true;
+	rig->features.connections = true;
 	for (int i = 0; i < 5; i++)
 		add_random_list(rig, 30, 5);
 	rig_load(rig);

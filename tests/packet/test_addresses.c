@@ -72,7 +72,7 @@ static void every_wrapping_is_seen_through(void **state)
 	assert_int_equal(rig_counters(rig, false).verdicts[BG_DROP].bytes - before, big->length);
 }
 
-static void an_address_is_judged_once_the_ip_header_is_whole(void **state)
+static void an_address_is_decided_once_the_ip_header_is_whole(void **state)
 {
 	struct rig *rig = *state;
 	struct frame *frame = frame_of("192.0.2.7", US);
@@ -183,7 +183,7 @@ static void direction_follows_who_started(void **state)
 {
 	struct rig *rig = *state;
 
-	rig->features.conversations = true;
+	rig->features.connections = true;
 	rig_add_list(rig, BG_DROP, "192.0.2.7 2001:db8::7")->direction = BG_DIRECTION_FROM;
 	rig_add_list(rig, BG_DROP, "192.0.2.9")->direction = BG_DIRECTION_TO;
 	rig_load(rig);
@@ -222,7 +222,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		rig_test(either_address_can_drop_and_neighbours_pass),
 		rig_test(every_wrapping_is_seen_through),
-		rig_test(an_address_is_judged_once_the_ip_header_is_whole),
+		rig_test(an_address_is_decided_once_the_ip_header_is_whole),
 		rig_test(order_is_protection_allow_ban_drop_flag),
 		rig_test(an_expired_ban_hides_nothing),
 		rig_test(dhcp_and_neighbour_discovery_pass_only_on_link),

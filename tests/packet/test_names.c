@@ -153,7 +153,7 @@ static void a_drop_is_answered_unless_it_is_silent(void **state)
 {
 	struct rig *rig = wire_drop(state, "loud.example");
 
-	rig_add_list(rig, BG_DROP, "quiet.example")->ruling |= 1;
+	rig_add_list(rig, BG_DROP, "quiet.example")->silent = true;
 	rig_load(rig);
 	assert_int_equal(ask(rig, "loud.example"), BG_DROP);
 	assert_int_equal(rig->returned, XDP_TX);
@@ -181,7 +181,7 @@ static void a_pause_turns_drops_into_flags(void **state)
 	assert_int_equal(flow_write(&blocked, text_message("more")), BG_FLAG);
 }
 
-static void addresses_and_names_are_judged_alone(void **state)
+static void addresses_and_names_are_decided_alone(void **state)
 {
 	struct rig *rig = wire_drop(state, "ads.example");
 
@@ -363,14 +363,14 @@ static const char *random_rules(int count, bool exceptions)
 	return rules;
 }
 
-static struct bg_segment *mark_random_keys(struct rig *rig, enum bg_overlay_flag mark)
+static struct bg_segment *mark_random_keys(struct rig *rig, enum bg_overlay_flag flag)
 {
 	struct bg_segment *keys = segment_of(random_rules(random_below(2) * 4, false));
 	struct bg_rule rule;
 
 	for (size_t i = 0; i < bg_segment_count(keys); i++) {
 		bg_segment_rule(keys, i, &rule);
-		wire_mark(rig, mark, rule.text);
+		wire_mark(rig, flag, rule.text);
 	}
 	return keys;
 }
@@ -381,23 +381,53 @@ static bool keep_narrowest(const struct bg_rule *rule, void *narrowest)
 	return false;
 }
 
-static void check_rule_behind(const struct rig *rig, const struct bg_rule *key, bg_verdict ruling)
+static void check_rule_behind(const struct rig *rig, const struct bg_rule *key, bg_verdict verdict)
 {
+	struct bg_name_tables tables = rig_name_tables(rig);
 	struct bg_rule found, narrowest;
 
-	if (!bg_find_name_rule(rig->image.data, bg_datapath_control(rig->datapath), key, ruling,
-			       &found))
+	if (!bg_find_name_rule(&tables, key, verdict, &found))
 		return;
-	bg_segment_match(rig->lists[bg_verdict_list(ruling) - BG_LIST_FIRST].segment, key,
+	bg_segment_match(rig->lists[bg_verdict_list(verdict) - BG_LIST_FIRST].segment, key,
 			 keep_narrowest, &narrowest, NULL);
 	assert_string_equal(found.text, narrowest.text);
 	assert_int_equal(found.kind, narrowest.kind);
 	assert_int_equal(found.host_length, narrowest.host_length);
 }
 
+enum { RANDOM_LISTS = 5, RANDOM_IDS = BG_LIST_FIRST + RANDOM_LISTS };
+
+/* By list id. Protection counts nothing, so its place has the packets that the links counted. */
+static void read_counts(const struct rig *rig, uint64_t counts[RANDOM_IDS][BG_VERDICTS])
+{
+	for (int id = 0; id < RANDOM_IDS; id++) {
+		counts[id][BG_FLAG] = rig_list_counters(rig, id).flagged.packets;
+		counts[id][BG_DROP] = rig_list_counters(rig, id).dropped.packets;
+	}
+	for (int egress = 0; egress < 2; egress++)
+		for (int action = BG_FLAG; action <= BG_DROP; action++)
+			counts[0][action] += rig_counters(rig, egress).verdicts[action].packets;
+}
+
+static void check_counts(const struct rig *rig, uint64_t before[RANDOM_IDS][BG_VERDICTS],
+			 const enum bg_action matches[RANDOM_IDS])
+{
+	uint64_t after[RANDOM_IDS][BG_VERDICTS], packets;
+
+	read_counts(rig, after);
+	packets = after[0][BG_FLAG] - before[0][BG_FLAG] + after[0][BG_DROP] - before[0][BG_DROP];
+	for (int id = 1; id < RANDOM_IDS; id++)
+		for (enum bg_action action = BG_FLAG; action <= BG_DROP; action++)
+			assert_int_equal(after[id][action] - before[id][action],
+					 matches[id] == action ? packets : 0);
+}
+
 static void check_random_key(struct rig *rig, const struct bg_segment *bans,
 			     const struct bg_segment *allows)
 {
+	struct bg_name_tables tables = rig_name_tables(rig);
+	enum bg_action matches[RANDOM_IDS] = {0};
+	uint64_t counts[RANDOM_IDS][BG_VERDICTS];
 	bg_verdict expected = 0;
 	struct bg_error err;
 	struct bg_rule key;
@@ -406,23 +436,40 @@ static void check_random_key(struct rig *rig, const struct bg_segment *bans,
 	assert_int_equal(bg_key_parse(&key, text, random_key(text, random_below(3)) - text, &err),
 			 0);
 	for (size_t i = 0; i < rig->input.list_count; i++)
-		if (naive_list_match(rig->lists[i].segment, &key))
-			expected = bg_verdict_max(expected, rig->lists[i].ruling);
-	if (naive_list_match(bans, &key))
+		if (naive_list_match(rig->lists[i].segment, &key)) {
+			expected = bg_verdict_max(expected, rig_verdict(rig, i));
+			matches[rig->lists[i].id] = rig->lists[i].action;
+		}
+	if (naive_list_match(bans, &key)) {
 		expected = bg_verdict_max(expected, bg_flags_verdict(BG_IS_BANNED));
+		matches[BG_LIST_BANS] = BG_DROP;
+	}
 	if (expected && naive_list_match(allows, &key))
 		expected = bg_flags_verdict(BG_IS_ALLOWED);
-	assert_int_equal(bg_lookup_name(rig->image.data, bg_datapath_control(rig->datapath),
-					bg_overlay_lines(rig->overlays[BG_OVERLAY_BANS]),
-					bg_overlay_lines(rig->overlays[BG_OVERLAY_EXEMPTIONS]),
-					&key),
-			 expected);
+	assert_int_equal(bg_lookup_name(&tables, &key), expected);
 	check_rule_behind(rig, &key, expected);
 	key.text[key.host_length] = '\0';
+	read_counts(rig, counts);
 	assert_int_equal(key.kind == BG_RULE_URL ? get(rig, key.text, text + key.host_length)
 			 : random_below(2)       ? ask(rig, text)
 						 : greet(rig, text),
 			 bg_verdict_action(bg_verdict_enforced(expected)));
+	check_counts(rig, counts, matches);
+}
+
+static void a_packet_counts_once_for_a_list_with_its_address_and_its_name(void **state)
+{
+	struct rig *rig = wire_reset(state);
+	uint64_t counts[RANDOM_IDS][BG_VERDICTS];
+
+	rig_add_list(rig, BG_FLAG, WIRE_CLIENT " " WIRE_SERVER " " WIRE_SERVER6 " ads.example");
+	rig_add_list(rig, BG_FLAG, WIRE_CLIENT " " WIRE_CLIENT6);
+	rig_add_list(rig, BG_DROP, "www.ads.example");
+	rig_load(rig);
+	read_counts(rig, counts);
+	assert_int_equal(ask(rig, "www.ads.example"), BG_DROP);
+	check_counts(rig, counts,
+		     (enum bg_action[RANDOM_IDS]){[BG_LIST_FIRST] = BG_FLAG, BG_FLAG, BG_DROP});
 }
 
 static void kernel_host_and_a_naive_matcher_agree(void **state)
@@ -434,12 +481,18 @@ static void kernel_host_and_a_naive_matcher_agree(void **state)
 		struct bg_segment *bans = mark_random_keys(rig, BG_IS_BANNED);
 		struct bg_segment *allows = mark_random_keys(rig, BG_IS_ALLOWED);
 
-		for (int lists = random_below(5); lists--;)
+		for (int lists = random_below(RANDOM_LISTS); lists--;)
 			rig_add_list(rig, actions[random_below(4)],
 				     random_rules(1 + random_below(40), random_below(3)));
 		rig_load(rig);
-		for (int i = 0; i < 150; i++)
+		for (int i = 0; i < 150; i++) {
+			if (i % 50 == 49) {
+				rig->lists[random_below(2)].action = actions[random_below(4)];
+				rig->lists[random_below(2)].silent = random_below(2);
+				rig_apply_options(rig);
+			}
 			check_random_key(rig, bans, allows);
+		}
 		bg_segment_close(bans);
 		bg_segment_close(allows);
 	}
@@ -456,13 +509,14 @@ int main(void)
 		cmocka_unit_test(a_guarded_list_loses_its_public_suffixes),
 		cmocka_unit_test(a_drop_is_answered_unless_it_is_silent),
 		cmocka_unit_test(a_pause_turns_drops_into_flags),
-		cmocka_unit_test(addresses_and_names_are_judged_alone),
+		cmocka_unit_test(addresses_and_names_are_decided_alone),
 		cmocka_unit_test(visitors_are_spared_but_not_their_questions),
 		cmocka_unit_test(exempt_clients_are_spared_everything),
 		cmocka_unit_test(a_cloaked_name_is_refused_unless_the_question_is_allowed),
 		cmocka_unit_test(a_cloaked_answer_over_tcp_resets_the_client),
 		cmocka_unit_test(every_wrapping_is_seen_through),
 		cmocka_unit_test(broken_questions_pass_and_are_counted),
+		cmocka_unit_test(a_packet_counts_once_for_a_list_with_its_address_and_its_name),
 		cmocka_unit_test(kernel_host_and_a_naive_matcher_agree),
 	};
 

@@ -43,9 +43,9 @@ static int take_record(bg_unused void *context, void *record, size_t size)
 	return 0;
 }
 
-static uint32_t judge(bg_unused void *context, const struct bg_quic_finding *finding)
+static uint32_t lookup(bg_unused void *context, const struct bg_quic_finding *finding)
 {
-	return bg_quic_port_judge(port, finding);
+	return bg_quic_port_look_up(port, finding);
 }
 
 static void keep_frame(bg_unused void *context, const struct bg_quic_frame *frame)
@@ -69,7 +69,7 @@ static void load(bool with_drops)
 	rig_clear_lists(rig);
 	rig_add_list(rig, BG_DROP, with_drops ? "listed.example" : "203.0.113.9");
 	rig_add_list(rig, BG_FLAG, "flagged.example");
-	rig_add_list(rig, BG_DROP, with_drops ? "silent.example" : "203.0.113.9")->ruling |= 1;
+	rig_add_list(rig, BG_DROP, with_drops ? "silent.example" : "203.0.113.9")->silent = true;
 	rig->features.names = true;
 	rig_load(rig);
 	if (!port && bg_quic_port_open(&port, rig->datapath, take_record, NULL, &err))
@@ -210,14 +210,6 @@ static void assert_refused(const struct connection *connection, const struct bg_
 	assert_true(frame_passes(opposite(connection->hook), frame, 0));
 }
 
-static struct bg_list_counters list_counters(uint32_t list)
-{
-	struct bg_list_counters counters;
-
-	bg_datapath_sum(rig->datapath, "bg_list_counts", list, &counters, sizeof(counters));
-	return counters;
-}
-
 static void test_verdicts_in_any_order(bg_unused void **state)
 {
 	load(true);
@@ -347,7 +339,7 @@ static void test_early_data_behind_a_segment_waits(bg_unused void **state)
 }
 
 /* With no id of the client's own, a Retry and a port that is used again look alike. */
-static void test_each_hello_on_a_port_is_judged(bg_unused void **state)
+static void test_each_hello_on_a_port_is_decided(bg_unused void **state)
 {
 	struct connection connection = connection_to("a.example", BG_HOOK_TC_INGRESS);
 
@@ -399,7 +391,7 @@ static void test_flags_pause_and_exemptions(bg_unused void **state)
 
 	load(true);
 	assert_true(completes(&connection));
-	assert_int_equal(list_counters(FLAGGED).flagged.packets, 1);
+	assert_int_equal(rig_list_counters(rig, FLAGGED).flagged.packets, 1);
 
 	connection = connection_to(NULL, BG_HOOK_XDP);
 	assert_true(completes(&connection));
@@ -413,13 +405,13 @@ static void test_flags_pause_and_exemptions(bg_unused void **state)
 		assert_int_equal(completes(&connection), i < 2);
 	}
 
-	flagged = list_counters(LISTED).flagged.packets;
+	flagged = rig_list_counters(rig, LISTED).flagged.packets;
 	bg_datapath_control(rig->datapath)->paused_until = BG_FOREVER;
 	connection = connection_to("listed.example", BG_HOOK_XDP);
 	assert_true(passes(&connection, only(&connection, BG_QUIC_EARLY_DATA)));
 	assert_true(completes(&connection));
 	assert_int_equal(sent_count, 0);
-	assert_int_equal(list_counters(LISTED).flagged.packets, flagged + 1);
+	assert_int_equal(rig_list_counters(rig, LISTED).flagged.packets, flagged + 1);
 }
 
 static void test_without_the_daemon(bg_unused void **state)
@@ -488,7 +480,7 @@ static void test_other_udp_is_never_dropped(bg_unused void **state)
 
 static int set_up(void **state)
 {
-	tracker = bg_quic_tracker_new((struct bg_quic_actions){judge, {keep_frame}});
+	tracker = bg_quic_tracker_new((struct bg_quic_actions){lookup, {keep_frame}});
 	return rig_setup(state) ?: !(rig = *state);
 }
 
@@ -508,7 +500,7 @@ int main(void)
 		cmocka_unit_test(test_a_fast_server_does_not_outrun_the_refusal),
 		cmocka_unit_test(test_segmentation_offload),
 		cmocka_unit_test(test_early_data_behind_a_segment_waits),
-		cmocka_unit_test(test_each_hello_on_a_port_is_judged),
+		cmocka_unit_test(test_each_hello_on_a_port_is_decided),
 		cmocka_unit_test(test_a_server_that_is_not_seen),
 		cmocka_unit_test(test_noise_does_not_clear_a_hello),
 		cmocka_unit_test(test_flags_pause_and_exemptions),

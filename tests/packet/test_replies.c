@@ -240,8 +240,7 @@ static void test_silent_lists_get_no_reply(void **state)
 	struct frame_spec spec = spec_of(0);
 
 	rig->features.names = true;
-	rig_add_list(rig, BG_DROP, "listed.example")->ruling =
-		bg_verdict_of(BG_DROP, BG_LIST_FIRST, true);
+	rig_add_list(rig, BG_DROP, "listed.example")->silent = true;
 	rig_load(rig);
 	assert_plain_drop(rig, dns_frame(&spec, "123401000001000000000000" QUESTION "00010001"));
 	assert_plain_drop(rig, frame_of("192.0.2.1", "198.51.100.2", IPPROTO_TCP, .tcp_flags = ACK,

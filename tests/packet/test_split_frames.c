@@ -40,7 +40,7 @@ static struct rig *loaded(void **state, bool names)
 {
 	struct rig *rig = *state;
 
-	rig->features = (struct bg_features){names, .conversations = true};
+	rig->features = (struct bg_features){names, .connections = true};
 	wire_reset(state);
 	rig_add_list(rig, BG_DROP, "192.0.2.2 2001:db8::2 listed.example");
 	rig_add_list(rig, BG_DROP, "192.0.2.4 2001:db8::4")->direction = BG_DIRECTION_FROM;

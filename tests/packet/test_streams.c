@@ -13,9 +13,9 @@ enum { SEGMENT = 1448, PIECES_MAX = 12 };
 
 #define QUOTED "GET /quoted HTTP/1.1\r\nHost: ads.example\r\n\r\n"
 
-static uint64_t uninspected(const struct rig *rig, enum bg_uninspected_reason spot)
+static uint64_t uninspected(const struct rig *rig, enum bg_uninspected_reason reason)
 {
-	return wire_stats(rig).uninspected[spot];
+	return wire_stats(rig).uninspected[reason];
 }
 
 static void the_name_may_be_in_any_segment(void **state)
@@ -76,7 +76,7 @@ static void a_blocked_flow_stays_blocked_and_is_reported_once(void **state)
 	}
 }
 
-static void a_new_connection_on_blocked_ports_is_judged_anew(void **state)
+static void a_new_connection_on_blocked_ports_is_decided_anew(void **state)
 {
 	struct rig *rig = wire_drop(state, "ads.example");
 	struct flow flow = flow_open(rig, 443);
@@ -302,8 +302,8 @@ static void every_message_is_reported_once_in_any_cut_and_order(void **state)
 		send_in_random_pieces(&flow, &stream);
 		assert_string_equal(wire_events(), bg_buffer_string(&expected));
 	}
-	for (int spot = 0; spot < BG_UNINSPECTED_REASONS; spot++)
-		assert_int_equal(uninspected(rig, spot), 0);
+	for (int reason = 0; reason < BG_UNINSPECTED_REASONS; reason++)
+		assert_int_equal(uninspected(rig, reason), 0);
 }
 
 static void a_stream_may_come_a_byte_at_a_time(void **state)
@@ -402,7 +402,7 @@ int main(void)
 		cmocka_unit_test(an_uncut_packet_of_several_segments_is_read),
 		cmocka_unit_test(the_segment_that_closes_a_gap_is_dropped),
 		cmocka_unit_test(a_blocked_flow_stays_blocked_and_is_reported_once),
-		cmocka_unit_test(a_new_connection_on_blocked_ports_is_judged_anew),
+		cmocka_unit_test(a_new_connection_on_blocked_ports_is_decided_anew),
 		cmocka_unit_test(a_rule_that_comes_before_the_retransmission_applies),
 		cmocka_unit_test(fast_open_is_read_and_its_fallback_stays_blocked),
 		cmocka_unit_test(a_flow_older_than_the_program_is_picked_up),

@@ -37,7 +37,7 @@ static void every_filter_is_under_half_the_limit(void **state)
 
 			snprintf(name, sizeof(name), "%s/%s%s", hook_names[hook],
 				 rig->features.names ? "names" : "addresses",
-				 rig->features.conversations ? "+conversations" : "");
+				 rig->features.connections ? "+connections" : "");
 			if (program < 0)
 				fail_msg("%s: %s", name, err.message);
 			expect_under_half_the_limit(name, program);
@@ -45,10 +45,10 @@ static void every_filter_is_under_half_the_limit(void **state)
 	}
 }
 
-static void the_quic_judge_is_under_half_the_limit(void **state)
+static void the_quic_lookup_is_under_half_the_limit(void **state)
 {
 	bg_scoped(bg_object_close) struct bpf_object *object = NULL;
-	struct bpf_program *filter, *judge;
+	struct bpf_program *filter, *lookup;
 	struct rig *rig = *state;
 	struct bg_error err;
 
@@ -56,12 +56,12 @@ static void the_quic_judge_is_under_half_the_limit(void **state)
 	rig_load(rig);
 	if (bg_datapath_open_object(rig->datapath, BG_HOOK_TC_INGRESS, &object, &filter, &err))
 		fail_msg("%s", err.message);
-	judge = bpf_object__find_program_by_name(object, "quic_judge");
+	lookup = bpf_object__find_program_by_name(object, "quic_lookup");
 	bpf_program__set_autoload(filter, false);
-	bpf_program__set_autoload(judge, true);
+	bpf_program__set_autoload(lookup, true);
 	if (bg_object_load(object, &err))
 		fail_msg("%s", err.message);
-	expect_under_half_the_limit("quic_judge", bpf_program__fd(judge));
+	expect_under_half_the_limit("quic_lookup", bpf_program__fd(lookup));
 }
 
 static bool takes_context(const struct btf *btf, const struct btf_type *function)
@@ -116,7 +116,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		rig_test(every_filter_is_under_half_the_limit),
-		rig_test(the_quic_judge_is_under_half_the_limit),
+		rig_test(the_quic_lookup_is_under_half_the_limit),
 		cmocka_unit_test(of_global_functions_only_programs_take_the_context),
 	};
 

@@ -7,6 +7,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "compile/policy_table.h"
 
 #define must(call)                                   \
 	do {                                         \
@@ -88,7 +89,7 @@ struct bg_compile_list *rig_add_segment(struct rig *rig, enum bg_action action,
 
 	assert_true(index < RIG_LISTS);
 	rig->lists[index] = (struct bg_compile_list){
-		segment, bg_verdict_of(action, BG_LIST_FIRST + index, false)};
+		.segment = segment, .id = BG_LIST_FIRST + index, .action = action};
 	return &rig->lists[index];
 }
 
@@ -122,7 +123,41 @@ void rig_load(struct rig *rig)
 	bg_datapath_free(previous);
 }
 
-void rig_mark(struct rig *rig, enum bg_overlay_flag mark, const char *key, uint64_t until)
+void rig_apply_options(struct rig *rig)
+{
+	must(bg_wait_for_packets(&err));
+	bg_policy_enforce(rig->image.data,
+			  bg_policy_write(rig->image.data, rig->lists, rig->input.list_count,
+					  ++rig->input.version));
+}
+
+bg_verdict rig_verdict(const struct rig *rig, size_t index)
+{
+	const struct bg_compile_list *list = &rig->lists[index];
+
+	return bg_verdict_of(list->action, list->silent, BG_LIST_FIRST + index, list->id);
+}
+
+struct bg_name_tables rig_name_tables(const struct rig *rig)
+{
+	return (struct bg_name_tables){
+		.image = rig->image.data,
+		.policy = bg_policy_in_force(rig->image.data),
+		.control = bg_datapath_control(rig->datapath),
+		.bans = bg_overlay_lines(rig->overlays[BG_OVERLAY_BANS]),
+		.exemptions = bg_overlay_lines(rig->overlays[BG_OVERLAY_EXEMPTIONS]),
+	};
+}
+
+struct bg_list_counters rig_list_counters(const struct rig *rig, uint32_t id)
+{
+	struct bg_list_counters counters;
+
+	bg_datapath_sum(rig->datapath, "bg_list_counts", id, &counters, sizeof(counters));
+	return counters;
+}
+
+void rig_mark(struct rig *rig, enum bg_overlay_flag flag, const char *key, uint64_t until)
 {
 	struct bg_overlay_key entry;
 	struct bg_rule rule;
@@ -131,8 +166,8 @@ void rig_mark(struct rig *rig, enum bg_overlay_flag mark, const char *key, uint6
 	entry = bg_overlay_address_key(bg_family_of(rule.kind), bg_address_of(rule.range.first),
 				       bg_range_prefix_length(rule.kind, rule.range));
 	must(bg_overlay_set(
-		rig->overlays[mark == BG_IS_BANNED ? BG_OVERLAY_BANS : BG_OVERLAY_EXEMPTIONS],
-		&entry, mark, until, &err));
+		rig->overlays[flag == BG_IS_BANNED ? BG_OVERLAY_BANS : BG_OVERLAY_EXEMPTIONS],
+		&entry, flag, until, &err));
 }
 
 struct bg_link_counters rig_counters(const struct rig *rig, bool egress)

@@ -11,11 +11,11 @@
 
 #include <cmocka.h>
 
-#include "compile/compile.h"
+#include "compile/names.h"
 #include "kernel/overlay.h"
 #include "support/frame.h"
 
-enum { RIG_LISTS = 300 };
+enum { RIG_LISTS = 1000 };
 
 struct rig {
 	struct bg_compile_list lists[RIG_LISTS];
@@ -47,8 +47,15 @@ struct bg_compile_list *rig_add_segment(struct rig *rig, enum bg_action action,
 void rig_clear_lists(struct rig *rig);
 /* Compiles the lists and puts them in force. Skips the test without the right to load BPF. */
 void rig_load(struct rig *rig);
-/* Marks an address or prefix. `until` is as for bg_overlay_set(). */
-void rig_mark(struct rig *rig, enum bg_overlay_flag mark, const char *key, uint64_t until);
+/* Puts the lists' options in force, in the image that is loaded. */
+void rig_apply_options(struct rig *rig);
+/* What the list gives the keys that it matches. Lists rank in the order in which they were added.
+ */
+bg_verdict rig_verdict(const struct rig *rig, size_t index);
+struct bg_name_tables rig_name_tables(const struct rig *rig);
+struct bg_list_counters rig_list_counters(const struct rig *rig, uint32_t id);
+/* Gives an address or prefix a flag. `until` is as for bg_overlay_set(). */
+void rig_mark(struct rig *rig, enum bg_overlay_flag flag, const char *key, uint64_t until);
 
 /* BG_PASS, BG_FLAG or BG_DROP by the counters, after checking that the return value agrees. */
 enum bg_action rig_run(struct rig *rig, enum bg_hook hook, const struct frame *frame);

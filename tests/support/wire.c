@@ -10,14 +10,14 @@
 
 enum { SEGMENT_SIZE = 1448 };
 
-struct mark {
+struct overlay_entry {
 	struct bg_overlay_key key;
-	enum bg_overlay_flag mark;
+	enum bg_overlay_flag flag;
 };
 
 static struct ring_buffer *ring;
 static struct bg_buffer events;
-static bg_array(struct mark) marks;
+static bg_array(struct overlay_entry) entries;
 
 int wire_setup(void **state)
 {
@@ -41,7 +41,7 @@ static int note_event(void *context, void *data, size_t size)
 
 	assert_int_equal(size, sizeof(*event) + event->key_length);
 	bg_buffer_printf(context, "%s %s %.*s\n",
-			 bg_verdict_action(event->ruling) == BG_DROP ? "drop" : "flag",
+			 bg_verdict_action(event->verdict) == BG_DROP ? "drop" : "flag",
 			 kinds[event->kind], event->key_length, (const char *)(event + 1));
 	return 0;
 }
@@ -53,9 +53,9 @@ const char *wire_events(void)
 	return bg_buffer_string(&events);
 }
 
-static struct bg_overlay *table_of(const struct rig *rig, enum bg_overlay_flag mark)
+static struct bg_overlay *table_of(const struct rig *rig, enum bg_overlay_flag flag)
 {
-	return rig->overlays[mark == BG_IS_BANNED ? BG_OVERLAY_BANS : BG_OVERLAY_EXEMPTIONS];
+	return rig->overlays[flag == BG_IS_BANNED ? BG_OVERLAY_BANS : BG_OVERLAY_EXEMPTIONS];
 }
 
 struct rig *wire_reset(void **state)
@@ -69,9 +69,9 @@ struct rig *wire_reset(void **state)
 					&events, NULL);
 		assert_non_null(ring);
 	}
-	bg_array_each(each, &marks)
-		bg_overlay_unset(table_of(rig, each->mark), &each->key, each->mark);
-	marks.count = 0;
+	bg_array_each(each, &entries)
+		bg_overlay_unset(table_of(rig, each->flag), &each->key, each->flag);
+	entries.count = 0;
 	bg_datapath_control(rig->datapath)->paused_until = 0;
 	bg_datapath_control(rig->datapath)->event_budget = UINT32_MAX;
 	bg_datapath_clear(rig->datapath, BG_NAME_STATS_MAP, 0, sizeof(struct bg_name_stats));
@@ -88,9 +88,9 @@ struct rig *wire_drop(void **state, const char *rules)
 	return rig;
 }
 
-void wire_mark(struct rig *rig, enum bg_overlay_flag mark, const char *key)
+void wire_mark(struct rig *rig, enum bg_overlay_flag flag, const char *key)
 {
-	struct mark made = {.mark = mark};
+	struct overlay_entry made = {.flag = flag};
 	struct bg_error err;
 	struct bg_rule rule;
 
@@ -101,8 +101,8 @@ void wire_mark(struct rig *rig, enum bg_overlay_flag mark, const char *key)
 						  bg_range_prefix_length(rule.kind, rule.range));
 	else
 		made.key = bg_name_overlay_key(rig->input.secret, &rule);
-	assert_int_equal(bg_overlay_set(table_of(rig, mark), &made.key, mark, BG_FOREVER, &err), 0);
-	assert_true(bg_array_push(&marks, made));
+	assert_int_equal(bg_overlay_set(table_of(rig, flag), &made.key, flag, BG_FOREVER, &err), 0);
+	assert_true(bg_array_push(&entries, made));
 }
 
 struct bg_name_stats wire_stats(const struct rig *rig)

@@ -17,12 +17,12 @@
 int wire_setup(void **state);
 int wire_teardown(void **state);
 
-/* Puts one drop list in force, with no marks and no pause. */
+/* Puts one drop list in force, with no flags and no pause. */
 struct rig *wire_drop(void **state, const char *rules);
 /* The same without any list. Add some, then call rig_load(). */
 struct rig *wire_reset(void **state);
 /* Marks an address, a prefix, a domain or a URL until the next reset. */
-void wire_mark(struct rig *rig, enum bg_overlay_flag mark, const char *key);
+void wire_mark(struct rig *rig, enum bg_overlay_flag flag, const char *key);
 
 /* A line such as "drop tls a.example" for each event since the last call. */
 const char *wire_events(void);

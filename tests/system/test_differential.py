@@ -61,8 +61,14 @@ def matches(rule, key):
 
 
 def naive_verdict(lists, key):
-    actions = {action for action, rules, exceptions in lists
-               if any(matches(rule, key) for rule in rules)
+    """An address gets the harsher of its two directions."""
+    return max((verdict_one_way(lists, key, way) for way in ("from", "to")), key=HARSHNESS.index)
+
+
+def verdict_one_way(lists, key, way):
+    actions = {action for action, direction, rules, exceptions in lists
+               if (isinstance(key, tuple) or direction in ("both", way))
+               and any(matches(rule, key) for rule in rules)
                and not any(matches(rule, key) for rule in exceptions)}
     verdict = "pass" if "allow" in actions else max(actions | {"pass"}, key=HARSHNESS.index)
     if isinstance(key, tuple) and key[0][0].isdigit():
@@ -71,19 +77,28 @@ def naive_verdict(lists, key):
 
 
 def load_random_rules(gate, rng):
-    lists = []
+    """Returns the lists for the naive matcher, and the texts of those that were pushed."""
+    lists, texts = [], []
     # Bans come first, since one that an allow would override is refused.
     for command, action in (("ban", "drop"), ("allow", "allow")):
         rules = dict(random_rule(rng, ranges=False) for _ in range(12))
         gate(command, *rules)
-        lists.append((action, rules.values(), []))
+        lists.append((action, "both", rules.values(), []))
     for number, action in enumerate(["drop", "flag", "allow", rng.choice(["drop", "flag"])]):
         rules = dict(random_rule(rng) for _ in range(15 if action == "allow" else 45))
         exceptions = dict(random_rule(rng) for _ in range(8))
-        gate.push(f"list{number}", [*rules, *(f"@@{text}" for text in exceptions)],
-                  "--action", action)
-        lists.append((action, rules.values(), exceptions.values()))
-    return lists
+        texts.append([*rules, *(f"@@{text}" for text in exceptions)])
+        gate.push(f"list{number}", texts[-1], "--action", action)
+        lists.append((action, "both", rules.values(), exceptions.values()))
+    return lists, texts
+
+
+def change_options(gate, rng, lists, texts, directions):
+    actions = rng.sample(["drop", "drop", "flag", "allow"], 4)
+    for number, (action, rules) in enumerate(zip(actions, texts)):
+        direction = rng.choice(directions)
+        gate.push(f"list{number}", rules, "--action", action, "--direction", direction)
+        lists[2 + number] = (action, direction, *lists[2 + number][2:])
 
 
 def packet(source, destination, protocol, segment):
@@ -146,7 +161,7 @@ def text_of(key):
 @pytest.mark.parametrize("seed", range(3))
 def test_kernel_check_and_naive_matcher_agree(gate, seed):
     rng = random.Random(seed)
-    lists = load_random_rules(gate, rng)
+    lists, rules = load_random_rules(gate, rng)
     keys = [key for _ in range(KEYS)
             for key in (random_address(rng), (random_host(rng), None), random_url(rng))]
     texts = [text_of(key) for key in keys]
@@ -154,5 +169,29 @@ def test_kernel_check_and_naive_matcher_agree(gate, seed):
     expected = [naive_verdict(lists, key) for key in keys]
 
     assert all(expected.count(verdict) >= 10 for verdict in HARSHNESS)
-    assert list(zip(texts, gate.verdicts(*texts))) == list(zip(texts, expected))
-    assert list(zip(texts, kernel_verdicts(gate, frames))) == list(zip(texts, expected))
+    for _ in range(2):
+        assert list(zip(texts, gate.verdicts(*texts))) == list(zip(texts, expected))
+        assert list(zip(texts, kernel_verdicts(gate, frames))) == list(zip(texts, expected))
+        change_options(gate, rng, lists, rules, ["both"])
+        expected = [naive_verdict(lists, key) for key in keys]
+    gate("verify")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_range_gets_the_mildest_verdict_of_its_addresses(gate, seed):
+    rng = random.Random(seed)
+    lists, rules = load_random_rules(gate, rng)
+    gate.push("wide", map(str, BLOCKS), "--action", "flag")
+    lists.append(("flag", "both", [("range", block[0], block[-1]) for block in BLOCKS], []))
+    firsts = [random_address(rng) for _ in range(KEYS)]
+    ranges = [[first + i for i in range(rng.choice([2, 3, 5, 20, 50]))] for first in firsts]
+    texts = [f"{each[0]}-{each[-1]}" for each in ranges]
+    seen = set()
+    for _ in range(3):
+        verdicts = {address: naive_verdict(lists, address) for block in BLOCKS for address in block}
+        expected = [min(map(verdicts.get, each), key=HARSHNESS.index) for each in ranges]
+        assert gate.verdicts(*map(str, verdicts)) == list(verdicts.values())
+        assert list(zip(texts, gate.verdicts(*texts))) == list(zip(texts, expected))
+        seen.update(expected)
+        change_options(gate, rng, lists, rules, ["both", "from", "to"])
+    assert seen == set(HARSHNESS)

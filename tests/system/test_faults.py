@@ -261,7 +261,7 @@ def test_verify_finds_an_altered_image_and_a_restart_mends_it(flooded):
 
 
 def alter_map(map_id, size):
-    """Changes the version number at the start of an image."""
+    """Changes the stamp at the start of an image."""
     libbpf = ctypes.CDLL("libbpf.so.1")
     fd = libbpf.bpf_map_get_fd_by_id(map_id)
     with mmap.mmap(fd, size) as image:

@@ -97,7 +97,8 @@ def test_many_lists_count_separately(net):
         net.gate.push(f"list{number}", [f"192.0.2.{number}", "198.51.100.0/24"])
     assert not net.receives_from("192.0.2.255") and not net.receives_from("198.51.100.1")
     counts = {each["name"]: each["drop"]["packets"] for each in net.gate.json("lists")["lists"]}
-    assert (len(counts), counts["list255"], counts["list0"], sum(counts.values())) == (256, 1, 1, 2)
+    assert (len(counts), counts["list255"], counts["list0"], sum(counts.values())) == (
+        256, 2, 1, 257)
     assert len(net.gate.json("why", "198.51.100.1")["matches"]) == 256
     assert len(net.gate("status").stdout.splitlines()) <= 24
 

@@ -117,14 +117,14 @@ static bool glance_at(const struct message *payload, bool is_dns, struct bg_mess
 	static struct bg_name_query in_place, copied;
 	bg_autofree uint8_t *exact = malloc(payload->length);
 	struct bg_view view = {exact, exact + payload->length, payload->length};
-	struct bg_glance glance = {0};
+	struct bg_name_place place = {0};
 
 	memcpy(exact, payload->bytes, payload->length);
-	if (!(is_dns ? bg_glance_at_question(view, &glance)
+	if (!(is_dns ? bg_fast_find_question(view, &place)
 	      : bg_looks_like_hello(bg_word_at(payload->bytes))
-		      ? bg_glance_at_hello(view, &glance)
-		      : bg_glance_at_request(view, &glance)) ||
-	    !bg_hash_in_place(view, glance, &in_place, message, SEED))
+		      ? bg_fast_find_hello(view, &place)
+		      : bg_fast_find_request(view, &place)) ||
+	    !bg_hash_in_place(view, place, &in_place, message, SEED))
 		return false;
 	bg_hash_suffixes(&copied, message, SEED);
 	assert_int_equal(in_place.suffixes, copied.suffixes);
@@ -136,20 +136,20 @@ static bool glance_at(const struct message *payload, bool is_dns, struct bg_mess
 static void a_glance_at_a_stream_misses_nothing(bg_unused void **state)
 {
 	bg_scoped(bg_buffer_free) struct bg_buffer found = {0};
-	static struct bg_message glanced;
+	static struct bg_message found_fast;
 	int agreed = 0;
 
 	for (int round = 0; round < 4 * ROUNDS; round++) {
 		const struct message *message = random_stream();
 
-		if (!glance_at(message, false, &glanced))
+		if (!glance_at(message, false, &found_fast))
 			continue;
 		read_in_windows(message, BG_BLOCK, &found);
-		/* A glance only ever clears a name, so it may see one where there is none. */
+		/* The fast path only ever clears a name, so it may see one where there is none. */
 		if (!found.length)
 			continue;
-		assert_int_equal(found.length, glanced.host_length + 1);
-		assert_memory_equal(found.data, glanced.host, glanced.host_length);
+		assert_int_equal(found.length, found_fast.host_length + 1);
+		assert_memory_equal(found.data, found_fast.host, found_fast.host_length);
 		assert_false(reader.stream.flags & BG_STREAM_HAS_BODY);
 		agreed++;
 	}
@@ -165,7 +165,7 @@ static int start_dns(struct bg_dns *dns, const struct message *message)
 
 static void a_glance_at_a_question_finds_the_same_name(bg_unused void **state)
 {
-	static struct bg_message glanced;
+	static struct bg_message found_fast;
 	int agreed = 0;
 
 	for (int round = 0; round < ROUNDS; round++) {
@@ -173,12 +173,12 @@ static void a_glance_at_a_question_finds_the_same_name(bg_unused void **state)
 		struct bg_dns dns;
 
 		damage(query);
-		if (!glance_at(query, true, &glanced))
+		if (!glance_at(query, true, &found_fast))
 			continue;
 		assert_int_equal(start_dns(&dns, query), BG_DNS_NOTHING);
 		assert_int_equal(bg_dns_next(&dns, &reader.message), BG_DNS_QUESTION);
-		assert_int_equal(reader.message.host_length, glanced.host_length);
-		assert_memory_equal(reader.message.host, glanced.host, glanced.host_length);
+		assert_int_equal(reader.message.host_length, found_fast.host_length);
+		assert_memory_equal(reader.message.host, found_fast.host, found_fast.host_length);
 		assert_int_equal(bg_dns_next(&dns, &reader.message), BG_DNS_END);
 		agreed++;
 	}

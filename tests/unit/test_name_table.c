@@ -34,14 +34,15 @@ static const struct bg_image *compile(struct rig *rig, struct bg_builder *builde
 	return bg_builder_image(builder);
 }
 
-static bg_verdict judge_number(const struct rig *rig, const struct bg_image *image, int number)
+static bg_verdict look_up_number(const struct rig *rig, const struct bg_image *image, int number)
 {
 	static struct bg_control control;
 	struct bg_rule key;
 
 	key.length = key.host_length = sprintf(key.text, "www.n%d.example", number);
 	memcpy(control.secret, rig->input.secret, sizeof(control.secret));
-	return bg_lookup_name(image, &control, NULL, NULL, &key);
+	return bg_lookup_name(&(struct bg_name_tables){image, bg_policy_in_force(image), &control},
+			      &key);
 }
 
 static void every_name_is_found_and_no_other(void **state)
@@ -51,14 +52,15 @@ static void every_name_is_found_and_no_other(void **state)
 
 	for (int count = 1; count <= MANY; count *= 10) {
 		const struct bg_image *image;
-		bg_verdict ruling;
+		bg_verdict verdict;
 
 		rig_clear_lists(rig);
-		ruling = rig_add_segment(rig, BG_DROP, numbered_names(count))->ruling;
+		rig_add_segment(rig, BG_DROP, numbered_names(count));
+		verdict = rig_verdict(rig, 0);
 		image = compile(rig, &builder);
 		assert_int_equal(image->gates[BG_GATE_NAMES].keys, count);
 		for (int i = 0; i < 2 * count; i++)
-			assert_int_equal(judge_number(rig, image, i), i < count ? ruling : 0);
+			assert_int_equal(look_up_number(rig, image, i), i < count ? verdict : 0);
 	}
 }
 
@@ -74,8 +76,8 @@ static void overlapping_lists_share_their_keys(void **state)
 	rig_add_segment(rig, BG_DROP, numbered_names(4000));
 	image = compile(rig, &builder);
 	assert_in_range(image->size, size, size + size / 10);
-	assert_int_equal(judge_number(rig, image, 3999), rig->lists[1].ruling);
-	assert_int_equal(judge_number(rig, image, 4000), rig->lists[0].ruling);
+	assert_int_equal(look_up_number(rig, image, 3999), rig_verdict(rig, 1));
+	assert_int_equal(look_up_number(rig, image, 4000), rig_verdict(rig, 0));
 }
 
 static void only_the_seed_changes_the_bytes(void **state)

@@ -148,8 +148,8 @@ static void test_hellos_without_a_name(void **state bg_unused)
 
 static uint32_t count_finding(void *context, const struct bg_quic_finding *finding)
 {
-	*(size_t *)context += finding->outcome == BG_QUIC_NAMED;
-	return BG_QUIC_APPLIED | (finding->handshake % 2 ? bg_verdict_of(BG_DROP, 3, false) : 0);
+	*(size_t *)context += finding->result == BG_QUIC_NAMED;
+	return BG_QUIC_APPLIED | (finding->handshake % 2 ? bg_verdict_of(BG_DROP, false, 3, 3) : 0);
 }
 
 static void check_frame(void *context bg_unused, const struct bg_quic_frame *frame)
@@ -172,7 +172,7 @@ static void offer(struct bg_quic_tracker *tracker, uint16_t port, const struct q
 					  .length = frame->length,
 					  .network = frame->network,
 					  .transport = frame->transport,
-					  .flags = BG_QUIC_HELD};
+					  .flags = BG_QUIC_QUEUED};
 	memcpy(record->frame, frame->bytes, frame->length);
 	for (int i = 0; i < damage; i++)
 		record->frame[random() % 80] = random();

@@ -1,7 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* Segments to image. The same input gives the same bytes, which is what `verify` relies on. */
+/*
+ * Compiles lists to an image, in plain memory and on any thread. First come the addresses of each
+ * family, then the names; both number the sets of lists that they meet (classes.h). Last comes the
+ * policy table (policy_table.h), the only part that reads the lists' options. The same input gives
+ * the same bytes, which is what `verify` relies on.
+ */
 
 #include "compile/builder.h"
 #include "compile/safety.h"
@@ -9,14 +14,17 @@
 
 struct bg_compile_list {
 	const struct bg_segment *segment;
-	bg_verdict ruling;
+	uint32_t id;
+	enum bg_action action;
 	/* Applies to addresses only. */
 	enum bg_direction direction;
-	/* Whether the list loses what compile/safety.h describes. */
+	bool silent;
+	/* Whether the list goes without what compile/safety.h describes. */
 	bool guarded;
 };
 
 struct bg_compile_input {
+	/* In the order of their names, which decides between equal actions. */
 	const struct bg_compile_list *lists;
 	size_t list_count;
 	struct bg_subnets subnets;

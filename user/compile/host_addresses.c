@@ -1,86 +1,84 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 
-/* Merges the single addresses of all lists into a gate and a perfect hash table. */
+/* Merges the host addresses of all lists into a gate and a perfect hash table. */
 
 #include "base/scope.h"
 #include "compile/addresses.h"
+#include "compile/merge_heap.h"
 #include "compile/perfect_hash.h"
 #include "datapath/tables/address_lookup.h"
 
 enum { BATCH = 64 };
 
-struct cursor {
-	bg_u128 address;
-	const struct bg_rule_set *set;
-	const bg_intervals *exceptions;
-	size_t index, exception;
-	bg_verdict_pair outcome;
-};
-
-/* A heap of the lists' cursors, lowest address first. */
 struct merge {
 	enum bg_family family;
 	const struct bg_compile_input *input;
+	struct bg_classes *classes;
 	const bg_intervals *ranges, *exceptions;
-	struct cursor *cursors, **heap;
-	size_t count, range;
+	struct bg_merge_heap heap;
+	/* How far `ranges` and each list's exceptions have been read. */
+	size_t range, *exception;
+	/* Empty between two addresses. */
+	struct bg_member_set set;
 };
-
-static void sift_down(struct merge *merge, size_t at)
-{
-	struct cursor **heap = merge->heap, *moving = heap[at];
-
-	for (size_t child; (child = 2 * at + 1) < merge->count; at = child) {
-		child +=
-			child + 1 < merge->count && heap[child + 1]->address < heap[child]->address;
-		if (moving->address <= heap[child]->address)
-			break;
-		heap[at] = heap[child];
-	}
-	heap[at] = moving;
-}
 
 static void rewind_merge(struct merge *merge)
 {
-	merge->count = merge->range = 0;
+	merge->heap.count = merge->range = 0;
 	for (size_t i = 0; i < merge->input->list_count; i++) {
-		const struct bg_compile_list *list = &merge->input->lists[i];
-		const struct bg_rule_set *set = &list->segment->rules;
+		const struct bg_rule_set *rules = &merge->input->lists[i].segment->rules;
 
-		if (!bg_single_count(set, merge->family))
-			continue;
-		merge->cursors[i] = (struct cursor){
-			bg_single_at(set, merge->family, 0), set, &merge->exceptions[i], 0, 0,
-			bg_list_verdict_pair(list)};
-		merge->heap[merge->count++] = &merge->cursors[i];
+		merge->exception[i] = 0;
+		if (bg_host_address_count(rules, merge->family))
+			merge->heap.cursors[merge->heap.count++] = (struct bg_merge_cursor){
+				bg_host_address_at(rules, merge->family, 0), i};
 	}
-	for (size_t i = merge->count / 2; i--;)
-		sift_down(merge, i);
+	bg_merge_start(&merge->heap);
+}
+
+/* Takes the lowest address from one list. Returns that list's member, or 0 under an exception. */
+static inline bg_class take_address(struct merge *merge)
+{
+	struct bg_merge_cursor *cursor = merge->heap.cursors;
+	uint32_t position = cursor->position;
+	const struct bg_rule_set *rules = &merge->input->lists[position].segment->rules;
+	bool excepted = bg_intervals_advance(&merge->exceptions[position],
+					     &merge->exception[position], cursor->address);
+	bool has_ended = ++cursor->index == bg_host_address_count(rules, merge->family);
+
+	if (!has_ended)
+		cursor->address = bg_host_address_at(rules, merge->family, cursor->index);
+	bg_merge_next(&merge->heap, has_ended);
+	return excepted ? 0 : bg_member_of(position, false);
+}
+
+/* The class of an address that is in more than the list `first`. */
+static bg_class take_shared_address(struct merge *merge, bg_u128 address, bg_class first,
+				    bg_class around)
+{
+	bg_class class;
+
+	bg_member_set_add_class(&merge->set, merge->classes, first);
+	bg_member_set_add_class(&merge->set, merge->classes, around);
+	while (bg_merge_is_at(&merge->heap, address))
+		bg_member_set_add_class(&merge->set, merge->classes, take_address(merge));
+	class = bg_class_of(merge->classes, &merge->set);
+	bg_member_set_clear(&merge->set);
+	return class;
 }
 
 /* Skips addresses that add nothing to the range around them. */
-static inline bool next_single(struct merge *merge, struct bg_interval *single)
+static inline bool next_host(struct merge *merge, struct bg_interval *host)
 {
-	while (merge->count) {
-		bg_u128 address = merge->heap[0]->address;
-		bg_verdict_pair around =
-			bg_intervals_advance(merge->ranges, &merge->range, address);
-		bg_verdict_pair outcome = around;
+	while (merge->heap.count && !merge->classes->rc) {
+		bg_u128 address = merge->heap.cursors->address;
+		bg_class around = bg_intervals_advance(merge->ranges, &merge->range, address);
+		bg_class class = take_address(merge);
 
-		do {
-			struct cursor *top = merge->heap[0];
-
-			if (!bg_intervals_advance(top->exceptions, &top->exception, address))
-				outcome = bg_verdict_pair_max(outcome, top->outcome);
-			if (++top->index < bg_single_count(top->set, merge->family))
-				top->address = bg_single_at(top->set, merge->family, top->index);
-			else
-				merge->heap[0] = merge->heap[--merge->count];
-			if (merge->count > 1)
-				sift_down(merge, 0);
-		} while (merge->count && merge->heap[0]->address == address);
-		if (outcome != around) {
-			*single = (struct bg_interval){bg_address_of(address), outcome};
+		if (around || bg_merge_is_at(&merge->heap, address))
+			class = take_shared_address(merge, address, class, around);
+		if (class != around) {
+			*host = (struct bg_interval){bg_address_of(address), class};
 			return true;
 		}
 	}
@@ -91,12 +89,14 @@ static int plan_table(struct bg_perfect_hash *table, struct merge *merge, uint64
 		      struct bg_error *err)
 {
 	bg_autoarray bg_array(uint64_t) hashes = {0};
-	struct bg_interval single;
+	struct bg_interval host;
 
 	/* More than this would not fit in an image anyway. */
-	for (rewind_merge(merge); hashes.count < BG_IMAGE_MAX / 8 && next_single(merge, &single);)
-		if (!bg_array_push(&hashes, bg_address_hash(merge->family, single.start, seed)))
+	for (rewind_merge(merge); hashes.count < BG_IMAGE_MAX / 8 && next_host(merge, &host);)
+		if (!bg_array_push(&hashes, bg_address_hash(merge->family, host.start, seed)))
 			return bg_fail_memory(err);
+	if (merge->classes->rc)
+		return bg_classes_check(merge->classes, err);
 	return hashes.count ? bg_perfect_hash_plan(table, hashes.items, hashes.count, err) : 0;
 }
 
@@ -121,13 +121,13 @@ static int add_gate(struct bg_builder *builder, const struct merge *merge,
 	}
 }
 
-static void store_slot(void *place, enum bg_family family, struct bg_interval single, uint64_t hash)
+static void store_slot(void *place, enum bg_family family, struct bg_interval host, uint64_t hash)
 {
 	if (family == BG_IPV4)
-		*(struct bg_slot4 *)place = (struct bg_slot4){single.start.low, single.outcome};
+		*(struct bg_slot4 *)place = (struct bg_slot4){host.start.low, host.class};
 	else
 		*(struct bg_slot6 *)place =
-			(struct bg_slot6){hash, bg_slot_check(single.start, hash), single.outcome};
+			(struct bg_slot6){hash, bg_slot_check(host.start, hash), host.class};
 }
 
 /* In batches, so that the cache misses overlap. */
@@ -142,7 +142,7 @@ static void fill_slots(struct bg_builder *builder, struct merge *merge, uint64_t
 
 	rewind_merge(merge);
 	for (size_t count = BATCH; count == BATCH;) {
-		for (count = 0; count < BATCH && next_single(merge, &batch[count]); count++) {
+		for (count = 0; count < BATCH && next_host(merge, &batch[count]); count++) {
 			hashes[count] = bg_address_hash(merge->family, batch[count].start, seed);
 			__builtin_prefetch(&pilots[bg_scale(hashes[count], index->groups)]);
 		}
@@ -177,19 +177,29 @@ static int build(struct bg_builder *builder, struct merge *merge, uint64_t seed,
 		return rc;
 	bg_builder_image(builder)->addresses[merge->family] = index;
 	fill_slots(builder, merge, seed);
-	return 0;
+	return bg_classes_check(merge->classes, err);
 }
 
 int bg_compile_host_addresses(struct bg_builder *builder, const struct bg_compile_input *input,
-			      enum bg_family family, const bg_intervals *ranges,
-			      const bg_intervals *exceptions, struct bg_error *err)
+			      struct bg_classes *classes, enum bg_family family,
+			      const bg_intervals *ranges, const bg_intervals *exceptions,
+			      struct bg_error *err)
 {
-	bg_autofree struct cursor *cursors = calloc(input->list_count + 1, sizeof(*cursors));
-	bg_autofree struct cursor **heap = calloc(input->list_count + 1, sizeof(*heap));
-	struct merge merge = {family, input, ranges, exceptions, cursors, heap};
+	bg_autofree struct bg_merge_cursor *cursors =
+		calloc(input->list_count + 1, sizeof(*cursors));
+	bg_autofree size_t *exception = calloc(input->list_count + 1, sizeof(*exception));
+	struct merge merge = {
+		.family = family,
+		.input = input,
+		.classes = classes,
+		.ranges = ranges,
+		.exceptions = exceptions,
+		.heap = {cursors},
+		.exception = exception,
+	};
 	uint64_t seed = input->seed + family;
 
-	if (!cursors || !heap)
+	if (!cursors || !exception)
 		return bg_fail_memory(err);
 	for (size_t start = builder->size;; bg_builder_truncate(builder, start)) {
 		int rc;

@@ -1,43 +1,43 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* Overlapping ranges, flattened into a step function over the addresses of one family. */
+/* Overlapping ranges, flattened into intervals that cover the addresses of one family. */
 
-#include "compile/compile.h"
+#include "compile/classes.h"
 
 struct bg_interval {
 	struct bg_address start;
-	bg_verdict_pair outcome;
+	bg_class class;
 };
 
-/* Ascending, with no outcome twice in a row. The outcome before the first step is zero. */
+/* Ascending, with no class twice in a row. The class before the first interval is zero. */
 typedef bg_array(struct bg_interval) bg_intervals;
 
 /* Where the list's exceptions apply. */
 int bg_intervals_of_exceptions(bg_intervals *out, const struct bg_compile_list *list,
 			       enum bg_family family, struct bg_error *err);
-/* The ranges of all lists, less their exceptions and losses. `exceptions` has one entry a list. */
+/* The ranges of all lists, less their exceptions. `exceptions` has one entry a list. */
 int bg_intervals_of_lists(bg_intervals *out, const struct bg_compile_input *input,
-			  const bg_intervals *exceptions, enum bg_family family,
-			  struct bg_error *err);
+			  struct bg_classes *classes, const bg_intervals *exceptions,
+			  enum bg_family family, struct bg_error *err);
 
-bg_verdict_pair bg_list_verdict_pair(const struct bg_compile_list *list);
-
-/* The outcome at an address. Calls that share a cursor, which starts at 0, must ascend. */
-static inline bg_verdict_pair bg_intervals_advance(const bg_intervals *steps, size_t *cursor,
-						   bg_u128 address)
+/* The class at an address. Calls that share a cursor, which starts at 0, must ascend. */
+static inline bg_class bg_intervals_advance(const bg_intervals *intervals, size_t *cursor,
+					    bg_u128 address)
 {
-	while (*cursor < steps->count && bg_number_of(steps->items[*cursor].start) <= address)
+	while (*cursor < intervals->count &&
+	       bg_number_of(intervals->items[*cursor].start) <= address)
 		++*cursor;
-	return *cursor ? steps->items[*cursor - 1].outcome : 0;
+	return *cursor ? intervals->items[*cursor - 1].class : 0;
 }
 
-static inline size_t bg_single_count(const struct bg_rule_set *set, enum bg_family family)
+static inline size_t bg_host_address_count(const struct bg_rule_set *set, enum bg_family family)
 {
 	return family == BG_IPV4 ? set->single4_count : set->single6_count;
 }
 
-static inline bg_u128 bg_single_at(const struct bg_rule_set *set, enum bg_family family, size_t i)
+static inline bg_u128 bg_host_address_at(const struct bg_rule_set *set, enum bg_family family,
+					 size_t i)
 {
 	return family == BG_IPV4 ? set->singles4[i] : set->singles6[i];
 }

@@ -33,11 +33,22 @@ static inline struct bg_overlay_key bg_name_key(const __u64 secret[4], const cha
 	return (struct bg_overlay_key){digest.high, digest.low, hash, BG_SHAPE_NAME};
 }
 
-/* Takes a key and its entry, as in struct bg_name_slot. A key may come more than once. */
-typedef void bg_name_sink(void *context, const char *text, size_t host_length, size_t length,
-			  uint32_t entry);
+/* A domain, or a URL: its host, and a path that starts with a slash. */
+struct bg_name_text {
+	const char *bytes;
+	size_t host_length, length;
+};
+
+static inline bool bg_name_is_top_level(struct bg_name_text text)
+{
+	return text.length == text.host_length && !memchr(text.bytes, '.', text.length);
+}
+
+typedef void bg_name_visitor(void *context, struct bg_name_text text);
 
 /* No fewer than there will be. */
 size_t bg_count_name_keys(const struct bg_compile_input *input);
-int bg_each_name_key(const struct bg_compile_input *input, bg_name_sink *sink, void *context,
-		     struct bg_error *err);
+/* Each domain and each URL, once. */
+void bg_each_name(const struct bg_rule_set *set, bg_name_visitor *visit, void *context);
+/* The host and "/" of the URLs that are longer than that. A host may come more than once. */
+void bg_each_host_with_paths(const struct bg_rule_set *set, bg_name_visitor *visit, void *context);

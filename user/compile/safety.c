@@ -43,25 +43,27 @@ const char *bg_exclusion_reason_text(enum bg_exclusion_reason reason)
 }
 
 bool bg_range_next_exclusion(enum bg_rule_kind family, struct bg_range rule,
-			     struct bg_subnets subnets, size_t *cursor, struct bg_exclusion *loss)
+			     struct bg_subnets subnets, size_t *cursor,
+			     struct bg_exclusion *exclusion)
 {
 	size_t blocks = bg_count_of(private_blocks);
 
 	if (!rule.first && rule.last == bg_highest_address(family)) {
-		*loss = (struct bg_exclusion){BG_EXCLUDED_DEFAULT_ROUTE, rule};
+		*exclusion = (struct bg_exclusion){BG_EXCLUDED_DEFAULT_ROUTE, rule};
 		return !(*cursor)++;
 	}
 	while (*cursor < blocks) {
 		size_t i = (*cursor)++;
 
-		*loss = (struct bg_exclusion){BG_EXCLUDED_PRIVATE_BLOCK, private_blocks[i].range};
-		if (private_blocks[i].family == family && bg_range_covers(rule, loss->range))
+		*exclusion =
+			(struct bg_exclusion){BG_EXCLUDED_PRIVATE_BLOCK, private_blocks[i].range};
+		if (private_blocks[i].family == family && bg_range_covers(rule, exclusion->range))
 			return true;
 	}
 	while (*cursor < blocks + subnets.count) {
 		const struct bg_subnet *subnet = &subnets.items[(*cursor)++ - blocks];
 
-		*loss = (struct bg_exclusion){BG_EXCLUDED_CONNECTED_SUBNET, subnet->range};
+		*exclusion = (struct bg_exclusion){BG_EXCLUDED_CONNECTED_SUBNET, subnet->range};
 		if (subnet->family == family && rule.first <= subnet->address &&
 		    subnet->address <= rule.last)
 			return true;
@@ -69,7 +71,8 @@ bool bg_range_next_exclusion(enum bg_rule_kind family, struct bg_range rule,
 	return false;
 }
 
-/* Apart from these, only countries have suffixes below them. A test holds this to the list. */
+/* Apart from these, only countries have suffixes below them. A test checks this against the list.
+ */
 static bool has_suffixes_below(const char *top, size_t length)
 {
 	static const char generic[][8] = {"aero", "arpa", "int", "museum", "pro"};
@@ -97,16 +100,17 @@ bool bg_is_public_suffix(const char *name, size_t length)
 }
 
 bool bg_rule_is_excluded(const struct bg_rule *rule, struct bg_range part,
-			 struct bg_subnets subnets, struct bg_exclusion *loss)
+			 struct bg_subnets subnets, struct bg_exclusion *exclusion)
 {
 	if (!bg_rule_is_address(rule)) {
-		*loss = (struct bg_exclusion){BG_EXCLUDED_PUBLIC_SUFFIX};
+		*exclusion = (struct bg_exclusion){BG_EXCLUDED_PUBLIC_SUFFIX};
 		return rule->kind == BG_RULE_DOMAIN &&
 		       bg_is_public_suffix(rule->text, rule->length);
 	}
-	for (size_t at = 0; rule->range.first != rule->range.last &&
-			    bg_range_next_exclusion(rule->kind, rule->range, subnets, &at, loss);)
-		if (bg_range_covers(loss->range, part))
+	for (size_t at = 0;
+	     rule->range.first != rule->range.last &&
+	     bg_range_next_exclusion(rule->kind, rule->range, subnets, &at, exclusion);)
+		if (bg_range_covers(exclusion->range, part))
 			return true;
 	return false;
 }

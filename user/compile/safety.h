@@ -22,11 +22,12 @@ const char *bg_exclusion_reason_text(enum bg_exclusion_reason reason);
 
 /* The nth block that this rule loses, in no order. False past the last. Start `*cursor` at 0. */
 bool bg_range_next_exclusion(enum bg_rule_kind family, struct bg_range rule,
-			     struct bg_subnets subnets, size_t *cursor, struct bg_exclusion *loss);
+			     struct bg_subnets subnets, size_t *cursor,
+			     struct bg_exclusion *exclusion);
 
 /* Whether the rule loses all of `part`, which for a name is all of the rule. */
 bool bg_rule_is_excluded(const struct bg_rule *rule, struct bg_range part,
-			 struct bg_subnets subnets, struct bg_exclusion *loss);
+			 struct bg_subnets subnets, struct bg_exclusion *exclusion);
 
 /* A name under which anyone can register, by ICANN's part of the list, or any top-level name. */
 bool bg_is_public_suffix(const char *name, size_t length);

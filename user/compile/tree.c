@@ -1,42 +1,42 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 
-/* Writes the steps of one family, and the directory and tree that image.h describes. */
+/* Writes the intervals of one family, and the directory and tree that image.h describes. */
 
 #include "compile/addresses.h"
 #include "datapath/tables/address_lookup.h"
 
 enum {
-	/* Up to this many steps are searched; more get a node of their own. */
-	SEARCHED_STEPS = 8,
+	/* Up to this many intervals are searched; more get a node of their own. */
+	SEARCHED_INTERVALS = 8,
 	/* A small tree can afford to leave most branches with nothing to search. */
-	ROOMY_STEPS = 1 << 17,
+	ROOMY_INTERVALS = 1 << 17,
 	/* The most that a row of the directory gets. */
-	ROOMY_CELLS_PER_STEP = 8,
+	ROOMY_CELLS_PER_INTERVAL = 8,
 };
 
 struct tree {
 	struct bg_builder *builder;
 	enum bg_family family;
-	const bg_intervals *steps;
-	uint32_t steps_offset;
+	const bg_intervals *intervals;
+	uint32_t intervals_offset;
 	struct bg_error *err;
 };
 
-/* Step 0 covers the addresses before the first real one. */
-static struct bg_interval step_at(const struct tree *tree, size_t i)
+/* Interval 0 covers the addresses before the first real one. */
+static struct bg_interval interval_at(const struct tree *tree, size_t i)
 {
-	return i ? tree->steps->items[i - 1] : (struct bg_interval){0};
+	return i ? tree->intervals->items[i - 1] : (struct bg_interval){0};
 }
 
 static uint64_t key_at(const struct tree *tree, size_t i)
 {
-	return bg_tree_key(tree->family, step_at(tree, i).start);
+	return bg_tree_key(tree->family, interval_at(tree, i).start);
 }
 
 static struct bg_tree_node plan_node(const struct tree *tree, size_t first, size_t last)
 {
 	size_t count = last - first;
-	uint64_t most = tree->steps->count <= ROOMY_STEPS ? 2 * count : count / 2;
+	uint64_t most = tree->intervals->count <= ROOMY_INTERVALS ? 2 * count : count / 2;
 	uint64_t low = key_at(tree, first + 1), high = key_at(tree, last);
 	struct bg_tree_node node = {0};
 
@@ -52,8 +52,8 @@ static int make_branch(const struct tree *tree, size_t first, size_t last, int d
 		       struct bg_tree_branch *branch);
 
 /*
- * Moves `*at` over the steps that start in a span of 2^shift keys. Returns the step that is in
- * force where the span begins.
+ * Moves `*at` over the intervals that start in a span of 2^shift keys. Returns the interval that is
+ * in force where the span begins.
  */
 static size_t cross_span(const struct tree *tree, size_t *at, size_t last, uint64_t lowest,
 			 uint32_t shift)
@@ -63,7 +63,7 @@ static size_t cross_span(const struct tree *tree, size_t *at, size_t last, uint6
 	while (*at < last && !((key_at(tree, *at + 1) - lowest) >> shift)) {
 		++*at;
 		if (key_at(tree, *at) == lowest &&
-		    (tree->family == BG_IPV4 || !step_at(tree, *at).start.low))
+		    (tree->family == BG_IPV4 || !interval_at(tree, *at).start.low))
 			entering = *at;
 	}
 	return entering;
@@ -93,22 +93,22 @@ static int make_node(const struct tree *tree, size_t first, size_t last, int dep
 	return rc;
 }
 
-/* Step `first` is in force where the branch begins, and those up to `last` start within it. */
+/* Interval `first` is in force where the branch begins, and those up to `last` start within it. */
 static int make_branch(const struct tree *tree, size_t first, size_t last, int depth,
 		       struct bg_tree_branch *branch)
 {
 	if (first == last) {
-		*branch = (struct bg_tree_branch){step_at(tree, first).outcome, 0};
+		*branch = (struct bg_tree_branch){interval_at(tree, first).class, 0};
 		return 0;
 	}
-	if (last - first < SEARCHED_STEPS || depth == BG_TREE_DEPTH ||
+	if (last - first < SEARCHED_INTERVALS || depth == BG_TREE_DEPTH ||
 	    key_at(tree, first + 1) == key_at(tree, last)) {
-		*branch = (struct bg_tree_branch){tree->steps_offset +
+		*branch = (struct bg_tree_branch){tree->intervals_offset +
 							  first * bg_interval_size(tree->family),
 						  last - first + 1};
 		return 0;
 	}
-	branch->steps = BG_BRANCH_TO_NODE;
+	branch->intervals = BG_BRANCH_TO_NODE;
 	return make_node(tree, first, last, depth, &branch->target);
 }
 
@@ -118,7 +118,7 @@ static int make_cell(const struct tree *tree, size_t first, size_t last, uint32_
 	uint32_t offset;
 	int rc;
 
-	*cell = step_at(tree, first).outcome;
+	*cell = interval_at(tree, first).class;
 	if (first == last)
 		return 0;
 	rc = bg_builder_allocate(tree->builder, sizeof(branch), &offset, tree->err)
@@ -135,11 +135,12 @@ static uint32_t row_shift(const struct tree *tree)
 	return bg_key_bits(tree->family) - bg_row_bits(tree->family);
 }
 
-/* Enough bits that every step starts a cell, as far as the number of steps pays for them. */
+/* Enough bits that every interval starts a cell, as far as the number of intervals pays for them.
+ */
 static uint32_t cell_bits(const struct tree *tree, size_t first, size_t last)
 {
-	size_t most =
-		(last - first) * (tree->steps->count <= ROOMY_STEPS ? ROOMY_CELLS_PER_STEP : 1);
+	size_t most = (last - first) *
+		      (tree->intervals->count <= ROOMY_INTERVALS ? ROOMY_CELLS_PER_INTERVAL : 1);
 	uint64_t starts = 0;
 	uint32_t bits = 1;
 
@@ -178,9 +179,9 @@ static int make_directory(const struct tree *tree, uint32_t *offset)
 	for (uint64_t index = 0; !rc && index < rows; index++) {
 		uint64_t lowest = index << row_shift(tree);
 		size_t entering =
-			cross_span(tree, &at, tree->steps->count, lowest, row_shift(tree));
+			cross_span(tree, &at, tree->intervals->count, lowest, row_shift(tree));
 
-		/* Rows that lie within the same step share their cells. */
+		/* Rows that lie within the same interval share their cells. */
 		if (at != previous)
 			rc = make_row(tree, lowest, entering, at, &row);
 		previous = entering;
@@ -189,12 +190,14 @@ static int make_directory(const struct tree *tree, uint32_t *offset)
 	return rc;
 }
 
-static void store_step(void *place, enum bg_family family, struct bg_interval step)
+static void store_interval(void *place, enum bg_family family, struct bg_interval interval)
 {
 	if (family == BG_IPV4)
-		*(struct bg_interval4 *)place = (struct bg_interval4){step.start.low, step.outcome};
+		*(struct bg_interval4 *)place =
+			(struct bg_interval4){interval.start.low, interval.class};
 	else
-		*(struct bg_interval6 *)place = (struct bg_interval6){step.start, step.outcome};
+		*(struct bg_interval6 *)place =
+			(struct bg_interval6){interval.start, interval.class};
 }
 
 int bg_compile_tree(struct bg_builder *builder, enum bg_family family, const bg_intervals *ranges,
@@ -207,14 +210,16 @@ int bg_compile_tree(struct bg_builder *builder, enum bg_family family, const bg_
 	if (!ranges->count)
 		return 0;
 	rc = bg_builder_allocate(builder, (ranges->count + 1) * bg_interval_size(family),
-				 &tree.steps_offset, err);
+				 &tree.intervals_offset, err);
 	if (rc)
 		return rc;
 	for (size_t i = 1; i <= ranges->count; i++)
-		store_step(bg_builder_at(builder, tree.steps_offset + i * bg_interval_size(family)),
-			   family, step_at(&tree, i));
+		store_interval(bg_builder_at(builder,
+					     tree.intervals_offset + i * bg_interval_size(family)),
+			       family, interval_at(&tree, i));
 	rc = make_directory(&tree, &rows);
 	bg_builder_image(builder)->addresses[family].rows_offset = rows;
-	bg_builder_image(builder)->addresses[family].steps = ranges->count;
+	bg_builder_image(builder)->addresses[family].intervals_offset = tree.intervals_offset;
+	bg_builder_image(builder)->addresses[family].intervals = ranges->count;
 	return rc;
 }

@@ -71,6 +71,22 @@ void bg_array_map_close(struct bg_array_map *map)
 	*map = (struct bg_array_map){0};
 }
 
+/* The kernel ends each update of a map of maps with a grace period, whoever uses that map. */
+int bg_wait_for_packets(struct bg_error *err)
+{
+	bg_scoped(bg_array_map_close) struct bg_array_map inner = {0};
+	int rc = bg_array_map_create(&inner, "bg_wait", sizeof(uint64_t), 1, false, err);
+	LIBBPF_OPTS(bpf_map_create_opts, options, .inner_map_fd = inner.fd);
+	bg_autoclose int outer = -1;
+
+	if (rc)
+		return rc;
+	outer = bpf_map_create(BPF_MAP_TYPE_ARRAY_OF_MAPS, "bg_wait", 4, 4, 1, &options);
+	if (outer < 0)
+		return bg_fail_errno(err, "cannot create BPF map bg_wait");
+	return bg_array_map_publish(&inner, outer, 0, err);
+}
+
 static size_t image_map_size(size_t needed, size_t current)
 {
 	if (needed <= current && (current == SMALLEST_IMAGE_MAP || needed >= current / 4 * 3))

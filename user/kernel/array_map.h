@@ -29,6 +29,9 @@ int bg_array_map_publish(const struct bg_array_map *map, int outer_fd, uint32_t 
 			 struct bg_error *err);
 void bg_array_map_close(struct bg_array_map *map);
 
+/* Returns once every packet that was in a program at the call has left it. */
+int bg_wait_for_packets(struct bg_error *err);
+
 /*
  * Copies an image into a new map. Its size is `current_size` where that wastes little, because any
  * other size needs the programs to be loaded again.

@@ -9,30 +9,32 @@
 
 struct seeding {
 	const struct bg_image *image;
+	const struct bg_policy *policy;
 	int map;
 };
 
-static bool has_direction(const struct bg_image *image, enum bg_family family,
+static bool has_direction(const struct seeding *seeding, enum bg_family family,
 			  struct bg_address address)
 {
-	bg_verdict_pair outcome = bg_find_address(image, family, address, NULL);
+	bg_class class = bg_find_address(seeding->image, family, address, NULL);
 
-	return bg_verdict_pair_from(outcome) != bg_verdict_pair_to(outcome);
+	return bg_row_of(seeding->image, seeding->policy, class)->members & BG_ROW_IS_DIRECTED;
 }
 
-static void seed(const struct bg_connection *conversation, void *context)
+static void seed(const struct bg_connection *connection, void *context)
 {
 	const struct seeding *seeding = context;
 
-	if (has_direction(seeding->image, conversation->family, conversation->starter) ||
-	    has_direction(seeding->image, conversation->family, conversation->responder))
-		bpf_map_update_elem(seeding->map, conversation,
+	if (has_direction(seeding, connection->family, connection->starter) ||
+	    has_direction(seeding, connection->family, connection->responder))
+		bpf_map_update_elem(seeding->map, connection,
 				    &(uint64_t){bg_clock_ns(CLOCK_MONOTONIC_COARSE)}, BPF_NOEXIST);
 }
 
 int bg_connections_seed(const struct bg_datapath *datapath, const struct bg_image *image,
-			struct bg_error *err)
+			const struct bg_policy *policy, struct bg_error *err)
 {
 	return bg_host_udp_connections(
-		seed, &(struct seeding){image, bg_datapath_map(datapath, "bg_talks")}, err);
+		seed, &(struct seeding){image, policy, bg_datapath_map(datapath, "bg_connections")},
+		err);
 }

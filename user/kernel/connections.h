@@ -4,8 +4,8 @@
 #include "kernel/datapath.h"
 
 /*
- * Tells the programs who started the UDP conversations that are already running with addresses
- * that `image` lists in one direction. The programs only learn of those that they see start.
+ * Tells the programs who started the UDP connections that are already running with addresses
+ * that `policy` lists in one direction. The programs only learn of those that they see start.
  */
 int bg_connections_seed(const struct bg_datapath *datapath, const struct bg_image *image,
-			struct bg_error *err);
+			const struct bg_policy *policy, struct bg_error *err);

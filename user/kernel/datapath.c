@@ -188,7 +188,7 @@ bool bg_datapath_fits(const struct bg_datapath *datapath, const struct bg_array_
 {
 	return datapath && datapath->image_map_size == image->size &&
 	       datapath->features.names == features.names &&
-	       datapath->features.conversations == features.conversations;
+	       datapath->features.connections == features.connections;
 }
 
 int bg_datapath_swap(const struct bg_datapath *datapath, const struct bg_array_map *image,
@@ -235,8 +235,12 @@ static int load_once(int *fd, const struct bg_datapath *datapath, enum bg_hook h
 		     ?: bg_object_load(object, err);
 	if (rc)
 		return rc;
-	*fd = duplicate(bpf_program__fd(program));
-	return *fd < 0 ? bg_fail_errno(err, "cannot keep the BPF program") : *fd;
+	rc = duplicate(bpf_program__fd(program));
+	if (rc < 0)
+		return bg_fail_errno(err, "cannot keep the BPF program");
+	/* bg_datapath_warm() may be looking, on another thread. */
+	__atomic_store_n(fd, rc, __ATOMIC_RELAXED);
+	return rc;
 }
 
 int bg_datapath_program(struct bg_datapath *datapath, enum bg_hook hook, struct bg_error *err)
@@ -377,7 +381,7 @@ int bg_datapath_warm(struct bg_datapath *datapath, const struct bg_datapath *pre
 	int rc = 0;
 
 	for (int hook = 0; previous && hook < BG_HOOKS; hook++) {
-		if (previous->programs[hook] < 0)
+		if (__atomic_load_n(&previous->programs[hook], __ATOMIC_RELAXED) < 0)
 			continue;
 		hooks[hook] = (struct warming){datapath, hook};
 		hooks[hook].started =

@@ -2,6 +2,9 @@
 #pragma once
 
 /*
+ * kernel/ owns the BPF maps and programs. It has no thread of its own: the daemon makes a datapath
+ * on the build's thread, and then hands it over. Maps come first, then programs, then hooks.
+ *
  * A datapath is the maps, and the programs bound to them, for one size of image and one set of
  * features. A change of either makes a new datapath, which shares every other map with the old one.
  */
@@ -15,7 +18,7 @@ struct bg_features {
 	/* The name parsers, and the maps whose names start with BG_NAME_MAP_PREFIX. */
 	bool names;
 	/* State for lists that have a direction. */
-	bool conversations;
+	bool connections;
 };
 
 #define BG_NAME_MAP_PREFIX "bg_n_"
@@ -52,7 +55,10 @@ int bg_datapath_program_copy(struct bg_datapath *datapath, enum bg_hook hook, st
 /* Whether a program that is on some link uses this datapath's maps. */
 bool bg_datapath_is_bound_to(const struct bg_datapath *datapath, uint32_t program_id);
 
-/* Loads the programs that `previous` has loaded, so that replacing it is quick and cannot fail. */
+/*
+ * Loads the programs that `previous` has loaded, so that replacing it is quick and cannot fail.
+ * Another thread may be loading a program of `previous`, which is then left for its first use.
+ */
 int bg_datapath_warm(struct bg_datapath *datapath, const struct bg_datapath *previous,
 		     struct bg_error *err);
 

@@ -60,7 +60,7 @@ static int size_maps(struct bpf_object *object, struct bg_features features)
 		if (!features.names &&
 		    !strncmp(name, BG_NAME_MAP_PREFIX, strlen(BG_NAME_MAP_PREFIX)))
 			rc |= bpf_map__set_autocreate(map, false);
-		if (!features.conversations && !strcmp(name, "bg_talks"))
+		if (!features.connections && !strcmp(name, "bg_connections"))
 			rc |= bpf_map__set_max_entries(map, 1);
 	}
 	return rc;
@@ -87,7 +87,6 @@ int bg_object_open(struct bpf_object **object, struct bpf_program **program,
 	struct bg_load_config config = {
 		.image_limit = options->image_map_size - BG_IMAGE_SLACK,
 		.egress = options->hook == BG_HOOK_TC_EGRESS,
-		.conversations = options->features.conversations,
 	};
 	size_t size;
 	const void *bytes = options->hook == BG_HOOK_XDP ? bg_xdp_object__elf_bytes(&size)

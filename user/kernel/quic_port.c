@@ -9,7 +9,7 @@
 
 struct bg_quic_port {
 	struct bpf_object *object;
-	int judge;
+	int lookup;
 	struct ring_buffer *ring;
 	struct bg_array_map service;
 };
@@ -29,19 +29,19 @@ static void release(struct bg_quic_port **port)
 	bg_quic_port_close(*port);
 }
 
-static int load_judge(struct bg_quic_port *port, const struct bg_datapath *datapath,
-		      struct bg_error *err)
+static int load_lookup(struct bg_quic_port *port, const struct bg_datapath *datapath,
+		       struct bg_error *err)
 {
-	struct bpf_program *filter, *judge;
+	struct bpf_program *filter, *lookup;
 	int rc = bg_datapath_open_object(datapath, BG_HOOK_TC_INGRESS, &port->object, &filter, err);
 
 	if (rc)
 		return rc;
-	judge = bpf_object__find_program_by_name(port->object, "quic_judge");
+	lookup = bpf_object__find_program_by_name(port->object, "quic_lookup");
 	bpf_program__set_autoload(filter, false);
-	bpf_program__set_autoload(judge, true);
+	bpf_program__set_autoload(lookup, true);
 	rc = bg_object_load(port->object, err);
-	port->judge = bpf_program__fd(judge);
+	port->lookup = bpf_program__fd(lookup);
 	return rc;
 }
 
@@ -58,7 +58,7 @@ int bg_quic_port_open(struct bg_quic_port **port, const struct bg_datapath *data
 
 	if (!made)
 		return bg_fail_memory(err);
-	rc = load_judge(made, datapath, err)
+	rc = load_lookup(made, datapath, err)
 		     ?: bg_array_map_open(
 				&made->service,
 				fcntl(map_of(made, "bg_n_quic_serve"), F_DUPFD_CLOEXEC, 3), err);
@@ -81,11 +81,12 @@ void bg_quic_port_drain(struct bg_quic_port *port)
 	ring_buffer__consume(port->ring);
 }
 
-uint32_t bg_quic_port_judge(const struct bg_quic_port *port, const struct bg_quic_finding *finding)
+uint32_t bg_quic_port_look_up(const struct bg_quic_port *port,
+			      const struct bg_quic_finding *finding)
 {
 	LIBBPF_OPTS(bpf_test_run_opts, run, .data_in = finding, .data_size_in = sizeof(*finding));
 
-	return bpf_prog_test_run_opts(port->judge, &run) ? 0 : run.retval;
+	return bpf_prog_test_run_opts(port->lookup, &run) ? 0 : run.retval;
 }
 
 struct bg_quic_service *bg_quic_port_service(const struct bg_quic_port *port)

@@ -19,8 +19,9 @@ void bg_quic_port_close(struct bg_quic_port *port);
 /* Readable while records wait. */
 int bg_quic_port_fd(const struct bg_quic_port *port);
 void bg_quic_port_drain(struct bg_quic_port *port);
-/* Runs quic_judge. */
-uint32_t bg_quic_port_judge(const struct bg_quic_port *port, const struct bg_quic_finding *finding);
+/* Runs quic_lookup. */
+uint32_t bg_quic_port_look_up(const struct bg_quic_port *port,
+			      const struct bg_quic_finding *finding);
 struct bg_quic_service *bg_quic_port_service(const struct bg_quic_port *port);
 
 struct bg_quic_stats bg_quic_kernel_stats(const struct bg_datapath *datapath);

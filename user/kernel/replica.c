@@ -26,12 +26,17 @@ static void release(struct bg_replica **replica)
 	bg_replica_free(*replica);
 }
 
+static int fail_as_changed(struct bg_error *err)
+{
+	return bg_fail(err, -EAGAIN, "the rules changed at that moment: try again");
+}
+
 static int open_by_id(struct bg_array_map *map, uint32_t id, struct bg_error *err)
 {
 	int fd = bpf_map_get_fd_by_id(id);
 
 	if (fd == -ENOENT)
-		return bg_fail(err, -EAGAIN, "the rules changed at that moment: try again");
+		return fail_as_changed(err);
 	if (fd < 0)
 		return bg_fail_errno(err, "cannot open the daemon's BPF maps");
 	return bg_array_map_open(map, fd, err);
@@ -47,27 +52,48 @@ static int share_overlay(struct bg_datapath *datapath, enum bg_overlay_id id, ui
 					       err);
 }
 
+/* A copy, because the daemon may put another policy in force while a capture is replayed. */
+static int copy_image(struct bg_array_map *copy, const struct bg_replica_source *source,
+		      struct bg_error *err)
+{
+	bg_scoped(bg_array_map_close) struct bg_array_map original = {0};
+	const struct bg_image *image;
+	int rc = open_by_id(&original, source->image, err)
+			 ?: bg_image_load(copy, original.data, 0, err);
+
+	if (rc)
+		return rc;
+	image = original.data;
+	__atomic_thread_fence(__ATOMIC_ACQUIRE);
+	if (bg_policy_in_force(copy->data)->version != source->version ||
+	    bg_policy_in_force(image)->version != source->version)
+		return fail_as_changed(err);
+	return 0;
+}
+
 static int make_datapath(struct bg_replica *replica, const struct bg_replica_source *source,
 			 struct bg_error *err)
 {
 	bg_scoped(bg_array_map_close) struct bg_array_map image = {0}, shared = {0};
-	const struct bg_control *live;
+	const struct bg_control *running;
 	struct bg_control *control;
-	int rc = open_by_id(&image, source->image, err)
-			 ?: open_by_id(&shared, source->control, err)
-			 ?: bg_datapath_new(&replica->datapath, &image, source->features, NULL, err);
+	int rc = open_by_id(&shared, source->control, err);
 
+	if (rc)
+		return rc;
+	running = shared.data;
+	if (running->layout != BG_LAYOUT)
+		return bg_fail(err, -EPROTO,
+			       "the running daemon is of another release: restart it");
+	rc = copy_image(&image, source, err)
+		     ?: bg_datapath_new(&replica->datapath, &image, source->features, NULL, err);
 	for (int id = 0; !rc && id < BG_OVERLAYS; id++)
 		rc = share_overlay(replica->datapath, id, source->overlays[id], err);
 	if (rc)
 		return rc;
-	live = shared.data;
-	if (live->layout != BG_LAYOUT)
-		return bg_fail(err, -EPROTO,
-			       "the running daemon is of another release: restart it");
 	control = bg_datapath_control(replica->datapath);
-	memcpy(control->secret, live->secret, sizeof(control->secret));
-	memcpy(control->hints, live->hints, sizeof(control->hints));
+	memcpy(control->secret, running->secret, sizeof(control->secret));
+	memcpy(control->hints, running->hints, sizeof(control->hints));
 	control->paused_until = BG_FOREVER;
 	control->event_budget = UINT32_MAX;
 	return 0;

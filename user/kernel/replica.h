@@ -2,8 +2,8 @@
 #pragma once
 
 /*
- * A private datapath that reads another's image and overlay. It has flows, counters and events of
- * its own, is attached to nothing, and is run one frame at a time.
+ * A private datapath that copies another's image and reads its overlay. It has flows, counters and
+ * events of its own, is attached to nothing, and is run one frame at a time.
  */
 
 #include "kernel/event_ring.h"
@@ -12,6 +12,8 @@
 struct bg_replica_source {
 	uint32_t image, control, overlays[BG_OVERLAYS];
 	struct bg_features features;
+	/* The version that the image must have in force. */
+	uint64_t version;
 };
 
 enum { BG_REPLICA_FRAME_MAX = 68 << 10 };
@@ -19,8 +21,8 @@ enum { BG_REPLICA_FRAME_MAX = 68 << 10 };
 struct bg_replica;
 
 /*
- * The replica is paused for good, so every ruling is a flag. A drop would end the inspection of its
- * flow, and hide the names that follow in a capture.
+ * The replica is paused for good, so every verdict is a flag. A drop would end the inspection of
+ * its flow, and hide the names that follow in a capture.
  */
 int bg_replica_new(struct bg_replica **replica, const struct bg_replica_source *source,
 		   bg_event_reader *reader, void *context, struct bg_error *err);

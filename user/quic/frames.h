@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* The link-layer frames that the daemon sends: datagrams that were held, and refusals. */
+/* The link-layer frames that the daemon sends: datagrams that were queued, and refusals. */
 
 #include "quic/packet.h"
 
@@ -35,7 +35,7 @@ static inline size_t bg_quic_payload_length(const struct bg_quic_record *record)
 /* Whether `size` bytes hold a record whose offsets are in order. */
 bool bg_quic_record_is_sound(const struct bg_quic_record *record, size_t size);
 
-/* Sends a held frame on its way, cut into datagrams and with its checksums finished. */
+/* Sends a queued frame on its way, cut into datagrams and with its checksums finished. */
 void bg_quic_release(const struct bg_quic_sender *sender, const struct bg_quic_record *record);
 
 /*

@@ -8,29 +8,29 @@
 #include "base/scope.h"
 #include "quic/hello.h"
 
-/* With a hello of 18 KiB in every place, and the held frames, that is at most 22 MiB. */
-enum { SETS = 128, WAYS = 8, HELD_PER_HANDSHAKE = 64, HELD_BYTES_MAX = 4 << 20 };
+/* With a hello of 18 KiB in every place, and the queued frames, that is at most 22 MiB. */
+enum { SETS = 128, WAYS = 8, QUEUED_PER_HANDSHAKE = 64, QUEUED_BYTES_MAX = 4 << 20 };
 
 struct handshake {
 	struct bg_quic_key key;
 	/* The kernel's name for it, and zero in a free place. */
 	uint64_t started;
 	uint64_t last_seen;
-	bool has_keys, has_server_id, judged;
-	/* The kernel took the verdict, so a frame that is sent on will not be held again. */
+	bool has_keys, has_server_id, decided;
+	/* The kernel took the verdict, so a frame that is sent on will not be queued again. */
 	bool applied;
-	bg_verdict ruling;
+	bg_verdict verdict;
 	uint32_t version;
 	struct bg_quic_id first_id, client_id, server_id;
 	struct bg_quic_keys keys;
 	struct bg_quic_hello *hello;
-	bg_array(struct bg_quic_record *) held;
+	bg_array(struct bg_quic_record *) queue;
 };
 
 struct bg_quic_tracker {
 	struct bg_quic_actions actions;
 	uint64_t seed;
-	size_t held_bytes;
+	size_t queued_bytes;
 	_Atomic uint64_t counts[BG_QUIC_COUNTERS];
 	struct handshake handshakes[SETS * WAYS];
 	/* The frames of the Initial that was decrypted last. */
@@ -54,38 +54,39 @@ uint64_t bg_quic_tracker_count(const struct bg_quic_tracker *tracker, enum bg_qu
 	return tracker->counts[counter];
 }
 
-static void empty_hold(struct bg_quic_tracker *tracker, struct handshake *handshake, bool release)
+static void empty_queue(struct bg_quic_tracker *tracker, struct handshake *handshake, bool release)
 {
-	bg_array_each(record, &handshake->held) {
+	bg_array_each(record, &handshake->queue) {
 		if (release)
 			bg_quic_release(&tracker->actions.sender, *record);
 		tracker->counts[release ? BG_QUIC_COUNT_RELEASED : BG_QUIC_COUNT_DISCARDED]++;
-		tracker->held_bytes -= (*record)->length;
+		tracker->queued_bytes -= (*record)->length;
 		free(*record);
 	}
-	handshake->held.count = 0;
+	handshake->queue.count = 0;
 }
 
-static void hold(struct bg_quic_tracker *tracker, struct handshake *handshake,
-		 const struct bg_quic_record *record)
+static void enqueue(struct bg_quic_tracker *tracker, struct handshake *handshake,
+		    const struct bg_quic_record *record)
 {
 	size_t size = sizeof(*record) + record->length;
 	bg_autofree struct bg_quic_record *copy = NULL;
 
-	if (handshake->held.count < HELD_PER_HANDSHAKE && tracker->held_bytes < HELD_BYTES_MAX)
+	if (handshake->queue.count < QUEUED_PER_HANDSHAKE &&
+	    tracker->queued_bytes < QUEUED_BYTES_MAX)
 		copy = malloc(size);
-	if (!copy || !bg_array_reserve(&handshake->held, 1)) {
+	if (!copy || !bg_array_reserve(&handshake->queue, 1)) {
 		tracker->counts[BG_QUIC_COUNT_DISCARDED]++;
 		return;
 	}
-	handshake->held.items[handshake->held.count++] = memcpy(bg_move(&copy), record, size);
-	tracker->held_bytes += record->length;
+	handshake->queue.items[handshake->queue.count++] = memcpy(bg_move(&copy), record, size);
+	tracker->queued_bytes += record->length;
 }
 
 static void forget(struct bg_quic_tracker *tracker, struct handshake *handshake)
 {
-	empty_hold(tracker, handshake, false);
-	free(handshake->held.items);
+	empty_queue(tracker, handshake, false);
+	free(handshake->queue.items);
 	free(handshake->hello);
 	*handshake = (struct handshake){0};
 }
@@ -148,7 +149,7 @@ static struct handshake *find(struct bg_quic_tracker *tracker, const struct bg_q
 }
 
 static void conclude(struct bg_quic_tracker *tracker, struct handshake *handshake,
-		     const struct bg_quic_record *record, enum bg_quic_outcome outcome,
+		     const struct bg_quic_record *record, enum bg_quic_result result,
 		     const char *name)
 {
 	struct bg_quic_finding finding = {
@@ -156,18 +157,18 @@ static void conclude(struct bg_quic_tracker *tracker, struct handshake *handshak
 		.handshake = handshake->started,
 		.ifindex = record->ifindex,
 		.egress = !!(record->flags & BG_QUIC_EGRESS),
-		.outcome = outcome,
-		.ruling = handshake->ruling,
+		.result = result,
+		.verdict = handshake->verdict,
 		.frame_length = record->length,
 		.name_length = strlen(name),
 	};
 	uint32_t answer;
 
 	memcpy(finding.name, name, finding.name_length);
-	answer = tracker->actions.judge(tracker->actions.sender.context, &finding);
-	handshake->judged = true;
+	answer = tracker->actions.lookup(tracker->actions.sender.context, &finding);
+	handshake->decided = true;
 	handshake->applied = answer & BG_QUIC_APPLIED;
-	handshake->ruling = answer;
+	handshake->verdict = answer & ~BG_QUIC_APPLIED;
 	free(bg_move(&handshake->hello));
 }
 
@@ -228,8 +229,8 @@ static bool open_as_start(struct bg_quic_tracker *tracker, struct handshake *han
 
 	if (!bg_quic_open(&keys, packet, tracker->frames, &tracker->frames_length))
 		return false;
-	/* Early data that overtook its Initial stays held. */
-	if (handshake->has_keys || handshake->judged)
+	/* Early data that overtook its Initial stays queued. */
+	if (handshake->has_keys || handshake->decided)
 		restart(tracker, handshake, record);
 	handshake->has_keys = true;
 	handshake->keys = keys;
@@ -247,15 +248,15 @@ static void take_initial(struct bg_quic_tracker *tracker, struct handshake *hand
 	bool opened;
 
 	/* The kernel's verdict on this very hello has lapsed. */
-	if (renamed && handshake->judged && is_same_id(&packet->destination, &handshake->first_id))
+	if (renamed && handshake->decided && is_same_id(&packet->destination, &handshake->first_id))
 		restart(tracker, handshake, record);
 	opened = open_as_continuation(tracker, handshake, packet) ||
 		 open_as_start(tracker, handshake, record, packet);
 	renamed = handshake->started != record->handshake;
-	if (!opened && renamed && handshake->judged && !handshake->ruling)
+	if (!opened && renamed && handshake->decided && !handshake->verdict)
 		restart(tracker, handshake, record);
 	handshake->started = record->handshake;
-	if (handshake->judged) {
+	if (handshake->decided) {
 		if (renamed)
 			conclude(tracker, handshake, record, BG_QUIC_KNOWN, "");
 	} else if (!handshake->has_keys) {
@@ -275,7 +276,7 @@ static void take_packets(struct bg_quic_tracker *tracker, struct handshake *hand
 				   &packet)) {
 		if (record->flags & BG_QUIC_FROM_SERVER) {
 			/* Only an Initial that reached the client binds it to the server's id. */
-			if (!(record->flags & BG_QUIC_HELD) &&
+			if (!(record->flags & BG_QUIC_QUEUED) &&
 			    handshake->started == record->handshake) {
 				handshake->server_id = packet.source;
 				handshake->has_server_id = true;
@@ -318,12 +319,12 @@ void bg_quic_tracker_take(struct bg_quic_tracker *tracker, const void *bytes, si
 	handshake->last_seen = record->time;
 	if (handshake->started != record->handshake)
 		return;
-	dropped = bg_verdict_action(handshake->ruling) == BG_DROP;
-	if (record->flags & BG_QUIC_HELD)
-		hold(tracker, handshake, record);
-	if (!handshake->judged)
+	dropped = bg_verdict_action(handshake->verdict) == BG_DROP;
+	if (record->flags & BG_QUIC_QUEUED)
+		enqueue(tracker, handshake, record);
+	if (!handshake->decided)
 		return;
-	empty_hold(tracker, handshake, handshake->applied && !dropped);
-	if (dropped && handshake->has_keys && !bg_verdict_is_silent(handshake->ruling))
+	empty_queue(tracker, handshake, handshake->applied && !dropped);
+	if (dropped && handshake->has_keys && !bg_verdict_is_silent(handshake->verdict))
 		refuse(tracker, handshake, record);
 }

@@ -25,9 +25,9 @@ enum bg_quic_counter {
 };
 
 struct bg_quic_actions {
-	/* As the program quic_judge. */
-	uint32_t (*judge)(void *context, const struct bg_quic_finding *finding);
-	/* Its context is the judge's too. */
+	/* As the program quic_lookup. */
+	uint32_t (*lookup)(void *context, const struct bg_quic_finding *finding);
+	/* Its context is the lookup's too. */
 	struct bg_quic_sender sender;
 };
 

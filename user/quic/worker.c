@@ -34,9 +34,9 @@ struct bg_quic_worker {
 	uint64_t renewed;
 };
 
-static uint32_t judge(void *context, const struct bg_quic_finding *finding)
+static uint32_t lookup(void *context, const struct bg_quic_finding *finding)
 {
-	return bg_quic_port_judge(((struct bg_quic_worker *)context)->port, finding);
+	return bg_quic_port_look_up(((struct bg_quic_worker *)context)->port, finding);
 }
 
 /* A frame that cannot be sent is lost like any other, and its sender tries again. */
@@ -152,7 +152,7 @@ int bg_quic_worker_new(struct bg_quic_worker **worker, struct bg_error *err)
 	if (!made)
 		return bg_fail_memory(err);
 	open_sockets(made);
-	made->tracker = bg_quic_tracker_new((struct bg_quic_actions){judge, {send_frame, made}});
+	made->tracker = bg_quic_tracker_new((struct bg_quic_actions){lookup, {send_frame, made}});
 	made->wake = eventfd(0, EFD_CLOEXEC);
 	if (!made->tracker || made->wake < 0) {
 		int rc = bg_fail_errno(err, "cannot set up the QUIC thread");

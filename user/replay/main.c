@@ -32,13 +32,15 @@ struct replay {
 static void print_event(void *context, const struct bg_event *event, const char *key)
 {
 	struct replay *replay = context;
-	const json_t *list = replay->lists[bg_verdict_list(event->ruling)];
-	struct bg_replay_match match = {replay->capture.number,
-					replay->capture.frame.time,
-					bg_json_string(list, "action"),
-					bg_json_string(list, "name"),
-					event,
-					key};
+	const json_t *list = replay->lists[bg_verdict_list(event->verdict)];
+	struct bg_replay_match match = {
+		.frame = replay->capture.number,
+		.time = replay->capture.frame.time,
+		.verdict = bg_json_string(list, "action"),
+		.list = bg_json_string(list, "name"),
+		.event = event,
+		.key = key,
+	};
 
 	/* The name of a frame that is dropped for its address would never have been read. */
 	if (replay->dropped_frame == match.frame)
@@ -58,9 +60,9 @@ static int take_record(void *context, void *record, size_t size)
 	return 0;
 }
 
-static uint32_t judge(void *context, const struct bg_quic_finding *finding)
+static uint32_t lookup(void *context, const struct bg_quic_finding *finding)
 {
-	return bg_quic_port_judge(((struct replay *)context)->port, finding);
+	return bg_quic_port_look_up(((struct replay *)context)->port, finding);
 }
 
 static void send_nothing(bg_unused void *context, bg_unused const struct bg_quic_frame *frame)
@@ -76,28 +78,29 @@ static int open_quic(struct replay *replay, struct bg_error *err)
 		return rc;
 	bg_quic_port_service(replay->port)->alive_until = UINT64_MAX;
 	replay->tracker =
-		bg_quic_tracker_new((struct bg_quic_actions){judge, {send_nothing, replay}});
+		bg_quic_tracker_new((struct bg_quic_actions){lookup, {send_nothing, replay}});
 	return replay->tracker ? 0 : bg_fail_memory(err);
 }
 
 static int follow_plan(struct replay *replay, const json_t *plan, struct bg_error *err)
 {
 	struct bg_replica_source source = {
-		bg_json_integer(plan, "image_map"),
-		bg_json_integer(plan, "control_map"),
-		{[BG_OVERLAY_BANS] = bg_json_integer(plan, "bans_map"),
-		 [BG_OVERLAY_EXEMPTIONS] = bg_json_integer(plan, "exemptions_map")},
-		{bg_json_bool(plan, "names"), bg_json_bool(plan, "conversations")},
+		.image = bg_json_integer(plan, "image_map"),
+		.control = bg_json_integer(plan, "control_map"),
+		.overlays = {[BG_OVERLAY_BANS] = bg_json_integer(plan, "bans_map"),
+			     [BG_OVERLAY_EXEMPTIONS] = bg_json_integer(plan, "exemptions_map")},
+		.features = {bg_json_bool(plan, "names"), bg_json_bool(plan, "connections")},
+		.version = bg_json_integer(plan, "version"),
 	};
 	const json_t *list;
 	size_t index;
+	int rc;
 
 	replay->json = bg_json_bool(plan, "json");
 	json_array_foreach(json_object_get(plan, "lists"), index, list)
 		replay->lists[(size_t)bg_json_integer(list, "id") % BG_LIST_IDS] = list;
-	return bg_replica_new(&replay->replica, &source, print_event, replay, err)
-		       ?: source.features.names ? open_quic(replay, err)
-						: 0;
+	rc = bg_replica_new(&replay->replica, &source, print_event, replay, err);
+	return !rc && source.features.names ? open_quic(replay, err) : rc;
 }
 
 static int run_frames(struct replay *replay, struct bg_error *err)

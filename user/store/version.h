@@ -61,11 +61,6 @@ const struct bg_segment *bg_list_segment(struct bg_list *list);
 bool bg_list_is_whole(const struct bg_list *list);
 bool bg_list_filters_names(const struct bg_list *list);
 
-static inline bg_verdict bg_list_verdict(const struct bg_list *list)
-{
-	return bg_verdict_of(list->options.action, list->id, list->options.silent);
-}
-
 /* Whether it loses private blocks, connected subnets and over-broad rules. */
 static inline bool bg_list_is_guarded(const struct bg_list *list)
 {

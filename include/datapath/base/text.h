@@ -117,9 +117,9 @@ BG_INLINE __u64 bg_capitals(__u64 word)
 }
 
 /* The index of the first marked byte. There must be one. */
-BG_INLINE __u64 bg_first_marked(__u64 marks)
+BG_INLINE __u64 bg_first_match(__u64 matches)
 {
-	return ((marks & -marks) >> 7) * 0x0001020304050607ULL >> 56;
+	return ((matches & -matches) >> 7) * 0x0001020304050607ULL >> 56;
 }
 
 BG_INLINE bool bg_is_decimal(__u8 byte)

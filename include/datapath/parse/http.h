@@ -26,13 +26,13 @@ BG_GLOBAL int bg_http_rest(struct bg_reader *reader)
 	end = reader->end;
 	BG_ROLLED
 	for (int i = 0; i < BG_HTTP_SCAN_WORDS && at < end; i++) {
-		__u64 marks = bg_bytes_equal(bg_block_word(&reader->window, at), '\n');
+		__u64 matches = bg_bytes_equal(bg_block_word(&reader->window, at), '\n');
 
-		if (!marks) {
+		if (!matches) {
 			at += 8;
 			continue;
 		}
-		at += bg_first_marked(marks) + 1;
+		at += bg_first_match(matches) + 1;
 		if (at > end)
 			break;
 		if (at + 4 > end || reader->stream.after_line != BG_HTTP_LINE ||

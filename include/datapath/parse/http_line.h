@@ -61,11 +61,11 @@ BG_GLOBAL int bg_http_token_length(const struct bg_reader *reader)
 		return 0;
 	BG_ROLLED
 	for (__u32 done = 0; done < 8 * BG_HTTP_SCAN_WORDS; done += 8) {
-		__u64 marks =
+		__u64 matches =
 			bg_bytes_below(bg_block_word(&reader->window, reader->at + done), '!');
 
-		if (marks)
-			return done + bg_first_marked(marks);
+		if (matches)
+			return done + bg_first_match(matches);
 	}
 	return 8 * BG_HTTP_SCAN_WORDS;
 }
@@ -86,7 +86,7 @@ BG_INLINE int bg_http_method(struct bg_reader *reader)
 	__u64 letters = bg_capitals(word & ~BG_EACH(0x20));
 	__u64 others =
 		(letters | bg_bytes_equal(word, '-') | bg_bytes_equal(word, '_')) ^ BG_EACH(0x80);
-	__u64 length = bg_min(bg_first_marked(others | 1ULL << 63), reader->end - reader->at);
+	__u64 length = bg_min(bg_first_match(others | 1ULL << 63), reader->end - reader->at);
 
 	/* The last seven letters, last one highest. */
 	method = (method >> (8 * length & 63) | word << ((56 - 8 * length) & 63)) & ~0ULL >> 8;

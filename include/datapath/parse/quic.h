@@ -88,7 +88,7 @@ BG_INLINE bool bg_quic_read_header(const __u8 window[BG_QUIC_WINDOW], struct bg_
 	return token <= 0xffff;
 }
 
-/* After this long a hello is judged anew, even under the same ids. */
+/* After this long a hello is decided anew, even under the same ids. */
 #define BG_QUIC_VERDICT_NS (10 * 1000000000ULL)
 
 /* One client socket's handshakes under one connection id of its own. */
@@ -102,7 +102,7 @@ struct bg_quic_key {
 
 enum bg_quic_record_flag {
 	/* It was not let through, and is to be sent on if its connection is clean. */
-	BG_QUIC_HELD = 1,
+	BG_QUIC_QUEUED = 1,
 	BG_QUIC_FROM_SERVER = 2,
 	BG_QUIC_EGRESS = 4,
 	BG_QUIC_XDP = 8,
@@ -132,33 +132,34 @@ struct bg_quic_record {
 
 enum { BG_QUIC_FRAME_SMALL = 2048, BG_QUIC_FRAME_MAX = 16384 };
 
-enum bg_quic_outcome {
+enum bg_quic_result {
 	/* `name` is the server's. */
 	BG_QUIC_NAMED,
 	/* The hello has no name, or cannot be read to it. */
 	BG_QUIC_NAMELESS,
 	/* Nothing could be decrypted. A later Initial may still start a handshake. */
 	BG_QUIC_OPAQUE,
-	/* The handshake was judged before, under another destination id: `ruling` stands. */
+	/* The handshake was decided before, under another destination id: `verdict` stands. */
 	BG_QUIC_KNOWN,
 };
 
-/* The daemon runs the program quic_judge on one of these, in place of a packet. */
+/* The daemon runs the program quic_lookup on one of these, in place of a packet. */
 struct bg_quic_finding {
 	__u8 link_header[ETH_HLEN + 2];
 	struct bg_quic_key key;
 	__u64 handshake;
 	__u32 ifindex;
 	__u8 egress;
-	/* enum bg_quic_outcome */
-	__u8 outcome;
-	bg_verdict ruling;
-	__u16 frame_length, name_length;
+	/* enum bg_quic_result */
+	__u8 result;
+	__u16 frame_length;
+	bg_verdict verdict;
+	__u16 name_length;
 	__u8 name[BG_NAME_MAX + 7];
 };
 
-/* quic_judge returns the ruling, with this bit if the handshake is still its flow's. */
-enum { BG_QUIC_APPLIED = 1 << 16 };
+/* quic_lookup returns the verdict, with this bit if the handshake is still its flow's. */
+enum { BG_QUIC_APPLIED = 1 << 30 };
 
 /* Written by the daemon. */
 struct bg_quic_service {
@@ -168,15 +169,15 @@ struct bg_quic_service {
 	__u64 outward_socket, inward_socket;
 	/* The setting: without the daemon, handshakes pass. */
 	__u8 pass_when_down;
-	/* Whether held frames will be sent on, by the kind of hook that held them. */
+	/* Whether queued frames will be sent on, by the kind of hook that queued them. */
 	__u8 releases_tc, releases_xdp;
 	__u8 zero[5];
 };
 
 /* Per CPU, in packets. */
 struct bg_quic_stats {
-	__u64 copied, held;
-	/* Handshake packets that the daemon could not be asked about, by cause and fate. */
+	__u64 copied, queued;
+	/* Handshake packets that the daemon could not be asked about, by cause and result. */
 	__u64 down_dropped, down_passed, overload_dropped, overload_passed;
 	__u64 malformed, fragmented;
 };

@@ -26,8 +26,8 @@ struct bg_url_state {
 	__u8 part;
 	/* How many dots the open segment is made of, or BG_URL_NOT_DOTS. */
 	__u8 dots;
-	/* Bytes held of an unfinished escape, and its first digit. */
-	__u8 held, digit;
+	/* Bytes pending of an unfinished escape, and its first digit. */
+	__u8 pending, digit;
 	/* Bytes seen of "&amp;". */
 	__u8 entity;
 	/* Where the segment at each depth starts. */
@@ -177,14 +177,14 @@ BG_INLINE void bg_url_decoded(struct bg_url_state *url, __u8 *out, __u8 byte, bo
 }
 
 /* A % that starts no escape stands for itself. */
-BG_INLINE void bg_url_release_held(struct bg_url_state *url, __u8 *out)
+BG_INLINE void bg_url_release_pending(struct bg_url_state *url, __u8 *out)
 {
-	if (!url->held)
+	if (!url->pending)
 		return;
 	bg_url_put_escaped(url, out, '%');
-	if (url->held == 2)
+	if (url->pending == 2)
 		bg_url_put(url, out, url->digit);
-	url->held = 0;
+	url->pending = 0;
 }
 
 /* `out` has room for `limit` bytes, 1 to BG_URL_MAX. The verifier needs room for BG_URL_MAX. */
@@ -195,27 +195,27 @@ BG_INLINE void bg_url_start(struct bg_url_state *url, __u8 *out, __u32 limit)
 	url->limit = limit;
 	url->depth = 0;
 	url->part = BG_URL_PATH;
-	url->dots = url->held = url->digit = url->entity = 0;
+	url->dots = url->pending = url->digit = url->entity = 0;
 }
 
 BG_INLINE void bg_url_step(struct bg_url_state *url, __u8 *out, __u8 byte)
 {
-	bool escaped = url->held && bg_url_is_hex(byte);
+	bool escaped = url->pending && bg_url_is_hex(byte);
 
 	if (url->part == BG_URL_FRAGMENT)
 		return;
-	if (escaped && url->held == 1) {
+	if (escaped && url->pending == 1) {
 		url->digit = byte;
-		url->held = 2;
+		url->pending = 2;
 		return;
 	}
 	if (escaped) {
 		byte = bg_url_hex_value(url->digit) << 4 | bg_url_hex_value(byte);
-		url->held = 0;
+		url->pending = 0;
 	}
-	bg_url_release_held(url, out);
+	bg_url_release_pending(url, out);
 	if (!escaped && byte == '%') {
-		url->held = 1;
+		url->pending = 1;
 	} else if (!escaped && byte == '#') {
 		if (url->part == BG_URL_PATH)
 			bg_url_resolve_dots(url);
@@ -228,7 +228,7 @@ BG_INLINE void bg_url_step(struct bg_url_state *url, __u8 *out, __u8 byte)
 /* The length of the result, which is cut at the limit. */
 BG_INLINE __u32 bg_url_finish(struct bg_url_state *url, __u8 *out)
 {
-	bg_url_release_held(url, out);
+	bg_url_release_pending(url, out);
 	if (url->part == BG_URL_PATH)
 		bg_url_resolve_dots(url);
 	return url->length < url->limit ? url->length : url->limit;

@@ -42,8 +42,8 @@ BG_INLINE const void *bg_slot_of(const struct bg_image *image, enum bg_family fa
 						  bg_piloted_slot(hash, *pilot, index->slots));
 }
 
-BG_INLINE bg_verdict_pair bg_find_host_address(const struct bg_image *image, enum bg_family family,
-					       struct bg_address address, __u64 hash)
+BG_INLINE bg_class bg_find_host_address(const struct bg_image *image, enum bg_family family,
+					struct bg_address address, __u64 hash)
 {
 	const struct bg_slot4 *slot4 = bg_slot_of(image, family, hash);
 	const struct bg_slot6 *slot6 = (const void *)slot4;
@@ -51,51 +51,51 @@ BG_INLINE bg_verdict_pair bg_find_host_address(const struct bg_image *image, enu
 	if (!slot4)
 		return 0;
 	if (family == BG_IPV4)
-		return slot4->address == (__u32)address.low ? slot4->outcome : 0;
-	return slot6->hash == hash && slot6->check == bg_slot_check(address, hash) ? slot6->outcome
+		return slot4->address == (__u32)address.low ? slot4->class : 0;
+	return slot6->hash == hash && slot6->check == bg_slot_check(address, hash) ? slot6->class
 										   : 0;
 }
 
 /*
- * All ones if the address is at or past the start of the step. A branch here would be
+ * All ones if the address is at or past the start of the interval. A branch here would be
  * unpredictable, and BPF has no conditional move.
  */
-BG_INLINE __u32 bg_interval_reached(enum bg_family family, const void *step,
+BG_INLINE __u32 bg_interval_reached(enum bg_family family, const void *interval,
 				    struct bg_address address)
 {
-	const struct bg_interval4 *step4 = step;
-	const struct bg_interval6 *step6 = step;
+	const struct bg_interval4 *interval4 = interval;
+	const struct bg_interval6 *interval6 = interval;
 	__u64 borrow;
 
 	if (family == BG_IPV4)
-		borrow = (address.low - step4->start) >> 63;
+		borrow = (address.low - interval4->start) >> 63;
 	else
-		borrow = bg_borrow(address.high, step6->start.high,
-				   bg_borrow(address.low, step6->start.low, 0));
+		borrow = bg_borrow(address.high, interval6->start.high,
+				   bg_borrow(address.low, interval6->start.low, 0));
 	bg_opaque(borrow);
 	return borrow - 1;
 }
 
-BG_INLINE bg_verdict_pair bg_search_intervals(const struct bg_image *image, enum bg_family family,
-					      struct bg_address address, __u32 offset, __u32 count)
+BG_INLINE bg_class bg_search_intervals(const struct bg_image *image, enum bg_family family,
+				       struct bg_address address, __u32 offset, __u32 count)
 {
-	const void *step;
+	const void *interval;
 
-	for (int i = 0; i < BG_SEARCH_STEPS && count > 1; i++) {
+	for (int i = 0; i < BG_SEARCH_ROUNDS && count > 1; i++) {
 		__u32 half = count / 2, distance = half * bg_interval_size(family);
 
-		step = bg_image_at(image, offset + distance);
-		if (!step)
+		interval = bg_image_at(image, offset + distance);
+		if (!interval)
 			return 0;
-		offset += distance & bg_interval_reached(family, step, address);
+		offset += distance & bg_interval_reached(family, interval, address);
 		count -= half;
 	}
-	step = bg_image_at(image, offset);
-	if (!step)
+	interval = bg_image_at(image, offset);
+	if (!interval)
 		return 0;
 	if (family == BG_IPV4)
-		return ((const struct bg_interval4 *)step)->outcome;
-	return ((const struct bg_interval6 *)step)->outcome;
+		return ((const struct bg_interval4 *)interval)->class;
+	return ((const struct bg_interval6 *)interval)->class;
 }
 
 BG_INLINE __u64 bg_tree_key(enum bg_family family, struct bg_address address)
@@ -103,8 +103,8 @@ BG_INLINE __u64 bg_tree_key(enum bg_family family, struct bg_address address)
 	return family == BG_IPV4 ? address.low : address.high;
 }
 
-BG_INLINE bg_verdict_pair bg_search_tree(const struct bg_image *image, enum bg_family family,
-					 struct bg_address address, __u32 offset)
+BG_INLINE bg_class bg_search_tree(const struct bg_image *image, enum bg_family family,
+				  struct bg_address address, __u32 offset)
 {
 	const struct bg_tree_branch *branch = bg_image_at(image, offset);
 	__u64 key = bg_tree_key(family, address);
@@ -112,8 +112,8 @@ BG_INLINE bg_verdict_pair bg_search_tree(const struct bg_image *image, enum bg_f
 
 	if (!branch)
 		return 0;
-	at = (struct bg_tree_branch){branch->target, branch->steps};
-	for (int depth = 0; depth < BG_TREE_DEPTH && at.steps == BG_BRANCH_TO_NODE; depth++) {
+	at = (struct bg_tree_branch){branch->target, branch->intervals};
+	for (int depth = 0; depth < BG_TREE_DEPTH && at.intervals == BG_BRANCH_TO_NODE; depth++) {
 		const struct bg_tree_node *node = bg_image_at(image, at.target);
 		__u64 index = 0;
 
@@ -127,11 +127,11 @@ BG_INLINE bg_verdict_pair bg_search_tree(const struct bg_image *image, enum bg_f
 		if (!branch)
 			return 0;
 		at.target = branch->target;
-		at.steps = branch->steps;
+		at.intervals = branch->intervals;
 	}
-	if (!at.steps)
+	if (!at.intervals)
 		return at.target;
-	return bg_search_intervals(image, family, address, at.target, at.steps);
+	return bg_search_intervals(image, family, address, at.target, at.intervals);
 }
 
 /* The bits of a tree key, and how many of them pick a row of the directory. */
@@ -145,8 +145,8 @@ BG_INLINE __u32 bg_row_bits(enum bg_family family)
 	return family == BG_IPV4 ? 12 : 16;
 }
 
-BG_INLINE bg_verdict_pair bg_find_range(const struct bg_image *image, enum bg_family family,
-					struct bg_address address)
+BG_INLINE bg_class bg_find_range(const struct bg_image *image, enum bg_family family,
+				 struct bg_address address)
 {
 	__u32 rest_bits = bg_key_bits(family) - bg_row_bits(family);
 	__u64 key = bg_tree_key(family, address), index;
@@ -167,9 +167,9 @@ BG_INLINE bg_verdict_pair bg_find_range(const struct bg_image *image, enum bg_fa
 	return bg_search_tree(image, family, address, *cell - BG_CELL_TO_BRANCH);
 }
 
-/* A single address carries the outcome of the ranges around it too. `counts` may be NULL. */
-BG_INLINE bg_verdict_pair bg_find_address(const struct bg_image *image, enum bg_family family,
-					  struct bg_address address, struct bg_gate_counts *counts)
+/* A host address's class includes the ranges around it. `counts` may be NULL. */
+BG_INLINE bg_class bg_find_address(const struct bg_image *image, enum bg_family family,
+				   struct bg_address address, struct bg_gate_counts *counts)
 {
 	const struct bg_gate *gate = &image->gates[family];
 
@@ -177,13 +177,12 @@ BG_INLINE bg_verdict_pair bg_find_address(const struct bg_image *image, enum bg_
 		__u64 hash = bg_address_hash(family, address, gate->seed);
 
 		if (bg_gate_says_maybe(image, gate, hash)) {
-			bg_verdict_pair outcome =
-				bg_find_host_address(image, family, address, hash);
+			bg_class class = bg_find_host_address(image, family, address, hash);
 
-			if (outcome) {
+			if (class) {
 				if (counts)
 					counts->hits++;
-				return outcome;
+				return class;
 			}
 			if (counts)
 				counts->false_positives++;

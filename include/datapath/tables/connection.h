@@ -3,7 +3,8 @@
 
 #include "datapath/base/address.h"
 
-/* A key of map bg_talks. Its value is when it was last seen, on the coarse monotonic clock. */
+/* A key of map bg_connections. Its value is when it was last seen, on the coarse monotonic clock.
+ */
 struct bg_connection {
 	struct bg_address starter, responder;
 	__u16 starter_port, responder_port;

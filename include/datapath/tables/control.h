@@ -8,14 +8,13 @@
 
 /* Raise it when the layout or meaning of any map changes. Maps of another layout are not adopted.
  */
-enum { BG_LAYOUT = 2 };
+enum { BG_LAYOUT = 3 };
 
 /* Fixed when a program is loaded. */
 struct bg_load_config {
 	__u32 image_limit;
 	__u8 egress;
-	__u8 conversations;
-	__u8 zero[2];
+	__u8 zero[3];
 };
 
 struct bg_control {
@@ -41,22 +40,23 @@ struct bg_traffic {
 	__u64 packets, bytes;
 };
 
-/* An address that matches nothing in the images that have this digest. */
+/* An address that has no verdict in any image with this stamp. */
 struct bg_unlisted {
-	__u64 address_digest;
+	__u64 stamp;
 	struct bg_address address;
 };
 
 /* Per CPU, at index slot * 2 + egress. */
 struct bg_link_counters {
 	struct bg_traffic verdicts[BG_VERDICTS];
-	/* For the far address alone. Ours is the same in every packet, and would skew the rate. */
+	/* For the remote address alone. Ours is the same in every packet, and would skew the rate.
+	 */
 	struct bg_gate_counts gates[BG_FAMILIES];
-	/* Not counters: the last near address, so that it need not be looked up again. */
-	struct bg_unlisted near[BG_FAMILIES];
+	/* Not counters: the last local address, so that it need not be looked up again. */
+	struct bg_unlisted local[BG_FAMILIES];
 };
 
-/* Per CPU, by list id. */
+/* Per CPU, by list id. A packet counts once for each list that would flag or drop it. */
 struct bg_list_counters {
 	struct bg_traffic flagged, dropped;
 };
@@ -78,12 +78,12 @@ struct bg_event {
 	struct bg_address source, destination;
 	__u32 ifindex;
 	__u16 source_port, destination_port;
-	bg_verdict ruling;
+	bg_verdict verdict;
 	__u16 key_length;
 	__u8 family, protocol, egress;
 	/* enum bg_match_kind */
 	__u8 kind;
 	/* For BG_MATCH_IP: which address matched. */
 	__u8 matched_destination;
-	__u8 zero[7];
+	__u8 zero[5];
 };

@@ -2,8 +2,10 @@
 #pragma once
 
 /*
- * An image is one version, compiled: this header, then the gates and exact tables that it points
- * to by byte offset. It is the single value of a BPF array map.
+ * An image is the rules of all lists, compiled: this header, then the gates and exact tables that
+ * it points to by byte offset. It is the single value of a BPF array map. The tables give each key
+ * a class and never change. The lists' options are only in the policy table, of which the image has
+ * two: packets read the one in force, while the host may write the other.
  */
 
 #include "datapath/base/address.h"
@@ -34,51 +36,51 @@ struct bg_gate_counts {
 };
 
 /*
- * Single addresses are in a perfect hash table, so a lookup compares one slot. The hash picks a
+ * Host addresses are in a perfect hash table, so a lookup compares one slot. The hash picks a
  * group, and the group's 16-bit pilot steers its keys to slots that no other key has. A slot whose
- * outcome is zero is free.
+ * class is zero is free.
  */
 struct bg_slot4 {
 	__u32 address;
-	bg_verdict_pair outcome;
+	bg_class class;
 };
 
 /* A keyed digest of 96 bits stands for the address, so that a million of them fit in a cache. */
 struct bg_slot6 {
 	__u64 hash;
 	__u32 check;
-	bg_verdict_pair outcome;
+	bg_class class;
 };
 
-/* Prefixes and ranges are flattened into steps. Each step holds up to the start of the next. */
+/* Prefixes and ranges are flattened into intervals. Each interval lasts up to the start of the
+ * next. */
 struct bg_interval4 {
 	__u32 start;
-	bg_verdict_pair outcome;
+	bg_class class;
 };
 
 struct bg_interval6 {
 	struct bg_address start;
-	bg_verdict_pair outcome;
+	bg_class class;
 	__u32 zero;
 };
 
 /*
- * A directory settles most addresses in two reads, with no branch to mispredict. The first bits of
- * an address pick a row, and as many further bits as that row needs pick one of its cells. A row is
- * the offset of its cells in eighths, above the shift that leaves the cell's index. A cell is an
- * outcome, unless steps start within it: then it holds the offset of a branch of the tree below.
+ * A directory answers for most addresses in two reads, with no branch to mispredict. The first bits
+ * of an address pick a row, and as many further bits as that row needs pick one of its cells. A row
+ * is the offset of its cells in eighths, above the shift that leaves the cell's index. A cell is a
+ * class, unless intervals start within it: then it holds the offset of a branch of the tree below.
  */
 enum { BG_ROW_SHIFT_BITS = 6, BG_CELL_TO_BRANCH = 1 << 29 };
 
-_Static_assert((int)BG_IMAGE_MAX < BG_CELL_TO_BRANCH,
-	       "offsets fit below a bit that no outcome has");
+_Static_assert((int)BG_IMAGE_MAX < BG_CELL_TO_BRANCH, "offsets fit below a bit that no class has");
 
 /*
- * A radix tree over the steps, keyed by an IPv4 address or the upper half of an IPv6 one. A node
- * spreads its branches over just the span in which its steps lie, so clustered prefixes cost few
- * levels. Branch 0 takes the keys below `base`, and branch `last` those above the span.
+ * A radix tree over the intervals, keyed by an IPv4 address or the upper half of an IPv6 one. A
+ * node spreads its branches over just the span in which its intervals lie, so clustered prefixes
+ * cost few levels. Branch 0 takes the keys below `base`, and branch `last` those above the span.
  */
-enum { BG_TREE_DEPTH = 4, BG_SEARCH_STEPS = 27 };
+enum { BG_TREE_DEPTH = 4, BG_SEARCH_ROUNDS = 27 };
 
 struct bg_tree_node {
 	__u64 base;
@@ -86,13 +88,14 @@ struct bg_tree_node {
 	__u32 last;
 };
 
-/* With no steps to search, `target` is the outcome. Otherwise it is the first step's offset. */
+/* With no intervals to search, `target` is the class. Otherwise it is the first interval's offset.
+ */
 struct bg_tree_branch {
 	__u32 target;
-	__u32 steps;
+	__u32 intervals;
 };
 
-/* In `steps`: the target is the offset of another node. */
+/* In `intervals`: the target is the offset of another node. */
 #define BG_BRANCH_TO_NODE 0xffffffffU
 
 struct bg_address_index {
@@ -100,19 +103,25 @@ struct bg_address_index {
 	__u32 slots_offset, slots;
 	/* Zero when there are no ranges. */
 	__u32 rows_offset;
-	__u32 steps;
+	/* Interval 0 starts at address 0, and is not counted. */
+	__u32 intervals_offset, intervals;
 };
 
 /* A domain or URL is 96 bits of its digest, in one of two buckets. A free slot is all zero. */
 enum { BG_NAME_SLOTS = 4 };
 
-/* An entry is a ruling and these. */
+/*
+ * An entry is a class and these. The class has every list that matches at this key, by a rule for
+ * it or for a wider key, so the narrowest key that is found gives the whole answer.
+ */
 enum {
-	BG_NAME_PRESENT = 1 << 16,
-	/* An exception is here, so the ruling takes the place of those of wider keys. */
-	BG_NAME_OVERRIDES = 1 << 17,
+	BG_NAME_CLASS = (1 << 28) - 1,
+	/* The key is a rule or an exception. Otherwise its class means nothing. */
+	BG_NAME_HAS_CLASS = 1 << 28,
+	/* Some list is in the class only by a rule for a wider key. */
+	BG_NAME_INHERITS = 1 << 29,
 	/* On a host and "/": there are longer keys. */
-	BG_NAME_HAS_PATHS = 1 << 18,
+	BG_NAME_HAS_PATHS = 1 << 30,
 };
 
 struct bg_name_slot {
@@ -128,20 +137,54 @@ struct bg_name_bucket {
 struct bg_name_index {
 	__u32 buckets_offset;
 	__u32 buckets;
-	/* Zero when there is no key of that kind to look for. */
-	__u32 top_level_keys, url_keys;
-	/* Whether any key drops. If none does, QUIC need not wait for the daemon. */
-	__u32 drops, zero;
+	/* Zero when there is no URL to look for. */
+	__u32 url_keys;
+};
+
+enum bg_member_flag { BG_MEMBER_HAS_NAMES = 1, BG_MEMBER_HAS_TOP_LEVEL_NAMES = 2 };
+
+/* For the host, which writes policy tables. */
+struct bg_image_list {
+	__u16 id;
+	/* A set of enum bg_member_flag for the list, and one for its excluded parts. */
+	__u8 member_flags[2];
+};
+
+struct bg_class_index {
+	__u32 lists_offset, lists;
+	/* The members of each class in turn, as 16-bit numbers with a zero after the last. */
+	__u32 members_offset, classes;
+};
+
+struct bg_policy {
+	__u64 version;
+	/* Policies that agree on it give every address the same row. */
+	__u64 digest;
+	/* A row for each class, and room for no fewer than BG_MEMBERS_MAX. */
+	__u32 rows_offset;
+	/* Whether a top-level name has a verdict. */
+	__u8 has_top_level_names;
+	/* Whether any name is flagged or dropped, which takes the name programs. */
+	__u8 filters_names;
+	/* Whether any name is dropped. If none is, QUIC need not wait for the daemon. */
+	__u8 drops_names;
+	__u8 zero[9];
 };
 
 struct bg_image {
-	__u64 version;
+	/* The digest of the policy in force, with that policy's index as its lowest bit. */
+	__u64 stamp;
+	struct bg_policy policies[2];
+	/* From here up to the policies' rows, nothing depends on the lists' options. */
 	__u64 size;
-	/* Never zero. Images that agree on it give every address the same outcome. */
+	/* Always, but the verifier does not know it. */
+	__u64 zero;
+	/* Images that agree on it give every address the same class. */
 	__u64 address_digest;
 	struct bg_gate gates[BG_GATES];
 	struct bg_address_index addresses[BG_FAMILIES];
 	struct bg_name_index names;
+	struct bg_class_index classes;
 };
 
 #ifdef __bpf__
@@ -149,19 +192,43 @@ struct bg_image {
 BG_INLINE __u32 bg_image_limit(void);
 #endif
 
-/* NULL only for an offset that no image holds. */
-BG_INLINE const void *bg_image_at(const struct bg_image *image, __u64 offset)
+/* `size` bytes, which is no less than the slack. NULL only for an offset that no image has. */
+BG_INLINE const void *bg_image_span(const struct bg_image *image, __u64 offset, __u32 size)
 {
 #ifdef __bpf__
 	bg_opaque(offset);
-	if (bg_unlikely(offset > bg_image_limit()))
+	if (bg_unlikely(offset > bg_image_limit() - (size - BG_IMAGE_SLACK)))
 		return NULL;
+#else
+	(void)size;
 #endif
 	const char *bytes = (const char *)image + offset;
 
 	if (!bytes)
 		__builtin_unreachable();
 	return bytes;
+}
+
+BG_INLINE const void *bg_image_at(const struct bg_image *image, __u64 offset)
+{
+	return bg_image_span(image, offset, BG_IMAGE_SLACK);
+}
+
+BG_INLINE const struct bg_policy *bg_policy_of_stamp(const struct bg_image *image, __u64 stamp)
+{
+	return &image->policies[bg_within(stamp, 2)];
+}
+
+/* A packet asks once, so that it sees one whole version. */
+BG_INLINE const struct bg_policy *bg_policy_in_force(const struct bg_image *image)
+{
+	return bg_policy_of_stamp(image, bg_read_once(image->stamp));
+}
+
+BG_INLINE const struct bg_policy_row *bg_row_of(const struct bg_image *image,
+						const struct bg_policy *policy, bg_class class)
+{
+	return bg_image_at(image, policy->rows_offset + sizeof(struct bg_policy_row) * class);
 }
 
 BG_INLINE bool bg_gate_says_maybe(const struct bg_image *image, const struct bg_gate *gate,

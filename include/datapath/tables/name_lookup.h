@@ -2,7 +2,7 @@
 #pragma once
 
 /*
- * Finds the ruling on a host and a path. The keys that a rule for them could have are tried from
+ * Finds the verdict on a host and a path. The keys that a rule for them could have are tried from
  * the widest to the narrowest: each suffix of the host, the host and "/", each prefix of the path.
  */
 
@@ -11,6 +11,7 @@
 
 struct bg_name_search {
 	const struct bg_image *image;
+	const struct bg_policy *policy;
 	const struct bg_control *control;
 	bg_overlay_ref bans, exemptions;
 	struct bg_message *message;
@@ -107,14 +108,14 @@ BG_INLINE void bg_ask_image(const struct bg_name_search *search)
 	search->counts->hits++;
 	if (entry & BG_NAME_HAS_PATHS)
 		query->listed_paths = true;
-	if (!(entry & BG_NAME_OVERRIDES) && (bg_verdict)entry < query->ruling)
+	if (!(entry & BG_NAME_HAS_CLASS))
 		return;
-	query->ruling = (bg_verdict)entry;
+	query->class = entry & BG_NAME_CLASS;
 	query->rule_start = query->start;
-	query->rule_end = entry & BG_NAME_OVERRIDES ? 0 : query->end;
+	query->rule_end = entry & BG_NAME_INHERITS ? 0 : query->end;
 }
 
-BG_GLOBAL int bg_overlay_may_hold_name(bg_overlay_ref table, __u64 hash)
+BG_GLOBAL int bg_overlay_may_have_name(bg_overlay_ref table, __u64 hash)
 {
 	void *lines = bg_overlay_open(table);
 	const struct bg_overlay_header *header = bg_overlay_header(lines);
@@ -133,17 +134,17 @@ BG_INLINE void bg_ask_overlay(const struct bg_name_search *search, enum bg_overl
 	bg_overlay_ref table = id == BG_OVERLAY_BANS ? search->bans : search->exemptions;
 	struct bg_name_query *query = search->query;
 
-	if (!bg_overlay_has_names(search, id) || !bg_overlay_may_hold_name(table, query->key.hash))
+	if (!bg_overlay_has_names(search, id) || !bg_overlay_may_have_name(table, query->key.hash))
 		return;
 	bg_need_digest(search);
-	query->marks |= bg_overlay_find(table, &query->key, NULL);
+	query->flags |= bg_overlay_find(table, &query->key, NULL);
 }
 
 BG_INLINE bool bg_path_matters(const struct bg_name_search *search)
 {
 	return search->query->path_length &&
 	       (search->query->listed_paths || bg_overlay_has_names(search, BG_OVERLAY_BANS) ||
-		(search->query->ruling && bg_overlay_has_names(search, BG_OVERLAY_EXEMPTIONS)));
+		(search->query->class && bg_overlay_has_names(search, BG_OVERLAY_EXEMPTIONS)));
 }
 
 /* Tries one more key. True after the last. */
@@ -183,7 +184,7 @@ BG_GLOBAL int bg_may_be_banned_name(bg_overlay_ref bans, const struct bg_name_qu
 		return false;
 	BG_ROLLED
 	for (__u32 i = 0; i <= BG_QUICK_SUFFIXES && i <= query->suffixes; i++)
-		if (bg_overlay_may_hold_name(bans, bg_suffix_hash(query, i)))
+		if (bg_overlay_may_have_name(bans, bg_suffix_hash(query, i)))
 			return true;
 	return false;
 }
@@ -205,7 +206,7 @@ BG_INLINE bool bg_gates_clear_name(const struct bg_name_search *search)
 	struct bg_name_query *query = search->query;
 
 	/* Every name has a top-level suffix, so a false positive on one would slow them all. */
-	query->first = !(image->names.top_level_keys | bg_overlay_names(search));
+	query->first = !(search->policy->has_top_level_names | bg_overlay_names(search));
 	query->last = query->suffixes - !(image->names.url_keys | bg_overlay_names(search));
 	query->wanted = 0;
 	bg_forget();
@@ -236,16 +237,18 @@ BG_INLINE bool bg_gates_clear_name(const struct bg_name_search *search)
 	return false;
 }
 
-/* The winning ruling on a hashed name, allows included. */
+/* The winning verdict on a hashed name, allows included. */
 BG_INLINE bg_verdict bg_search_keys(struct bg_name_search *search)
 {
 	struct bg_name_query *query = search->query;
+	const struct bg_policy_row *row;
 
-	query->length = query->ruling = query->marks = 0;
+	query->length = query->class = query->flags = 0;
 	query->has_path = query->in_query = query->listed_paths = false;
 	query->key.shape = BG_SHAPE_NAME;
 	bg_repeat(BG_SUFFIXES_MAX + BG_URL_MAX, bg_try_next_key, search);
-	return bg_verdict_max(query->ruling, bg_flags_verdict(query->marks));
+	row = bg_row_of(search->image, search->policy, query->class);
+	return row ? bg_decide(row, query->flags, BG_SCOPE_NAME) : 0;
 }
 
 /* Hashes a host of 1 to BG_NAME_MAX bytes. False if the gates clear it. */
@@ -256,13 +259,8 @@ BG_OUTLINE bool bg_may_match_name(const struct bg_name_search *search, __u32 pat
 	return !bg_gates_clear_name(search);
 }
 
-/* Both steps. An allow in the overlay is reported only where it has something to outrank. */
+/* Both steps, for a name that is not hashed yet. */
 BG_INLINE bg_verdict bg_search_name(struct bg_name_search *search, __u32 path_length)
 {
-	bg_verdict ruling;
-
-	if (!bg_may_match_name(search, path_length))
-		return 0;
-	ruling = bg_search_keys(search);
-	return search->query->ruling || search->query->marks & BG_IS_BANNED ? ruling : 0;
+	return bg_may_match_name(search, path_length) ? bg_search_keys(search) : 0;
 }

@@ -25,9 +25,9 @@ struct bg_name_query {
 	struct bg_overlay_key key;
 	bool has_digest, has_path, in_query, listed_paths;
 	/* What the image and the overlay have said so far. */
-	__u32 ruling, marks;
-	/* Where in `text` the rule with that ruling is. The end is zero if an exception hides it.
-	 */
+	bg_class class;
+	__u32 flags;
+	/* Where in `text` the rule behind that class is. The end is zero if it is not one rule. */
 	__u32 rule_start, rule_end;
 	/* The keys worth trying. The host and "/" counts as the suffix after the last. */
 	__u32 first, last;
@@ -66,7 +66,7 @@ BG_INLINE __u64 bg_hash_suffix_word(struct bg_name_query *query, __u32 *count, _
 		struct bg_suffix *suffix = &query->suffix[bg_within((*count)++, BG_SUFFIXES_MAX)];
 
 		suffix->hash = bg_host_hash_step(hash, word & (((dots & -dots) >> 7) - 1));
-		suffix->length = done + bg_first_marked(dots);
+		suffix->length = done + bg_first_match(dots);
 	}
 	return bg_host_hash_step(hash, word);
 }

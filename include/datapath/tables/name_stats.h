@@ -7,7 +7,7 @@
 
 enum { BG_MATCH_KINDS = BG_MATCH_QUIC + 1 };
 
-/* Why something passed without being judged in full. */
+/* Why something passed without being decided in full. */
 enum bg_uninspected_reason {
 	BG_UNINSPECTED_MALFORMED,
 	BG_UNINSPECTED_TRUNCATED,
@@ -21,7 +21,7 @@ enum bg_uninspected_reason {
 
 /* Per CPU, in map BG_NAME_STATS_MAP. */
 struct bg_name_stats {
-	/* Names judged, by enum bg_match_kind and by verdict. */
+	/* Names decided, by enum bg_match_kind and by verdict. */
 	__u64 names[BG_MATCH_KINDS][BG_VERDICTS];
 	/* The DNS names among them that were CNAME targets. */
 	__u64 cname_targets[BG_VERDICTS];
@@ -35,7 +35,7 @@ struct bg_name_stats {
 #define BG_NAME_STATS_MAP "bg_n_stats"
 
 #ifndef __bpf__
-static inline const char *bg_uninspected_reason_name(enum bg_uninspected_reason spot)
+static inline const char *bg_uninspected_reason_name(enum bg_uninspected_reason reason)
 {
 	static const char *const names[BG_UNINSPECTED_REASONS] = {
 		[BG_UNINSPECTED_MALFORMED] = "malformed",
@@ -47,6 +47,6 @@ static inline const char *bg_uninspected_reason_name(enum bg_uninspected_reason 
 		[BG_UNINSPECTED_REASSEMBLY_OVERFLOW] = "reassembly_overflow",
 	};
 
-	return names[spot];
+	return names[reason];
 }
 #endif

@@ -6,25 +6,12 @@
  * while the kernel reads them: one of bans, and one of everything that exempts.
  *
  * A table is an array of lines: a header, a gate, then buckets. A key is in one of two buckets,
- * once for each mark that it bears, and never moves. A full table is replaced by a larger one.
+ * once for each flag that it bears, and never moves. A full table is replaced by a larger one.
  */
 
 #include "datapath/tables/image.h"
 
 enum bg_overlay_id { BG_OVERLAY_BANS, BG_OVERLAY_EXEMPTIONS, BG_OVERLAYS };
-
-enum bg_overlay_flag {
-	BG_IS_BANNED = 1,
-	BG_IS_ALLOWED = 2,
-	BG_IS_PROTECTED = 4,
-	/* A connected subnet, whose DHCP is protected. */
-	BG_IS_ON_LINK = 8,
-	/* A client that name rules do not apply to. */
-	BG_IS_NAME_EXEMPT = 16,
-	/* One of this host's own addresses. */
-	BG_IS_OWN = 32,
-	BG_OVERLAY_FLAGS = 63,
-};
 
 /* For an address: bg_overlay_address_key(). For a name: its digest, and its gate hash. */
 struct bg_overlay_key {
@@ -43,7 +30,7 @@ struct bg_overlay_slot {
 	__u64 state;
 };
 
-/* A state is, from the top: the end in milliseconds since boot, the shape and the mark. */
+/* A state is, from the top: the end in milliseconds since boot, the shape and the flag. */
 enum { BG_STATE_SHAPE_SHIFT = 6, BG_STATE_UNTIL_SHIFT = 16 };
 #define BG_FOREVER (~0ULL >> BG_STATE_UNTIL_SHIFT)
 
@@ -73,13 +60,13 @@ _Static_assert(sizeof(union bg_overlay_line) == 256, "a line is the value of a s
 
 /*
  * Hints spare most packets the walk over a table, and the rest most of its lengths. An entry at
- * least as narrow as an IPv4 /24 or an IPv6 /48 sets a bit in the near hint for that block. A wider
- * one sets it in the far hint of each IPv4 /16 or IPv6 /28 that it touches. The bit stands for its
- * length.
+ * least as narrow as an IPv4 /24 or an IPv6 /48 sets a bit in the fine hint for that block. A wider
+ * one sets it in the coarse hint of each IPv4 /16 or IPv6 /28 that it touches. The bit stands for
+ * its length.
  */
 enum { BG_HINTS = 1 << 16, BG_HINT_BITS = 8, BG_ANY_LENGTH = (1 << BG_HINT_BITS) - 1 };
 
-/* The near hints, then the far ones of each family. */
+/* The fine hints, then the coarse ones of each family. */
 enum { BG_HINT_TABLES = 1 + BG_FAMILIES };
 
 /* While entries are few, a summary that stays in the cache spares most packets the hints too. */
@@ -139,13 +126,13 @@ BG_INLINE __u64 bg_coarse_hint(enum bg_family family, struct bg_address address)
 BG_INLINE __u32 bg_overlay_hint(const struct bg_overlay_hints *hints, enum bg_family family,
 				struct bg_address address)
 {
-	__u64 near = bg_fine_hint(family, address), far = bg_coarse_hint(family, address);
+	__u64 fine = bg_fine_hint(family, address), coarse = bg_coarse_hint(family, address);
 
 	if (bg_likely(hints->addresses <= BG_FEW_ENTRIES &&
-		      !(hints->summaries[near / BG_HINTS_PER_SUMMARY] |
-			hints->summaries[far / BG_HINTS_PER_SUMMARY])))
+		      !(hints->summaries[fine / BG_HINTS_PER_SUMMARY] |
+			hints->summaries[coarse / BG_HINTS_PER_SUMMARY])))
 		return 0;
-	return hints->blocks[near] | hints->blocks[far];
+	return hints->blocks[fine] | hints->blocks[coarse];
 }
 
 BG_INLINE struct bg_overlay_key bg_overlay_address_key(enum bg_family family,
@@ -164,13 +151,4 @@ BG_INLINE __u64 bg_overlay_hash(const struct bg_overlay_header *header,
 		return bg_mix(key->hash ^ header->seed);
 	return bg_address_hash(BG_IPV6, (struct bg_address){key->high, key->low},
 			       header->seed + key->shape);
-}
-
-BG_INLINE bg_verdict bg_flags_verdict(__u32 marks)
-{
-	if (marks & BG_IS_PROTECTED)
-		return bg_verdict_of(BG_ALLOW, BG_LIST_PROTECTION, false);
-	if (marks & BG_IS_ALLOWED)
-		return bg_verdict_of(BG_ALLOW, BG_LIST_ALLOWS, false);
-	return marks & BG_IS_BANNED ? bg_verdict_of(BG_DROP, BG_LIST_BANS, false) : 0;
 }

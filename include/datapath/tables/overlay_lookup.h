@@ -70,7 +70,7 @@ BG_INLINE __u64 bg_overlay_key_difference(const struct bg_overlay_slot *slot,
 	return (bg_read_once(slot->low) ^ key->low) | (bg_read_once(slot->high) ^ key->high);
 }
 
-/* The slot's mark, if it holds this key and has not expired. */
+/* The slot's flag, if it holds this key and has not expired. */
 BG_INLINE int bg_overlay_slot_flag(const struct bg_overlay_slot *slot,
 				   const struct bg_overlay_key *key)
 {
@@ -93,17 +93,17 @@ BG_INLINE int bg_overlay_read(void *lines, const struct bg_overlay_header *heade
 		lines, header->first_bucket + bg_first_bucket(hash, header->buckets));
 	const union bg_overlay_line *second = bg_overlay_line(
 		lines, header->first_bucket + bg_second_bucket(hash, header->buckets));
-	int marks = 0;
+	int flags = 0;
 
 	if (!first || !second)
 		return 0;
 	for (int i = 0; i < BG_LINE_SLOTS; i++) {
 		if (bg_unlikely(first->slots[i].low == key->low))
-			marks |= bg_overlay_slot_flag(&first->slots[i], key);
+			flags |= bg_overlay_slot_flag(&first->slots[i], key);
 		if (bg_unlikely(second->slots[i].low == key->low))
-			marks |= bg_overlay_slot_flag(&second->slots[i], key);
+			flags |= bg_overlay_slot_flag(&second->slots[i], key);
 	}
-	return marks;
+	return flags;
 }
 
 BG_INLINE int bg_overlay_probe(bg_overlay_ref table, const struct bg_overlay_key *key,
@@ -112,7 +112,7 @@ BG_INLINE int bg_overlay_probe(bg_overlay_ref table, const struct bg_overlay_key
 	void *lines = bg_overlay_open(table);
 	const struct bg_overlay_header *header = bg_overlay_header(lines);
 	__u64 hash;
-	int marks;
+	int flags;
 
 	if (!header)
 		return 0;
@@ -122,22 +122,22 @@ BG_INLINE int bg_overlay_probe(bg_overlay_ref table, const struct bg_overlay_key
 			counts->negatives++;
 		return 0;
 	}
-	marks = bg_overlay_read(lines, header, key, hash);
-	if (counts && marks)
+	flags = bg_overlay_read(lines, header, key, hash);
+	if (counts && flags)
 		counts->hits++;
 	else if (counts)
 		counts->false_positives++;
-	return marks;
+	return flags;
 }
 
-/* The marks that exactly this key bears now. `counts` may be NULL. */
+/* The flags that exactly this key bears now. `counts` may be NULL. */
 BG_GLOBAL int bg_overlay_find(bg_overlay_ref table, const struct bg_overlay_key *key,
 			      struct bg_gate_counts *counts)
 {
 	return key ? bg_overlay_probe(table, key, counts) : 0;
 }
 
-/* The marks of the prefix of that length around an address. */
+/* The flags of the prefix of that length around an address. */
 BG_GLOBAL int bg_overlay_find_prefix(bg_overlay_ref table, __u32 family,
 				     const struct bg_address *address, __u32 length,
 				     struct bg_gate_counts *counts)
@@ -150,14 +150,14 @@ BG_GLOBAL int bg_overlay_find_prefix(bg_overlay_ref table, __u32 family,
 	return bg_overlay_probe(table, &key, counts);
 }
 
-/* The marks of every entry that covers the address, so an expired one hides nothing. */
+/* The flags of every entry that covers the address, so an expired one hides nothing. */
 BG_GLOBAL int bg_overlay_walk(bg_overlay_ref table, __u32 family, const struct bg_address *address,
 			      __u32 hint, struct bg_gate_counts *counts)
 {
 	const struct bg_overlay_header *header = bg_overlay_header(bg_overlay_open(table));
 	const __u8 *lengths;
 	__u32 count;
-	int marks = 0;
+	int flags = 0;
 
 	if (!header)
 		return 0;
@@ -166,8 +166,8 @@ BG_GLOBAL int bg_overlay_walk(bg_overlay_ref table, __u32 family, const struct b
 	lengths = header->lengths + bg_overlay_length_index(family, 0);
 	for (__u32 i = 0; i <= 128 && i < count; i++)
 		if (hint >> bg_hint_bit(family, lengths[i]) & 1)
-			marks |= bg_overlay_find_prefix(table, family, address, lengths[i], counts);
-	return marks;
+			flags |= bg_overlay_find_prefix(table, family, address, lengths[i], counts);
+	return flags;
 }
 
 /* The same where there are no hints at hand. */
@@ -204,11 +204,11 @@ BG_INLINE __u32 bg_overlay_flags(const struct bg_overlay_hints hints[BG_OVERLAYS
 				 enum bg_family family, const struct bg_address *address,
 				 bool listed, struct bg_gate_counts *ban_counts)
 {
-	__u32 marks =
+	__u32 flags =
 		bg_overlay_hinted_flags(&hints[BG_OVERLAY_BANS], bans, family, address, ban_counts);
 
-	if (marks || listed)
-		marks |= bg_overlay_hinted_flags(&hints[BG_OVERLAY_EXEMPTIONS], exemptions, family,
+	if (flags || listed)
+		flags |= bg_overlay_hinted_flags(&hints[BG_OVERLAY_EXEMPTIONS], exemptions, family,
 						 address, NULL);
-	return marks;
+	return flags;
 }

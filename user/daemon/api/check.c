@@ -33,9 +33,9 @@ static void read_keys(struct bg_lookup *lookup, struct answer *answers, size_t c
 static int answer_key(struct bg_lookup *lookup, struct answer *answer)
 {
 	const struct bg_list *list;
-	enum bg_action verdict;
+	enum bg_action action;
 	struct bg_rule rule;
-	bg_verdict ruling;
+	bg_verdict verdict;
 
 	answer->list = answer->rule = NULL;
 	if (answer->unreadable) {
@@ -43,20 +43,20 @@ static int answer_key(struct bg_lookup *lookup, struct answer *answer)
 		answer->rule = answer->err.message;
 		return -1;
 	}
-	ruling = bg_lookup_key(lookup, &answer->parsed);
-	verdict = bg_lookup_action(lookup, ruling);
-	answer->verdict = bg_action_names[verdict];
-	if (!ruling)
-		return verdict;
-	list = bg_lookup_list(lookup, bg_verdict_list(ruling));
+	verdict = bg_lookup_key(lookup, &answer->parsed);
+	action = bg_lookup_action(lookup, verdict);
+	answer->verdict = bg_action_names[action];
+	if (!verdict)
+		return action;
+	list = bg_lookup_list(lookup, bg_verdict_list(verdict));
 	answer->list =
 		list ? list->name
-		     : bg_list_name(&lookup->active->ruleset.version, bg_verdict_list(ruling));
-	if (bg_lookup_rule(lookup, &answer->parsed, ruling, &rule)) {
+		     : bg_list_name(&lookup->active->ruleset.version, bg_verdict_list(verdict));
+	if (bg_lookup_rule(lookup, &answer->parsed, verdict, &rule)) {
 		bg_rule_format(&rule, answer->rule_text);
 		answer->rule = answer->rule_text;
 	}
-	return verdict;
+	return action;
 }
 
 static void write_line(struct bg_buffer *out, const struct answer *answer)
@@ -140,7 +140,7 @@ static bool explain_match(const struct bg_match *match, void *context)
 {
 	struct explanation *explanation = context;
 	const struct answer *answer = explanation->answer;
-	uint32_t id = bg_verdict_list(match->ruling);
+	uint32_t id = match->list;
 	const struct bg_list *list = bg_lookup_list(&explanation->lookup, id);
 	const char *name = bg_list_name(&explanation->lookup.active->ruleset.version, id);
 	const char *reason = id == BG_LIST_PROTECTION
@@ -156,9 +156,7 @@ static bool explain_match(const struct bg_match *match, void *context)
 	       !strcmp(answer->rule, text);
 	entry = json_pack(
 		"{sssssssssbsbss*}", "list", name, "rule", text, "action",
-		match->rule->exception ? "exception"
-				       : bg_action_names[bg_verdict_action(match->ruling)],
-		"direction",
+		match->rule->exception ? "exception" : bg_action_names[match->action], "direction",
 		bg_direction_names[list && bg_rule_is_address(match->rule) ? list->options.direction
 									   : 0],
 		"applies", !match->void_because, "wins", wins, "reason", reason);

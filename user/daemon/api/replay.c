@@ -26,13 +26,15 @@ static int get_plan(struct bg_request *request, bg_unused struct bg_error *err)
 
 	bg_array_each(list, &ruleset->version.lists)
 		json_array_append_new(lists, list_json(list->id, list->name, list->options.action));
-	return bg_reply_json(
-		request,
-		json_pack("{sI sI sI sI sb sb so}", "image_map", (json_int_t)ruleset->image.id,
-			  "control_map", (json_int_t)bg_datapath_control_id(ruleset->datapath),
-			  "bans_map", overlay_map(active, BG_OVERLAY_BANS), "exemptions_map",
-			  overlay_map(active, BG_OVERLAY_EXEMPTIONS), "names", features.names,
-			  "conversations", features.conversations, "lists", lists));
+	return bg_reply_json(request,
+			     json_pack("{sI sI sI sI sI sb sb so}", "version",
+				       (json_int_t)ruleset->version.number, "image_map",
+				       (json_int_t)ruleset->image.id, "control_map",
+				       (json_int_t)bg_datapath_control_id(ruleset->datapath),
+				       "bans_map", overlay_map(active, BG_OVERLAY_BANS),
+				       "exemptions_map", overlay_map(active, BG_OVERLAY_EXEMPTIONS),
+				       "names", features.names, "connections", features.connections,
+				       "lists", lists));
 }
 
 const struct bg_route bg_replay_routes[] = {

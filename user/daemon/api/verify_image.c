@@ -4,12 +4,15 @@
 
 #include <inttypes.h>
 
+#include "compile/policy_table.h"
 #include "daemon/api/verify.h"
 #include "daemon/lists/history.h"
 
 struct comparison {
 	/* The version as the catalog has it, with the image that is in the kernel's slot. */
 	struct bg_ruleset stored;
+	/* Of the policy in force at the start. A later change of options writes over that table. */
+	uint64_t policy_digest;
 	json_t *problems;
 	void (*done)(uint64_t version, void *context);
 	void *context;
@@ -20,18 +23,30 @@ static int take_snapshot(struct comparison *comparison, const struct bg_active *
 {
 	const struct bg_ruleset *current = &active->ruleset;
 	struct bg_ruleset *stored = &comparison->stored;
+	int rc;
 
 	*stored = (struct bg_ruleset){.seed = current->seed,
+				      .is_provisional = current->is_provisional,
 				      .target_rate = current->target_rate,
 				      .fill_alarm = current->fill_alarm};
 	memcpy(stored->secret, current->secret, sizeof(stored->secret));
 	if (!bg_array_append(&stored->subnets, &current->subnets))
 		return bg_fail_memory(err);
-	return bg_history_load(&active->core->records, current->version.number, &stored->version,
-			       err)
-		       ?: bg_array_map_open_slot(
-				  &stored->image,
-				  bg_datapath_map(current->datapath, "bg_image_slot"), 0, err);
+	rc = bg_history_load(&active->core->records, current->version.number, &stored->version, err)
+		     ?: bg_array_map_open_slot(&stored->image,
+					       bg_datapath_map(current->datapath, "bg_image_slot"),
+					       0, err);
+	if (!rc)
+		comparison->policy_digest = bg_policy_checked_digest(bg_ruleset_image(stored));
+	return rc;
+}
+
+static bool kernel_has(const struct comparison *comparison, const struct bg_image *image)
+{
+	const struct bg_array_map *loaded = &comparison->stored.image;
+
+	return bg_image_has_same_rules(image, loaded->data, loaded->size) &&
+	       bg_policy_in_force(image)->digest == comparison->policy_digest;
 }
 
 static void compare_image(void *context)
@@ -49,10 +64,14 @@ static void compare_image(void *context)
 		}
 	if (!readable)
 		return;
-	if (bg_ruleset_compile(stored, &builder, &err))
+	if (stored->is_provisional)
+		bg_add_problem(comparison->problems,
+			       "version %" PRIu64
+			       " is in force, but its image has yet to be rebuilt",
+			       stored->version.number);
+	else if (bg_ruleset_compile(stored, &builder, &err))
 		bg_add_problem(comparison->problems, "%s", err.message);
-	else if (builder.size > stored->image.size ||
-		 memcmp(builder.bytes, stored->image.data, builder.size) != 0)
+	else if (!kernel_has(comparison, bg_builder_image(&builder)))
 		bg_add_problem(comparison->problems,
 			       "the kernel's image differs from version %" PRIu64
 			       " in the store; restarting the daemon loads it afresh",

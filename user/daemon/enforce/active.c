@@ -31,6 +31,8 @@ bool bg_active_is_outdated(struct bg_active *active)
 		return true;
 	bg_array_each(list, &ruleset->version.lists)
 		bg_list_segment(list);
+	if (ruleset->is_provisional && bg_version_is_whole(&ruleset->version))
+		return true;
 	if (!bg_array_append(&now, bg_exemptions_subnets(active->exemptions)))
 		return false;
 	bg_keep_excluded_subnets(&now, &ruleset->version);
@@ -76,7 +78,7 @@ static void check_names(void *part)
 	struct bg_troubles *troubles = &active->core->troubles;
 
 	if (ruleset->names_failure.message[0] &&
-	    bg_version_features(&ruleset->version, bg_active_has_name_bans(active)).names)
+	    bg_ruleset_features(ruleset, bg_active_has_name_bans(active)).names)
 		bg_trouble_set(troubles, BG_TROUBLE_NAMES,
 			       "names are not filtered, only addresses: %s",
 			       ruleset->names_failure.message);
@@ -94,7 +96,7 @@ static int enable_names(struct bg_active *active, struct bg_error *err)
 	if (!bg_active_has_name_bans(active) || current->names_failure.message[0] ||
 	    bg_datapath_features(current->datapath).names)
 		return 0;
-	rc = bg_active_plan(active, &next, &current->version, err) ?: bg_ruleset_reuse_image(&next, current, err) ?: bg_ruleset_fit(&next, current, true, false, err);
+	rc = bg_active_plan(active, &next, &current->version, err) ?: bg_ruleset_reuse_image(&next, current, err) ?: bg_ruleset_fit(&next, current, true, false, err) ?: bg_ruleset_swap(&next, current, err);
 	if (!rc)
 		exchange(active, &next);
 	return rc;
@@ -109,15 +111,7 @@ int bg_active_publish_overlay(struct bg_active *active, struct bg_error *err)
 	return rc;
 }
 
-static bool is_whole(const struct bg_version *version)
-{
-	bg_array_each(list, &version->lists)
-		if (!bg_list_is_whole(list))
-			return false;
-	return true;
-}
-
-/* What the kernel still holds is better than what is left on disk. */
+/* What the kernel still has is better than what is left on disk. */
 static bool keep_attached_image(struct bg_ruleset *next, const struct bg_datapath *adopted)
 {
 	struct bg_error ignored;
@@ -126,10 +120,12 @@ static bool keep_attached_image(struct bg_ruleset *next, const struct bg_datapat
 	    bg_array_map_open_slot(&next->image, bg_datapath_map(adopted, "bg_image_slot"), 0,
 				   &ignored))
 		return false;
-	if (bg_ruleset_image(next)->version != next->version.number) {
+	next->policy = bg_policy_in_force(bg_ruleset_image(next));
+	if (next->policy->version != next->version.number) {
 		bg_array_map_close(&next->image);
 		return false;
 	}
+	next->is_provisional = true;
 	bg_keep_excluded_subnets(&next->subnets, &next->version);
 	bg_log("the kernel keeps its own copy of version %llu",
 	       (unsigned long long)next->version.number);
@@ -148,7 +144,7 @@ static int restore(struct bg_active *active, const struct bg_version *version, s
 	else
 		bg_random_bytes(active->secret, sizeof(active->secret));
 	rc = bg_active_plan(active, &next, version, err);
-	if (!rc && (is_whole(version) || !keep_attached_image(&next, adopted)))
+	if (!rc && (bg_version_is_whole(version) || !keep_attached_image(&next, adopted)))
 		rc = bg_ruleset_build(&next, &active->ruleset, err);
 	if (!rc)
 		rc = bg_ruleset_fit(&next, &active->ruleset,

@@ -12,7 +12,7 @@ struct bg_lockout {
 	bool guarding;
 	struct bg_host_address client;
 	/* What the overlay says of the client, and how far it is cut off already. */
-	uint32_t marks;
+	uint32_t flags;
 	enum bg_cut cut;
 };
 
@@ -20,8 +20,8 @@ struct bg_lockout {
 void bg_lockout_prepare(struct bg_lockout *lockout, const struct bg_active *active);
 
 /* On any thread. */
-int bg_lockout_check_image(const struct bg_lockout *lockout, const struct bg_image *image,
-			   const struct bg_version *version, struct bg_error *err);
+int bg_lockout_check_ruleset(const struct bg_lockout *lockout, const struct bg_ruleset *ruleset,
+			     struct bg_error *err);
 /* A key is about to be banned, or to lose its allow. */
 int bg_lockout_check_key(const struct bg_lockout *lockout, const struct bg_active *active,
 			 const struct bg_rule *key, bool is_ban, struct bg_error *err);

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "compile/names.h"
+#include "daemon/enforce/range_lookup.h"
 #include "datapath/tables/address_lookup.h"
 #include "datapath/tables/overlay_lookup.h"
 #include "rule/candidates.h"
@@ -19,8 +20,13 @@ struct search {
 
 void bg_lookup_init(struct bg_lookup *lookup, struct bg_active *active)
 {
-	*lookup = (struct bg_lookup){active, bg_ruleset_image(&active->ruleset),
-				     bg_active_control(active)};
+	*lookup = (struct bg_lookup){
+		.active = active,
+		.image = bg_ruleset_image(&active->ruleset),
+		.policy = active->ruleset.policy,
+		.control = bg_active_control(active),
+		.filters_names = bg_datapath_features(active->ruleset.datapath).names,
+	};
 	for (int id = 0; id < BG_OVERLAYS; id++)
 		lookup->tables[id] = bg_overlay_lines(active->overlays[id]);
 	lookup->paused = lookup->control->paused_until > (uint64_t)bg_boot_ms();
@@ -55,23 +61,32 @@ const char *bg_list_name(const struct bg_version *version, uint32_t id)
 	return list ? list->name : "-";
 }
 
+static const enum bg_overlay_flag flag_of_list[BG_LIST_FIRST] = {
+	[BG_LIST_PROTECTION] = BG_IS_PROTECTED,
+	[BG_LIST_ALLOWS] = BG_IS_ALLOWED,
+	[BG_LIST_BANS] = BG_IS_BANNED,
+};
+
+static bool offer(struct search *search, struct bg_match *match)
+{
+	if (!search->lookup->filters_names && !bg_rule_is_address(match->rule) &&
+	    (match->action == BG_FLAG || match->action == BG_DROP) && !match->void_because)
+		match->void_because = "names are not filtered";
+	search->stopped = !search->visit(match, search->context);
+	return !search->stopped;
+}
+
 static bool offer_entry(struct search *search, const struct bg_rule *rule)
 {
-	static const enum bg_overlay_flag marks[BG_LIST_FIRST] = {[BG_LIST_PROTECTION] =
-									  BG_IS_PROTECTED,
-								  [BG_LIST_ALLOWS] = BG_IS_ALLOWED,
-								  [BG_LIST_BANS] = BG_IS_BANNED};
 	const struct bg_active *active = search->lookup->active;
-	enum bg_overlay_flag mark = marks[search->id];
+	enum bg_overlay_flag flag = flag_of_list[search->id];
 	struct bg_overlay_key key = bg_rule_overlay_key(active->secret, rule);
-	struct bg_match match = {rule, bg_flags_verdict(mark)};
+	struct bg_match match = {rule, search->id, bg_verdict_action(bg_flags_verdict(flag))};
 
 	match.until = bg_overlay_until(
-		active->overlays[mark == BG_IS_BANNED ? BG_OVERLAY_BANS : BG_OVERLAY_EXEMPTIONS],
-		&key, mark);
-	if (match.until && match.until > (uint64_t)bg_boot_ms())
-		search->stopped = !search->visit(&match, search->context);
-	return !search->stopped;
+		active->overlays[flag == BG_IS_BANNED ? BG_OVERLAY_BANS : BG_OVERLAY_EXEMPTIONS],
+		&key, flag);
+	return match.until <= (uint64_t)bg_boot_ms() || offer(search, &match);
 }
 
 static bool offer_name(enum bg_rule_kind kind, const char *text, size_t length, const void *context)
@@ -124,19 +139,19 @@ static bool offer_rule(const struct bg_rule *rule, void *context)
 {
 	struct search *search = context;
 	const bg_subnet_array *subnets = &search->lookup->active->ruleset.subnets;
-	struct bg_match match = {rule, bg_list_verdict(search->list)};
-	struct bg_exclusion loss;
+	struct bg_match match = {rule, search->id, search->list->options.action};
+	struct bg_exclusion exclusion;
 
 	if (rule->exception)
-		match.ruling = bg_verdict_of(BG_PASS, search->id, false);
+		match.action = BG_PASS;
 	else if (search->excepted)
 		match.void_because = "cancelled by an exception in its list";
 	else if (bg_list_is_guarded(search->list) &&
 		 bg_rule_is_excluded(rule, search->key->range,
-				     (struct bg_subnets){subnets->items, subnets->count}, &loss))
-		match.void_because = bg_exclusion_reason_text(loss.reason);
-	search->stopped = !search->visit(&match, search->context);
-	return !search->stopped;
+				     (struct bg_subnets){subnets->items, subnets->count},
+				     &exclusion))
+		match.void_because = bg_exclusion_reason_text(exclusion.reason);
+	return offer(search, &match);
 }
 
 static void search_source(struct search *search, uint32_t id, bool may_be_excepted,
@@ -160,12 +175,36 @@ static void search_source(struct search *search, uint32_t id, bool may_be_except
 	bg_segment_match(segment, search->key, offer_rule, search, reads);
 }
 
+static bool is_range(const struct bg_rule *key)
+{
+	return bg_rule_is_address(key) && key->range.first != key->range.last;
+}
+
+static const struct bg_rule *address_key(struct bg_rule *key, enum bg_rule_kind family,
+					 bg_u128 address)
+{
+	key->kind = family;
+	key->exception = false;
+	key->range = (struct bg_range){address, address};
+	return key;
+}
+
+void bg_lookup_entries(struct bg_lookup *lookup, const struct bg_rule *key, uint32_t id,
+		       bg_match_visitor *visit, void *context)
+{
+	search_overlay(&(struct search){
+		.lookup = lookup, .key = key, .visit = visit, .context = context, .id = id});
+}
+
 void bg_lookup_matches(struct bg_lookup *lookup, const struct bg_rule *key, bg_match_visitor *visit,
 		       void *context, struct bg_segment_reads *reads)
 {
-	struct search search = {lookup, key, visit, context};
+	struct search search = {.lookup = lookup, .key = key, .visit = visit, .context = context};
 	struct bg_rule address;
 
+	if (is_range(key))
+		search.key =
+			address_key(&address, key->kind, bg_range_mildest(lookup, key).address);
 	for (uint32_t id = 0; id < BG_LIST_FIRST && !search.stopped; id++)
 		search_source(&search, id, false, NULL);
 	bg_array_each(list, &lookup->active->ruleset.version.lists)
@@ -187,62 +226,87 @@ static bool copy_rule(const struct bg_match *match, void *rule)
 	return false;
 }
 
-/* Whether only a rule for this very address can have given the ruling, which spares a search. */
+/* Whether only a rule for this very address can have given the verdict, which spares a search. */
 static bool is_own_rule(const struct bg_lookup *lookup, const struct bg_rule *key,
-			bg_verdict ruling)
+			bg_verdict verdict)
 {
 	enum bg_family family = bg_family_of(key->kind);
-	bg_verdict_pair around;
+	const struct bg_policy_row *around;
+	uint32_t id = bg_verdict_list(verdict);
 
-	if (!bg_rule_is_address(key) || key->range.first != key->range.last ||
-	    bg_verdict_list(ruling) < BG_LIST_FIRST)
+	if (!bg_rule_is_address(key) || is_range(key) || id < BG_LIST_FIRST)
 		return false;
-	around = bg_find_range(lookup->image, family, bg_address_of(key->range.first));
-	return bg_verdict_pair_from(around) != ruling && bg_verdict_pair_to(around) != ruling;
+	around = bg_row_of(lookup->image, lookup->policy,
+			   bg_find_range(lookup->image, family, bg_address_of(key->range.first)));
+	return bg_verdict_list(bg_decide(around, 0, BG_SCOPE_FROM)) != id &&
+	       bg_verdict_list(bg_decide(around, 0, BG_SCOPE_TO)) != id;
 }
 
-bool bg_lookup_rule(struct bg_lookup *lookup, const struct bg_rule *key, bg_verdict ruling,
-		    struct bg_rule *rule)
+static struct bg_name_tables name_tables(const struct bg_lookup *lookup)
 {
-	struct search search = {lookup, key, copy_rule, rule};
+	return (struct bg_name_tables){
+		.image = lookup->image,
+		.policy = lookup->policy,
+		.control = lookup->control,
+		.bans = lookup->tables[BG_OVERLAY_BANS],
+		.exemptions = lookup->tables[BG_OVERLAY_EXEMPTIONS],
+	};
+}
+
+/* For a range that no single rule of the list covers: the rule of the address that decides. */
+static bool find_rule_within(struct bg_lookup *lookup, const struct bg_rule *key,
+			     bg_verdict verdict, struct bg_rule *rule)
+{
+	struct bg_range_verdict found = bg_range_mildest(lookup, key);
 	struct bg_rule address;
 
-	if (is_own_rule(lookup, key, ruling))
-		return !copy_rule(&(struct bg_match){key}, rule);
-	if (!bg_rule_is_address(key) &&
-	    bg_find_name_rule(lookup->image, lookup->control, key, ruling, rule))
-		return true;
-	search_source(&search, bg_verdict_list(ruling), false, &(struct bg_segment_reads){0});
-	return search.stopped || (key->kind == BG_RULE_URL && bg_url_host_address(key, &address) &&
-				  bg_lookup_rule(lookup, &address, ruling, rule));
+	if (found.verdict != verdict)
+		found = bg_range_if_banned(lookup, key);
+	return found.verdict == verdict &&
+	       bg_lookup_rule(lookup, address_key(&address, key->kind, found.address), verdict,
+			      rule);
 }
 
-/* An allow is the answer only when nothing is left to enforce. */
-static bg_verdict harsher(bg_verdict a, bg_verdict b)
+bool bg_lookup_rule(struct bg_lookup *lookup, const struct bg_rule *key, bg_verdict verdict,
+		    struct bg_rule *rule)
 {
-	return bg_verdict_max(bg_verdict_enforced(a), bg_verdict_enforced(b))
-		       ?: bg_verdict_max(a, b);
+	struct search search = {.lookup = lookup, .key = key, .visit = copy_rule, .context = rule};
+	struct bg_name_tables tables = name_tables(lookup);
+	struct bg_rule address;
+
+	if (is_own_rule(lookup, key, verdict))
+		return !copy_rule(&(struct bg_match){key}, rule);
+	if (!bg_rule_is_address(key) && bg_find_name_rule(&tables, key, verdict, rule))
+		return true;
+	search_source(&search, bg_verdict_list(verdict), false, &(struct bg_segment_reads){0});
+	if (search.stopped)
+		return true;
+	if (is_range(key))
+		return find_rule_within(lookup, key, verdict, rule);
+	return key->kind == BG_RULE_URL && bg_url_host_address(key, &address) &&
+	       bg_lookup_rule(lookup, &address, verdict, rule);
 }
 
-BG_INLINE bg_verdict judge_address(const struct bg_lookup *lookup, enum bg_family family,
-				   bg_u128 number, uint32_t marks)
+BG_INLINE bg_verdict decide_address(const struct bg_lookup *lookup, enum bg_family family,
+				    bg_u128 number, uint32_t flags)
 {
 	struct bg_address address = bg_address_of(number);
-	bg_verdict_pair listed = bg_find_address(lookup->image, family, address, NULL);
-	bg_verdict overlay = bg_flags_verdict(
-		marks | bg_overlay_flags(lookup->control->hints, lookup->tables[BG_OVERLAY_BANS],
-					 lookup->tables[BG_OVERLAY_EXEMPTIONS], family, &address,
-					 listed | marks, NULL));
+	const struct bg_policy_row *row =
+		bg_row_of(lookup->image, lookup->policy,
+			  bg_find_address(lookup->image, family, address, NULL));
 
-	return harsher(bg_verdict_max(bg_verdict_pair_from(listed), overlay),
-		       bg_verdict_max(bg_verdict_pair_to(listed), overlay));
+	flags |= bg_overlay_flags(lookup->control->hints, lookup->tables[BG_OVERLAY_BANS],
+				  lookup->tables[BG_OVERLAY_EXEMPTIONS], family, &address,
+				  bg_row_has_lists(row) || flags, NULL);
+	return bg_decide(row, flags, BG_SCOPE_EITHER);
 }
 
-static bool keep_strongest(const struct bg_match *match, void *ruling)
+bg_verdict bg_lookup_address(const struct bg_lookup *lookup, struct bg_host_address address,
+			     uint32_t flags)
 {
-	if (!match->rule->exception && !match->void_because)
-		*(bg_verdict *)ruling = bg_verdict_max(*(bg_verdict *)ruling, match->ruling);
-	return true;
+	if (address.family == BG_RULE_IPV4)
+		return decide_address(lookup, BG_IPV4, address.address, flags);
+	return decide_address(lookup, BG_IPV6, address.address, flags);
 }
 
 void bg_lookup_prefetch(const struct bg_lookup *lookup, const struct bg_rule *key)
@@ -259,48 +323,48 @@ void bg_lookup_prefetch(const struct bg_lookup *lookup, const struct bg_rule *ke
 	__builtin_prefetch(bg_slot_of(lookup->image, family, hash));
 }
 
+static bg_verdict decide_name(struct bg_lookup *lookup, const struct bg_rule *key)
+{
+	struct bg_name_tables tables = name_tables(lookup);
+	bg_verdict verdict = bg_lookup_name(&tables, key);
+	struct bg_rule address;
+
+	if (!lookup->filters_names && bg_verdict_enforced(verdict))
+		verdict = 0;
+	if (key->kind == BG_RULE_URL && bg_url_host_address(key, &address))
+		return bg_verdict_harsher(verdict, bg_lookup_key(lookup, &address));
+	return verdict;
+}
+
 bg_verdict bg_lookup_key(struct bg_lookup *lookup, const struct bg_rule *key)
 {
-	struct bg_rule address;
-	bg_verdict ruling = 0;
+	if (!bg_rule_is_address(key))
+		return decide_name(lookup, key);
+	if (is_range(key))
+		return bg_range_mildest(lookup, key).verdict;
+	return bg_lookup_address(lookup, (struct bg_host_address){key->kind, key->range.first}, 0);
+}
 
-	if (!bg_rule_is_address(key)) {
-		ruling = bg_lookup_name(lookup->image, lookup->control,
-					lookup->tables[BG_OVERLAY_BANS],
-					lookup->tables[BG_OVERLAY_EXEMPTIONS], key);
-		if (key->kind == BG_RULE_URL && bg_url_host_address(key, &address))
-			ruling = harsher(ruling, bg_lookup_key(lookup, &address));
-	} else if (key->range.first != key->range.last) {
-		bg_lookup_matches(lookup, key, keep_strongest, &ruling, NULL);
-	} else if (key->kind == BG_RULE_IPV4) {
-		ruling = judge_address(lookup, BG_IPV4, key->range.first, 0);
-	} else {
-		ruling = judge_address(lookup, BG_IPV6, key->range.first, 0);
-	}
-	return ruling;
+static bool add_flag(const struct bg_match *match, void *flags)
+{
+	*(uint32_t *)flags |= flag_of_list[match->list];
+	return false;
 }
 
 bg_verdict bg_lookup_ban(struct bg_lookup *lookup, const struct bg_rule *key)
 {
-	struct search search = {lookup, key, keep_strongest};
-	bg_verdict ruling = bg_flags_verdict(BG_IS_BANNED);
+	struct bg_name_tables tables = name_tables(lookup);
+	uint32_t flags = BG_IS_BANNED;
 
-	if (bg_rule_is_address(key) && key->range.first == key->range.last)
-		return judge_address(lookup, bg_family_of(key->kind), key->range.first,
-				     BG_IS_BANNED);
-	search.context = &ruling;
-	search_source(&search, BG_LIST_PROTECTION, false, NULL);
-	search_source(&search, BG_LIST_ALLOWS, false, NULL);
-	bg_array_each(list, &lookup->active->ruleset.version.lists)
-		if (list->options.action == BG_ALLOW &&
-		    (list->options.direction == BG_DIRECTION_BOTH || !bg_rule_is_address(key)))
-			search_source(&search, list->id, true, NULL);
-	return ruling;
+	if (bg_rule_is_address(key))
+		return bg_range_if_banned(lookup, key).verdict;
+	bg_lookup_entries(lookup, key, BG_LIST_PROTECTION, add_flag, &flags);
+	bg_lookup_entries(lookup, key, BG_LIST_ALLOWS, add_flag, &flags);
+	return bg_decide(bg_find_name_row(&tables, key), flags, BG_SCOPE_NAME);
 }
 
-enum bg_action bg_lookup_action(const struct bg_lookup *lookup, bg_verdict ruling)
+enum bg_action bg_lookup_action(const struct bg_lookup *lookup, bg_verdict verdict)
 {
-	enum bg_action action = bg_verdict_action(bg_verdict_enforced(ruling));
-
-	return action == BG_DROP && lookup->paused ? BG_FLAG : action;
+	return bg_verdict_action(
+		bg_verdict_enforced(lookup->paused ? bg_verdict_without_drop(verdict) : verdict));
 }

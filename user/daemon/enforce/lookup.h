@@ -9,9 +9,12 @@
 struct bg_lookup {
 	struct bg_active *active;
 	const struct bg_image *image;
+	const struct bg_policy *policy;
 	const struct bg_control *control;
 	union bg_overlay_line *tables[BG_OVERLAYS];
 	bool paused;
+	/* False where the kernel has no name programs, or has refused them. */
+	bool filters_names;
 	/* By list id, looked up on first use. */
 	struct bg_list *lists[BG_LIST_IDS];
 };
@@ -19,19 +22,22 @@ struct bg_lookup {
 void bg_lookup_init(struct bg_lookup *lookup, struct bg_active *active);
 
 /*
- * The ruling that decides, allows included. Where directions differ, it is the harsher. A URL whose
- * host is an address is also judged as that address. A prefix or range is judged by the rules that
- * cover all of it.
+ * The verdict, allows included. Where directions differ, it is the harsher. A URL whose host is an
+ * address is also looked up as that address. A prefix or range gets the mildest verdict among its
+ * addresses, so it is dropped only if all of them are.
  */
 bg_verdict bg_lookup_key(struct bg_lookup *lookup, const struct bg_rule *key);
+/* The same for one address, as if the overlay gave it `flags` too. */
+bg_verdict bg_lookup_address(const struct bg_lookup *lookup, struct bg_host_address address,
+			     uint32_t flags);
 /* Starts the memory reads of bg_lookup_key(), so that those of several keys overlap. */
 void bg_lookup_prefetch(const struct bg_lookup *lookup, const struct bg_rule *key);
-/* The ruling that would decide if the key were banned. */
+/* The verdict if the key were banned. It is an allow only if the ban would have no effect. */
 bg_verdict bg_lookup_ban(struct bg_lookup *lookup, const struct bg_rule *key);
 /* BG_PASS, BG_FLAG or BG_DROP. */
-enum bg_action bg_lookup_action(const struct bg_lookup *lookup, bg_verdict ruling);
-/* The narrowest rule of the ruling's list that matches. False if it has gone or cannot be read. */
-bool bg_lookup_rule(struct bg_lookup *lookup, const struct bg_rule *key, bg_verdict ruling,
+enum bg_action bg_lookup_action(const struct bg_lookup *lookup, bg_verdict verdict);
+/* The narrowest rule of the verdict's list that matches. False if it has gone or cannot be read. */
+bool bg_lookup_rule(struct bg_lookup *lookup, const struct bg_rule *key, bg_verdict verdict,
 		    struct bg_rule *rule);
 
 /* NULL for an id that is no list of this version. */
@@ -41,7 +47,9 @@ const char *bg_list_name(const struct bg_version *version, uint32_t id);
 
 struct bg_match {
 	const struct bg_rule *rule;
-	bg_verdict ruling;
+	/* The list's id, and its action, which for an exception is BG_PASS. */
+	uint32_t list;
+	enum bg_action action;
 	/* Why the rule does not count, or NULL. */
 	const char *void_because;
 	/* An overlay entry's end, in milliseconds since boot. */
@@ -51,6 +59,12 @@ struct bg_match {
 /* Returns false to stop. */
 typedef bool bg_match_visitor(const struct bg_match *match, void *context);
 
-/* Every protection, allow, ban and rule that covers the key. `reads` may be NULL. */
+/* The entries of one of the overlay's lists that cover the key, narrowest first. */
+void bg_lookup_entries(struct bg_lookup *lookup, const struct bg_rule *key, uint32_t id,
+		       bg_match_visitor *visit, void *context);
+/*
+ * Every protection, allow, ban and rule that covers the key, or for a range the address that gives
+ * it its verdict. `reads` may be NULL.
+ */
 void bg_lookup_matches(struct bg_lookup *lookup, const struct bg_rule *key, bg_match_visitor *visit,
 		       void *context, struct bg_segment_reads *reads);

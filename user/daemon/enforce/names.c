@@ -35,23 +35,23 @@ static void describe(void *part, json_t *status)
 {
 	const struct bg_active *active = part;
 	struct bg_name_stats stats = read_stats(active);
-	json_t *judged = json_object(), *uninspected = json_object();
+	json_t *looked_up = json_object(), *uninspected = json_object();
 
 	for (int kind = BG_MATCH_DNS; kind < BG_MATCH_KINDS; kind++)
-		json_object_set_new(judged, protocols[kind], by_verdict(stats.names[kind]));
-	for (int spot = 0; spot < BG_UNINSPECTED_REASONS; spot++)
-		json_object_set_new(uninspected, bg_uninspected_reason_name(spot),
-				    json_integer(stats.uninspected[spot]));
+		json_object_set_new(looked_up, protocols[kind], by_verdict(stats.names[kind]));
+	for (int reason = 0; reason < BG_UNINSPECTED_REASONS; reason++)
+		json_object_set_new(uninspected, bg_uninspected_reason_name(reason),
+				    json_integer(stats.uninspected[reason]));
 	json_object_set_new(status, "names",
-			    json_pack("{sosososI}", "judged", judged, "cname_targets",
+			    json_pack("{sosososI}", "judged", looked_up, "cname_targets",
 				      by_verdict(stats.cname_targets), "uninspected", uninspected,
 				      "reordered_segments", (json_int_t)stats.reordered_segments));
 }
 
 static void measure(bg_unused void *part, const json_t *status, struct bg_metrics *metrics)
 {
-	static const struct bg_metric judged = {"names_total", BG_COUNTER,
-						"Names judged, by protocol and verdict."};
+	static const struct bg_metric looked_up = {"names_total", BG_COUNTER,
+						   "Names judged, by protocol and verdict."};
 	static const struct bg_metric targets = {"cname_targets_total", BG_COUNTER,
 						 "The DNS names judged that were CNAME targets."};
 	static const struct bg_metric uninspected = {
@@ -69,8 +69,8 @@ static void measure(bg_unused void *part, const json_t *status, struct bg_metric
 
 	json_object_foreach(json_object_get(names, "judged"), protocol, counts)
 		json_object_foreach(counts, label, count)
-			bg_measure(metrics, &judged, json_number_value(count), "protocol", protocol,
-				   "verdict", label);
+			bg_measure(metrics, &looked_up, json_number_value(count), "protocol",
+				   protocol, "verdict", label);
 	json_object_foreach(json_object_get(names, "cname_targets"), label, count)
 		bg_measure(metrics, &targets, json_number_value(count), "verdict", label);
 	json_object_foreach(json_object_get(names, "uninspected"), label, count)

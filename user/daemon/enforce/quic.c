@@ -76,7 +76,7 @@ static void describe(void *part, json_t *status)
 			  count_of(keeper, BG_QUIC_COUNT_EVICTED));
 	json_t *datagrams = json_pack(
 		"{sI sI sI sI sI sI}", "copied", (json_int_t)kernel.copied, "held",
-		(json_int_t)kernel.held, "released", count_of(keeper, BG_QUIC_COUNT_RELEASED),
+		(json_int_t)kernel.queued, "released", count_of(keeper, BG_QUIC_COUNT_RELEASED),
 		"discarded", count_of(keeper, BG_QUIC_COUNT_DISCARDED), "malformed",
 		(json_int_t)kernel.malformed, "fragmented", (json_int_t)kernel.fragmented);
 

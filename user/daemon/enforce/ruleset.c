@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "daemon/enforce/ruleset.h"
 
+#include <fcntl.h>
+
 #include "base/clock.h"
 #include "base/log.h"
+#include "compile/policy_table.h"
 #include "kernel/connections.h"
-#include <fcntl.h>
 
 void bg_ruleset_free(struct bg_ruleset *ruleset)
 {
@@ -44,7 +46,7 @@ static bool is_excluded(const struct bg_version *version, const struct bg_subnet
 	key.kind = subnet->family;
 	key.range = (struct bg_range){subnet->address, subnet->address};
 	bg_array_each(list, &version->lists)
-		if (!found && bg_list_is_guarded(list) && list->segment)
+		if (!found && list->segment)
 			bg_segment_match(list->segment, &key, note_range, &found, NULL);
 	return found;
 }
@@ -57,6 +59,26 @@ void bg_keep_excluded_subnets(bg_subnet_array *subnets, const struct bg_version 
 		if (is_excluded(version, subnet))
 			subnets->items[kept++] = *subnet;
 	subnets->count = kept;
+}
+
+bool bg_version_is_whole(const struct bg_version *version)
+{
+	bg_array_each(list, &version->lists)
+		if (!bg_list_is_whole(list))
+			return false;
+	return true;
+}
+
+static struct bg_compile_list compile_list_of(const struct bg_list *list)
+{
+	return (struct bg_compile_list){
+		.segment = list->segment,
+		.id = list->id,
+		.action = list->options.action,
+		.direction = list->options.direction,
+		.silent = list->options.silent,
+		.guarded = bg_list_is_guarded(list),
+	};
 }
 
 int bg_ruleset_compile(const struct bg_ruleset *ruleset, struct bg_builder *builder,
@@ -78,9 +100,7 @@ int bg_ruleset_compile(const struct bg_ruleset *ruleset, struct bg_builder *buil
 	memcpy(input.secret, ruleset->secret, sizeof(input.secret));
 	bg_array_each(list, &ruleset->version.lists)
 		if (list->segment)
-			lists[input.list_count++] = (struct bg_compile_list){
-				list->segment, bg_list_verdict(list), list->options.direction,
-				bg_list_is_guarded(list)};
+			lists[input.list_count++] = compile_list_of(list);
 	return bg_compile(builder, &input, err);
 }
 
@@ -95,6 +115,9 @@ int bg_ruleset_build(struct bg_ruleset *next, const struct bg_ruleset *current,
 	rc = bg_ruleset_compile(next, &builder, err)
 		     ?: bg_image_load(&next->image, bg_builder_image(&builder), current->image.size,
 				      err);
+	if (!rc)
+		next->policy = bg_policy_in_force(bg_ruleset_image(next));
+	next->is_provisional = !bg_version_is_whole(&next->version);
 	next->build_seconds = (bg_clock_ns(CLOCK_MONOTONIC) - started) / 1e9;
 	return rc;
 }
@@ -118,21 +141,19 @@ static int make_datapath(struct bg_ruleset *next, const struct bg_datapath *runn
 	return rc;
 }
 
-struct bg_features bg_version_features(const struct bg_version *version, bool has_name_bans)
+struct bg_features bg_ruleset_features(const struct bg_ruleset *ruleset, bool has_name_bans)
 {
-	struct bg_features features = {.names = has_name_bans};
+	struct bg_features features = {.names = has_name_bans || ruleset->policy->filters_names};
 
-	bg_array_each(list, &version->lists) {
-		features.conversations |= list->options.direction != BG_DIRECTION_BOTH;
-		features.names |= bg_list_filters_names(list);
-	}
+	bg_array_each(list, &ruleset->version.lists)
+		features.connections |= list->options.direction != BG_DIRECTION_BOTH;
 	return features;
 }
 
 int bg_ruleset_fit(struct bg_ruleset *next, const struct bg_ruleset *current, bool has_name_bans,
 		   bool insists_on_names, struct bg_error *err)
 {
-	struct bg_features features = bg_version_features(&next->version, has_name_bans);
+	struct bg_features features = bg_ruleset_features(next, has_name_bans);
 	int rc = make_datapath(next, current->datapath, features, err);
 
 	if (rc && features.names && !insists_on_names) {
@@ -140,27 +161,62 @@ int bg_ruleset_fit(struct bg_ruleset *next, const struct bg_ruleset *current, bo
 		features.names = false;
 		rc = make_datapath(next, current->datapath, features, err);
 	}
-	if (!rc && features.conversations &&
-	    bg_connections_seed(next->datapath ?: current->datapath, bg_ruleset_image(next), err))
+	if (!rc && features.connections &&
+	    bg_connections_seed(next->datapath ?: current->datapath, bg_ruleset_image(next),
+				next->policy, err))
 		bg_log("%s", err->message);
 	return rc;
 }
 
-int bg_ruleset_reuse_image(struct bg_ruleset *next, const struct bg_ruleset *current,
+bool bg_ruleset_can_reuse(const struct bg_ruleset *next, const struct bg_ruleset *other)
+{
+	bg_array_each(list, &next->version.lists) {
+		const struct bg_list *known = bg_version_find(&other->version, list->name);
+
+		if (!known || known->id != list->id ||
+		    strcmp(known->digest.hex, list->digest.hex) != 0)
+			return false;
+	}
+	return other->image.data;
+}
+
+static int write_policy(struct bg_ruleset *next, struct bg_error *err)
+{
+	const struct bg_version *version = &next->version;
+	bg_autofree struct bg_compile_list *lists =
+		calloc(version->lists.count + 1, sizeof(*lists));
+	int rc = lists ? bg_wait_for_packets(err) : bg_fail_memory(err);
+
+	if (rc)
+		return rc;
+	for (size_t i = 0; i < version->lists.count; i++)
+		lists[i] = compile_list_of(&version->lists.items[i]);
+	next->policy =
+		bg_policy_write(next->image.data, lists, version->lists.count, version->number);
+	return 0;
+}
+
+int bg_ruleset_reuse_image(struct bg_ruleset *next, const struct bg_ruleset *other,
 			   struct bg_error *err)
 {
-	next->seed = current->seed;
-	next->target_rate = current->target_rate;
-	next->fill_alarm = current->fill_alarm;
-	next->build_seconds = current->build_seconds;
+	next->seed = other->seed;
+	next->target_rate = other->target_rate;
+	next->fill_alarm = other->fill_alarm;
+	next->build_seconds = other->build_seconds;
+	next->is_provisional =
+		other->is_provisional || next->version.lists.count != other->version.lists.count;
 	next->subnets.count = 0;
-	if (!bg_array_append(&next->subnets, &current->subnets))
+	if (!bg_array_append(&next->subnets, &other->subnets))
 		return bg_fail_memory(err);
-	return bg_array_map_open(&next->image, fcntl(current->image.fd, F_DUPFD_CLOEXEC, 3), err);
+	return bg_array_map_open(&next->image, fcntl(other->image.fd, F_DUPFD_CLOEXEC, 3), err)
+		       ?: write_policy(next, err);
 }
 
 int bg_ruleset_swap(const struct bg_ruleset *next, const struct bg_ruleset *current,
 		    struct bg_error *err)
 {
-	return next->datapath ? 0 : bg_datapath_swap(current->datapath, &next->image, err);
+	bg_policy_enforce(next->image.data, next->policy);
+	if (next->datapath || next->image.id == current->image.id)
+		return 0;
+	return bg_datapath_swap(current->datapath, &next->image, err);
 }

@@ -9,7 +9,7 @@
 
 struct bg_ruleset {
 	struct bg_version version;
-	/* The rest of the compiler's input. Only subnets that some list excludes are kept. */
+	/* The rest of the compiler's input. Only subnets that some list covers are kept. */
 	bg_subnet_array subnets;
 	uint64_t seed;
 	__u64 secret[4];
@@ -18,6 +18,14 @@ struct bg_ruleset {
 	bg_protected_array protected;
 
 	struct bg_array_map image;
+	/* Its table in that image, which other rulesets may share. bg_ruleset_swap() enforces it.
+	 */
+	const struct bg_policy *policy;
+	/*
+	 * A compile of the version would give another image: this one was made or adopted while a
+	 * list was damaged, or still has the rules of a list that is removed and switched off.
+	 */
+	bool is_provisional;
 	/* While it is being built: NULL if the running datapath will do. */
 	struct bg_datapath *datapath;
 	double build_seconds;
@@ -37,17 +45,24 @@ static inline const struct bg_image *bg_ruleset_image(const struct bg_ruleset *r
 	return ruleset->image.data;
 }
 
-/* Leaves only the subnets that some list of the version excludes. */
+/* Leaves only the subnets that some list covers, whatever its options are. */
 void bg_keep_excluded_subnets(bg_subnet_array *subnets, const struct bg_version *version);
-struct bg_features bg_version_features(const struct bg_version *version, bool has_name_bans);
+bool bg_version_is_whole(const struct bg_version *version);
+struct bg_features bg_ruleset_features(const struct bg_ruleset *ruleset, bool has_name_bans);
 
 int bg_ruleset_compile(const struct bg_ruleset *ruleset, struct bg_builder *builder,
 		       struct bg_error *err);
 /* Compiles `next` and loads its image. */
 int bg_ruleset_build(struct bg_ruleset *next, const struct bg_ruleset *current,
 		     struct bg_error *err);
-/* Gives `next` the image of `current`, whose lists are the same. */
-int bg_ruleset_reuse_image(struct bg_ruleset *next, const struct bg_ruleset *current,
+/* Whether `other` has each list of `next` with the same rules. It may have more lists. */
+bool bg_ruleset_can_reuse(const struct bg_ruleset *next, const struct bg_ruleset *other);
+/*
+ * Gives `next` the image of `other`, which need not be the active ruleset, and a policy table of
+ * its own. It reads no list's file, and changes no verdict. An image has room for only one table
+ * beside the one in force, so this undoes an earlier call for that image that was not swapped in.
+ */
+int bg_ruleset_reuse_image(struct bg_ruleset *next, const struct bg_ruleset *other,
 			   struct bg_error *err);
 /*
  * Makes a datapath for `next` if the running one does not fit. If the name parsers do not load, it
@@ -55,7 +70,9 @@ int bg_ruleset_reuse_image(struct bg_ruleset *next, const struct bg_ruleset *cur
  */
 int bg_ruleset_fit(struct bg_ruleset *next, const struct bg_ruleset *current, bool has_name_bans,
 		   bool insists_on_names, struct bg_error *err);
-/* Puts the image of `next` in the running datapath, unless `next` has its own. It waits for the
- * kernel. */
+/*
+ * Puts the policy of `next` in force, and its image in the running datapath unless `next` has a
+ * datapath of its own. It may wait for the kernel.
+ */
 int bg_ruleset_swap(const struct bg_ruleset *next, const struct bg_ruleset *current,
 		    struct bg_error *err);

@@ -54,14 +54,14 @@ static json_t *transport_name(uint8_t number)
 
 /* NULL if the rule has gone since. */
 static json_t *rule_behind(struct bg_events *events, const char *text, size_t length,
-			   bg_verdict ruling)
+			   bg_verdict verdict)
 {
 	char formatted[BG_RULE_TEXT_MAX];
 	struct bg_rule key, rule;
 	struct bg_error ignored;
 
 	if (bg_key_parse(&key, text, length, &ignored) ||
-	    !bg_lookup_rule(&events->lookup, &key, ruling, &rule))
+	    !bg_lookup_rule(&events->lookup, &key, verdict, &rule))
 		return NULL;
 	bg_rule_format(&rule, formatted);
 	return bg_json_text(formatted);
@@ -76,19 +76,19 @@ static json_t *describe_event(struct bg_events *events, const struct bg_event *e
 
 	bg_event_append_key(&key, event, name);
 	rule = event->kind == BG_MATCH_IP
-		       ? rule_behind(events, key.data, key.length, event->ruling)
-		       : rule_behind(events, name, event->key_length, event->ruling);
+		       ? rule_behind(events, key.data, key.length, event->verdict)
+		       : rule_behind(events, name, event->key_length, event->verdict);
 	return json_pack(
 		"{sf ss so ss so ss si ss si ss ss ss so?}", "time",
 		(boot_time + event->time) / 1e9, "verdict",
-		bg_action_names[bg_verdict_action(event->ruling)], "interface",
+		bg_action_names[bg_verdict_action(event->verdict)], "interface",
 		interface_name(events, event->ifindex), "direction",
 		event->egress ? "egress" : "ingress", "transport", transport_name(event->protocol),
 		"source", bg_event_address(event, false).text, "source_port", event->source_port,
 		"destination", bg_event_address(event, true).text, "destination_port",
 		event->destination_port, "protocol", bg_match_kind_names[event->kind], "key",
 		bg_buffer_string(&key), "list",
-		bg_list_name(&events->active->ruleset.version, bg_verdict_list(event->ruling)),
+		bg_list_name(&events->active->ruleset.version, bg_verdict_list(event->verdict)),
 		"rule", rule);
 }
 

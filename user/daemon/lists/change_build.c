@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <time.h>
 
+#include "base/log.h"
+
 /* A list of more rules than this may not lose over half of them unasked. */
 enum { SMALL_LIST = 50 };
 
@@ -153,6 +155,32 @@ static int put_list(struct bg_change *change, struct bg_update *update, struct b
 	return 0;
 }
 
+/* Whether the update asks for other options, and for the rules that the list has. */
+static bool changes_only_options(const struct bg_update *update, const struct bg_list *old)
+{
+	struct bg_list list = *old;
+
+	bg_options_copy(bg_list_option_table, &list.options, &update->options, update->given);
+	if (update->staged.name[0] ||
+	    (update->digest.hex[0] && strcmp(update->digest.hex, old->digest.hex) != 0))
+		return false;
+	/* Older rules stand in for the list's own. What they dropped must not become allows. */
+	if (old->segment && (list.options.action == BG_ALLOW) != (old->options.action == BG_ALLOW))
+		return false;
+	return !bg_list_equals(old, &list);
+}
+
+/* The image has the rules, so their options can change without the file. */
+static void edit_damaged_list(struct bg_update *update, struct bg_list *list)
+{
+	bg_options_copy(bg_list_option_table, &list->options, &update->options, update->given);
+	if (!update->restores)
+		list->origin = update->origin;
+	update->digest = list->digest;
+	update->report = bg_list_json(list);
+	update->changed = true;
+}
+
 static int apply_update(struct bg_change *change, struct bg_update *update, bool *repairs,
 			struct bg_error *err)
 {
@@ -168,6 +196,10 @@ static int apply_update(struct bg_change *change, struct bg_update *update, bool
 	if (!old && (update->remove || (update->automatic && update->origin != BG_ORIGIN_CONFIG &&
 					!update->restores)))
 		return bg_fail(err, -ENOENT, "there is no list '%s'", update->name);
+	if (damaged && !update->remove && changes_only_options(update, old)) {
+		edit_damaged_list(update, old);
+		return 0;
+	}
 	if (update->remove) {
 		bg_version_remove(&change->next.version, old);
 		update->changed = true;
@@ -208,6 +240,50 @@ static int keep_segments(struct bg_change *change, struct bg_error *err)
 	return 0;
 }
 
+static bool can_open_all(struct bg_version *version)
+{
+	struct bg_error ignored;
+
+	bg_array_each(list, &version->lists)
+		if (bg_list_open(list, &ignored))
+			return false;
+	return true;
+}
+
+/* Whether a repaired list may be missing from the image. */
+static bool must_compile_repair(const struct bg_change *change, bool repairs)
+{
+	bg_array_each(update, &change->updates)
+		if (repairs && change->current.is_provisional && !update->rc &&
+		    update->staged.name[0])
+			return true;
+	return false;
+}
+
+/*
+ * A change of options needs only a new policy table. A removed list is compiled out, but where that
+ * would lose a damaged list's rules, or fails on a way back, the table just switches it off.
+ */
+static int make_image(struct bg_change *change, bool repairs, struct bg_error *err)
+{
+	const struct bg_ruleset *current = &change->current;
+	struct bg_ruleset *next = &change->next;
+	bool can_reuse = bg_ruleset_can_reuse(next, current);
+	bool removes = next->version.lists.count < current->version.lists.count;
+	bool wants_compile =
+		(change->rebuild && !change->is_way_back) || must_compile_repair(change, repairs);
+	int rc;
+
+	if (can_reuse && !wants_compile && (!removes || !can_open_all(&next->version)))
+		return bg_ruleset_reuse_image(next, current, err);
+	rc = open_all(change, repairs, err) ?: bg_ruleset_build(next, current, err);
+	if (!rc || !can_reuse || !change->is_way_back)
+		return rc;
+	bg_log("%s: the image stays, since no new one can be built: %s", change->summary,
+	       err->message);
+	return bg_ruleset_reuse_image(next, current, err);
+}
+
 int bg_change_build(struct bg_change *change, struct bg_error *err)
 {
 	const struct bg_ruleset *current = &change->current;
@@ -233,8 +309,8 @@ int bg_change_build(struct bg_change *change, struct bg_error *err)
 	if (change->skips_image)
 		return change->changed ? open_all(change, repairs, err) : 0;
 	if (change->changed || change->rebuild || repairs)
-		rc = open_all(change, repairs, err) ?: bg_ruleset_build(next, current, err)
-			     ?: bg_lockout_check_image(&change->lockout, bg_ruleset_image(next), &next->version, err);
+		rc = make_image(change, repairs, err)
+			     ?: bg_lockout_check_ruleset(&change->lockout, next, err);
 	else if (!has_parsers && (change->needs_names || current->names_failure.message[0]))
 		rc = bg_ruleset_reuse_image(next, current, err);
 	else

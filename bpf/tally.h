@@ -1,0 +1,217 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/*
+ * Counts a packet for every list that matches it, and for each list only once. The counters go by
+ * list id, so they outlive images and policies, and stay right while the daemon is down.
+ */
+
+#include "maps.h"
+
+/* What is known of one of a packet's addresses. */
+struct bg_party {
+	struct bg_policy_row row;
+	__u32 flags;
+	/* What is enforced on the address, and the enum bg_scope in which that was decided. */
+	bg_verdict verdict;
+	__u32 scope;
+};
+
+/* Only a packet that matches something has a tally. Nothing in it outlives the packet. */
+struct bg_tally {
+	/* A bit for each list that has counted the packet. */
+	__u64 counted[BG_LIST_IDS / 64];
+	__u32 length;
+	struct bg_party remote, local;
+};
+
+/* A packet can interrupt the program that looks up QUIC names, so that program has its own. */
+enum bg_tally_id { BG_TALLY_OF_HOOKS, BG_TALLY_OF_QUIC, BG_TALLIES };
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, BG_TALLIES);
+	__type(key, __u32);
+	__type(value, struct bg_tally);
+} bg_tallies SEC(".maps");
+
+/* The parts of an image that global functions are given. They cannot take the image itself. */
+enum { BG_MEMBER_GROUP = 32 };
+
+struct bg_member_rows {
+	struct bg_policy_row rows[BG_MEMBERS_MAX];
+};
+
+struct bg_member_group {
+	__u16 members[BG_MEMBER_GROUP];
+};
+
+struct bg_members {
+	struct bg_member_group groups[BG_LIST_IDS / BG_MEMBER_GROUP];
+};
+
+BG_INLINE void bg_count(struct bg_traffic *traffic, __u32 length)
+{
+	traffic->packets++;
+	traffic->bytes += length;
+}
+
+BG_INLINE void bg_count_list(__u32 id, bool dropped, __u32 length)
+{
+	struct bg_list_counters *list = bg_array_at(&bg_list_counts, id);
+
+	if (list)
+		bg_count(dropped ? &list->dropped : &list->flagged, length);
+}
+
+BG_INLINE void bg_start_tally(struct bg_tally *tally, __u32 length)
+{
+	__builtin_memset(tally->counted, 0, sizeof(tally->counted));
+	tally->length = length;
+}
+
+BG_INLINE void bg_tally_list(struct bg_tally *tally, __u32 id, bool dropped)
+{
+	__u64 *word = &tally->counted[bg_within(id / 64, BG_LIST_IDS / 64)];
+
+	if (bg_shift_right(*word, id) & 1)
+		return;
+	*word |= 1ULL << id % 64;
+	bg_count_list(id, dropped, tally->length);
+}
+
+/*
+ * The member's verdict in a scope, as bg_decide() gives it. In each stored scope a member has the
+ * same verdict or none, and it always has one for names, so this needs no branch.
+ */
+BG_INLINE bg_verdict bg_member_verdict(const struct bg_member_rows *table, __u16 member,
+				       __u64 first_scope, __u64 second_scope)
+{
+	const bg_verdict *verdicts = table->rows[bg_within(member, BG_MEMBERS_MAX)].verdicts;
+
+	return verdicts[first_scope] & verdicts[second_scope];
+}
+
+/* True if more members follow. A list counts a drop only if the key is `dropped`. */
+BG_GLOBAL int bg_tally_group(struct bg_tally *tally, const struct bg_member_rows *table,
+			     const struct bg_member_group *group, __u32 scope, __u32 dropped)
+{
+	__u64 first = scope == BG_SCOPE_BOTH ? BG_SCOPE_FROM : bg_min(scope, BG_SCOPE_NAME);
+	__u64 second = scope == BG_SCOPE_BOTH ? BG_SCOPE_TO : first;
+
+	if (!tally || !table || !group)
+		return false;
+	first = bg_within(first, 4);
+	second = bg_within(second, 4);
+	BG_ROLLED
+	for (int i = 0; i < BG_MEMBER_GROUP; i++) {
+		bg_verdict own;
+
+		if (!group->members[i])
+			return false;
+		own = bg_verdict_enforced(
+			bg_member_verdict(table, group->members[i], first, second));
+		if (own)
+			bg_tally_list(tally, bg_verdict_list(own), dropped & bg_verdict_drops(own));
+	}
+	return true;
+}
+
+BG_GLOBAL int bg_tally_later_groups(struct bg_tally *tally, const struct bg_member_rows *table,
+				    const struct bg_members *members, __u32 scope, __u32 dropped)
+{
+	BG_ROLLED
+	for (int i = 1; members && i < BG_LIST_IDS / BG_MEMBER_GROUP; i++)
+		if (!bg_tally_group(tally, table, &members->groups[i], scope, dropped))
+			break;
+	return 0;
+}
+
+BG_INLINE const struct bg_member_rows *bg_member_rows_of(const struct bg_image *image,
+							 const struct bg_policy *policy)
+{
+	return bg_image_span(image, policy->rows_offset, sizeof(struct bg_member_rows));
+}
+
+BG_INLINE const struct bg_members *bg_members_of(const struct bg_image *image,
+						 const struct bg_policy_row *row)
+{
+	return bg_image_span(image, row->members >> BG_ROW_FLAG_BITS, sizeof(struct bg_members));
+}
+
+/* Whether the list that gave a key its verdict is the only one that matches the key. */
+BG_INLINE bool bg_matches_one_list(const struct bg_policy_row *row, bg_verdict verdict)
+{
+	if (bg_verdict_list(verdict) == BG_LIST_BANS)
+		return !bg_row_has_lists(row);
+	return !(row->members & BG_ROW_IS_SHARED);
+}
+
+/*
+ * Counts, with no tally and no call, a packet that has only this one key to count and no pause to
+ * heed. False, with nothing counted, if the key is in too many lists, or in several with a
+ * direction.
+ */
+BG_INLINE bool bg_count_only_key(const struct bg_image *image, const struct bg_policy *policy,
+				 const struct bg_policy_row *row, bg_verdict verdict, __u32 length)
+{
+	const struct bg_member_rows *table;
+	const struct bg_members *members;
+
+	if (bg_likely(bg_matches_one_list(row, verdict))) {
+		bg_count_list(bg_verdict_list(verdict), bg_verdict_drops(verdict), length);
+		return true;
+	}
+	table = bg_member_rows_of(image, policy);
+	members = bg_members_of(image, row);
+	if (row->members & (BG_ROW_IS_DIRECTED | BG_ROW_IS_LARGE) || !table || !members)
+		return false;
+	if (bg_verdict_list(verdict) == BG_LIST_BANS)
+		bg_count_list(BG_LIST_BANS, true, length);
+	BG_ROLLED
+	for (int i = 0; i < BG_FEW_MEMBERS && members->groups->members[i]; i++) {
+		bg_verdict own = bg_member_verdict(table, members->groups->members[i], BG_SCOPE_TO,
+						   BG_SCOPE_TO);
+
+		if (own)
+			bg_count_list(bg_verdict_list(own), bg_verdict_drops(own), length);
+	}
+	return true;
+}
+
+/* Counts the lists that match a key which is flagged or dropped. An allowed key counts for none. */
+BG_INLINE void bg_tally_key(struct bg_tally *tally, const struct bg_image *image,
+			    const struct bg_policy *policy, const struct bg_policy_row *row,
+			    bg_verdict verdict, enum bg_scope scope)
+{
+	bool dropped = bg_verdict_drops(verdict);
+	const struct bg_member_rows *table;
+	const struct bg_members *members;
+
+	bg_tally_list(tally, bg_verdict_list(verdict), dropped);
+	if (bg_likely(bg_matches_one_list(row, verdict)))
+		return;
+	table = bg_member_rows_of(image, policy);
+	members = bg_members_of(image, row);
+	if (members && bg_tally_group(tally, table, members->groups, scope, dropped))
+		bg_tally_later_groups(tally, table, members, scope, dropped);
+}
+
+BG_INLINE void bg_tally_party(struct bg_tally *tally, const struct bg_image *image,
+			      const struct bg_policy *policy, const struct bg_party *party)
+{
+	if (party->verdict)
+		bg_tally_key(tally, image, policy, &party->row, party->verdict, party->scope);
+}
+
+BG_OUTLINE int bg_tally_addresses(const struct bg_image *image, const struct bg_policy *policy)
+{
+	struct bg_tally *tally = bg_array_at(&bg_tallies, BG_TALLY_OF_HOOKS);
+
+	if (!tally)
+		return 0;
+	bg_tally_party(tally, image, policy, &tally->remote);
+	bg_forget();
+	bg_tally_party(tally, image, policy, &tally->local);
+	return 0;
+}

@@ -1,0 +1,126 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+
+/*
+ * A key's class has the lists with a rule for it or for a wider key, less those with an exception
+ * for either. The kernel then needs only the narrowest key that it finds.
+ */
+
+#include "compile/name_table.h"
+#include "datapath/parse/url.h"
+
+/* A URL has a wider key at each label of its host, and at most at each byte of its path. */
+enum { CHAINS_MAX = BG_NAME_MAX + BG_URL_MAX };
+
+struct walk {
+	const struct bg_name_table *table;
+	struct bg_classes *classes;
+	/* Those of the wider keys of the key at hand. */
+	bg_chain chains[CHAINS_MAX];
+	size_t count;
+};
+
+static uint64_t *note_at(const struct bg_name_table *table, size_t place)
+{
+	return &table->notes[place / BG_NAME_SLOTS][place % BG_NAME_SLOTS];
+}
+
+static ptrdiff_t find(const struct bg_name_table *table, struct bg_name_text text)
+{
+	struct bg_overlay_key key =
+		bg_name_key(table->secret, text.bytes, text.host_length, text.length);
+
+	return bg_name_table_find(table, &(struct bg_name_slot){key.high, key.low},
+				  bg_seeded_hash(key.hash, table->gate->seed));
+}
+
+static inline void try_wider_key(struct walk *walk, struct bg_name_text text, uint64_t quick_hash)
+{
+	const struct bg_name_table *table = walk->table;
+	uint64_t hash = bg_seeded_hash(quick_hash, table->gate->seed);
+	ptrdiff_t place;
+
+	if (bg_likely(!bg_gate_word_holds(table->words[bg_scale(hash, table->gate->words)], hash,
+					  table->gate->hashes)))
+		return;
+	place = find(table, text);
+	if (place >= 0 && *bg_name_table_entry(table, place) & BG_NAME_HAS_CLASS)
+		walk->chains[walk->count++] = *bg_name_table_entry(table, place) & BG_NAME_CLASS;
+}
+
+static inline void try_domain(struct walk *walk, const char *name, size_t length)
+{
+	try_wider_key(walk, (struct bg_name_text){name, length, length},
+		      bg_host_hash(walk->table->secret, name, length));
+}
+
+static void try_parents(struct walk *walk, struct bg_name_text key)
+{
+	const char *end = key.bytes + key.host_length;
+
+	for (const char *dot = memchr(key.bytes, '.', key.host_length), *next; dot; dot = next) {
+		next = memchr(dot + 1, '.', end - dot - 1);
+		if (next || walk->table->has_top_level_keys)
+			try_domain(walk, dot + 1, end - dot - 1);
+	}
+}
+
+static void try_shorter_urls(struct walk *walk, struct bg_name_text url)
+{
+	uint64_t hash = bg_host_hash(walk->table->secret, url.bytes, url.host_length);
+	bool in_query = false;
+
+	for (size_t end = url.host_length + 1; end < url.length; end++) {
+		char last = url.bytes[end - 1];
+
+		hash = bg_path_hash_step(hash, last);
+		in_query |= last == '?';
+		if (bg_url_rule_may_end(last, url.bytes[end], in_query))
+			try_wider_key(walk, (struct bg_name_text){url.bytes, url.host_length, end},
+				      hash);
+	}
+}
+
+/* The entry keeps its chain for the sake of narrower keys, so the class waits in the slot's note.
+ */
+static void inherit(void *context, struct bg_name_text key)
+{
+	struct walk *walk = context;
+	ptrdiff_t place;
+	uint32_t *entry;
+
+	walk->count = 0;
+	try_parents(walk, key);
+	if (key.length > key.host_length) {
+		try_domain(walk, key.bytes, key.host_length);
+		try_shorter_urls(walk, key);
+	}
+	if (!walk->count || (place = find(walk->table, key)) < 0)
+		return;
+	entry = bg_name_table_entry(walk->table, place);
+	if (*entry & BG_NAME_INHERITS)
+		return;
+	walk->chains[walk->count++] = *entry & BG_NAME_CLASS;
+	*entry |= BG_NAME_INHERITS;
+	*note_at(walk->table, place) =
+		bg_class_of_chains(walk->table->claims, walk->classes, walk->chains, walk->count);
+}
+
+void bg_name_table_classify(const struct bg_name_table *table, const struct bg_compile_input *input,
+			    struct bg_classes *classes)
+{
+	struct walk walk = {.table = table, .classes = classes};
+
+	for (size_t i = 0; table->has_different_claims && i < input->list_count; i++) {
+		bg_each_name(&input->lists[i].segment->exceptions, inherit, &walk);
+		bg_each_name(&input->lists[i].segment->rules, inherit, &walk);
+	}
+	for (size_t place = 0; place < (size_t)table->index->buckets * BG_NAME_SLOTS; place++) {
+		uint32_t *entry = bg_name_table_entry(table, place);
+		bg_class own = bg_class_of_chain(table->claims, classes, *entry & BG_NAME_CLASS);
+
+		if (*entry & BG_NAME_INHERITS && *note_at(table, place) != own)
+			*entry = (*entry & ~BG_NAME_CLASS) | *note_at(table, place);
+		else
+			*entry = (*entry & ~(BG_NAME_CLASS | BG_NAME_INHERITS)) | own;
+	}
+}

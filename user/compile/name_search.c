@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+
+/* The host's way to the lookup that the kernel runs on a domain or URL. */
+
+#include <string.h>
+
+#include "compile/name_keys.h"
+#include "compile/names.h"
+#include "datapath/tables/name_lookup.h"
+
+struct bg_overlay_key bg_name_overlay_key(const __u64 secret[4], const struct bg_rule *rule)
+{
+	char padded[sizeof(rule->text) + 8];
+
+	memset(mempcpy(padded, rule->text, rule->length), 0, 8);
+	return bg_name_key(secret, padded, rule->host_length, rule->length);
+}
+
+/* Leaves the class and the flags in `query`. */
+static bg_verdict search_key(const struct bg_name_tables *tables, const struct bg_rule *key,
+			     struct bg_name_query *query)
+{
+	struct bg_gate_counts counts = {0};
+	struct bg_message message;
+	struct bg_name_search search = {
+		.image = tables->image,
+		.policy = tables->policy,
+		.control = tables->control,
+		.bans = tables->bans,
+		.exemptions = tables->exemptions,
+		.message = &message,
+		.query = query,
+		.counts = &counts,
+	};
+
+	query->class = query->flags = 0;
+	if (!key->host_length || key->host_length > BG_NAME_MAX)
+		return 0;
+	message.host_length = key->host_length;
+	message.target_length = key->length - key->host_length;
+	memcpy(message.host, key->text, key->host_length);
+	memcpy(message.target.bytes, key->text + key->host_length, message.target_length);
+	return bg_search_name(&search, message.target_length);
+}
+
+static const struct bg_policy_row *row_of(const struct bg_name_tables *tables,
+					  const struct bg_name_query *query)
+{
+	return bg_row_of(tables->image, tables->policy, query->class);
+}
+
+static const struct bg_policy_row *search_lists(const struct bg_name_tables *tables,
+						const struct bg_rule *key,
+						struct bg_name_query *query)
+{
+	search_key(&(struct bg_name_tables){tables->image, tables->policy, tables->control}, key,
+		   query);
+	return row_of(tables, query);
+}
+
+bg_verdict bg_lookup_name(const struct bg_name_tables *tables, const struct bg_rule *key)
+{
+	struct bg_name_query query;
+	bg_verdict verdict = search_key(tables, key, &query);
+
+	return bg_row_has_lists(row_of(tables, &query)) || query.flags & BG_IS_BANNED ? verdict : 0;
+}
+
+const struct bg_policy_row *bg_find_name_row(const struct bg_name_tables *tables,
+					     const struct bg_rule *key)
+{
+	struct bg_name_query query;
+
+	return search_lists(tables, key, &query);
+}
+
+bool bg_find_name_rule(const struct bg_name_tables *tables, const struct bg_rule *key,
+		       bg_verdict verdict, struct bg_rule *rule)
+{
+	struct bg_name_query query;
+	bg_verdict listed = bg_decide(search_lists(tables, key, &query), 0, BG_SCOPE_NAME);
+
+	if (!listed || bg_verdict_list(listed) != bg_verdict_list(verdict) || !query.rule_end)
+		return false;
+	rule->kind = query.rule_end > key->host_length ? BG_RULE_URL : BG_RULE_DOMAIN;
+	rule->exception = false;
+	rule->length = query.rule_end - query.rule_start;
+	rule->host_length = key->host_length - query.rule_start;
+	*(char *)mempcpy(rule->text, query.text + query.rule_start, rule->length) = '\0';
+	return true;
+}
