@@ -73,7 +73,7 @@ def works(pair, scratch):
     host.ip(*(f"link add v{n} type veth peer name p{n}" for n in range(LINKS)))
     yield f"{LINKS} links are attached", lambda: gate("attach", "v*", "--mode", "native")
     yield "the first names are pushed", lambda: gate.push("names", ["ads.example"])
-    (scratch / "names").write_text("".join(f"host{n}.test\n" for n in range(100_000)))
+    (scratch / "names").write_text("".join(f"host{n}.test\n" for n in range(1_000_000)))
     yield "a push changes the image's size", lambda: gate("push", "more", scratch / "names")
     yield "links flap", flap
     yield "`status` runs", lambda: [gate("status") for _ in range(10)]

@@ -1,12 +1,14 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 """Real traffic in every attach mode. These also run on the other kernels."""
 
+import concurrent.futures
 import contextlib
 import fcntl
 import re
 import signal
 import socket
 import struct
+import subprocess
 import time
 from pathlib import Path
 
@@ -15,7 +17,7 @@ import pytest
 from flood import Flood, addresses
 from hooks import (EMULATED, image_ids, link_of, load_modules, remove_tc_programs, require_device,
                    tc_programs, xdp_of)
-from lab import Pair, wait_for
+from lab import BUILD, Pair, wait_for
 
 MODES = ["auto", "native", "generic", "tc"]
 TUNSETIFF, IFF_TUN, IFF_TAP, IFF_NO_PI, IFF_VNET_HDR = 0x400454CA, 0x1, 0x2, 0x1000, 0x4000
@@ -302,6 +304,53 @@ def test_many_links_are_attached_and_detached(gate):
     gate("verify")
     assert len(gate.json("detach", "a*")["detached"]) == 100
     assert not tc_programs(gate.host, "egress", "a99") and tc_programs(gate.host, "egress", "b99")
+
+
+@pytest.mark.skipif(EMULATED, reason="too slow under emulation")
+def test_commands_are_answered_while_links_are_detached(gate):
+    gate.host.ip(*(f"link add a{i} type veth peer name b{i}" for i in range(40)))
+    gate("attach", "a*", "--mode", "generic")
+    detaching = gate.host.spawn(BUILD / "bloomgate", "detach", "a*", env=gate.environment,
+                                stdout=subprocess.DEVNULL)
+    wait_for(lambda: ": detached" in gate.log())
+    gate("ban", "192.0.2.7")
+    assert gate.log().count(": detached") < 40
+    assert detaching.wait() == 0 and gate.log().count(": detached") == 40
+
+
+def test_attaches_pushes_and_flaps_at_once_keep_their_own_results(net):
+    gate, host, rounds = net.gate, net.host, 1 if EMULATED else 5
+    host.ip("link add a0 type veth peer name a1", "link add a2 type veth peer name a3")
+    gate("attach", "late*")
+    gate.push("abuse", ["192.0.2.7"])
+
+    def attach(name, mode):
+        gate("attach", name, "--mode", mode)
+        assert tc_programs(host, "egress", name)
+        gate("detach", name)
+        assert not tc_programs(host, "egress", name)
+
+    def be_refused():
+        assert "cannot attach lo" in gate("attach", "lo", "--mode", "native", status=2).stderr
+
+    def push():
+        gate.push("names", ["ads.example"])
+        gate("remove", "names")
+
+    def flap():
+        host.ip("link add late0 type veth peer name late1", "addr add 198.19.0.1/24 dev late0",
+                "link set late0 up", "route add 198.19.1.0/24 via 198.19.0.2")
+        assert link_of(gate, "late0")["attached"]
+        host.ip("link del late0")
+
+    works = (lambda: attach("a0", "native"), lambda: attach("a2", "tc"), be_refused, push, flap,
+             gate.reload, gate.metrics, lambda: gate("ban", "192.0.2.9"))
+    with Flood(net, ["192.0.2.7"]), concurrent.futures.ThreadPoolExecutor(len(works)) as pool:
+        list(pool.map(lambda work: [work() for _ in range(rounds)], works))
+    gate("verify")
+    assert gate.stop() == 0
+    gate.start()
+    assert {each["name"] for each in gate.json("status")["interfaces"]} == {"eth0", "late*"}
 
 
 def test_a_link_stays_out_of_its_pattern_until_that_is_attached_again(pair):

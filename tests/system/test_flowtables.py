@@ -103,14 +103,30 @@ def test_a_ports_other_traffic_is_left_alone(site):
     wait_for(lambda: not tc_programs(site.router, "ingress", "lan"), "the port to be released")
 
 
+def test_a_port_can_be_attached_in_its_own_right_and_be_a_port_again(site):
+    router = site.router
+    router.ip("link add link lan name upper up type vlan id 7")
+    add_flowtable(router)
+    gate = site.gate.start()
+    gate("attach", "upper")
+    assert "lan" not in [each["name"] for each in gate.json("status")["interfaces"]]
+    gate("attach", "lan")
+    assert link_of(gate, "lan")["attached"]
+    gate("detach", "lan")
+    assert len(tc_programs(router, "ingress", "lan")) == 1
+    gate("verify")
+    gate("detach", "upper")
+    assert not tc_programs(router, "ingress", "lan")
+
+
 def test_a_port_with_a_problem_leaves_the_daemon_idle(site):
     site.router.ip("link add link lan name upper up type vlan id 7")
     site.router.run("tc", "qdisc", "add", "dev", "lan", "ingress")
     add_flowtable(site.router)
     site.gate.start()("attach", "upper")
     assert link_of(site.gate, "upper")["attached"] == has_tcx(site.router)
-    news = site.router.run("timeout", "3", "stdbuf", "-oL", "tc", "monitor", check=False).stdout
-    assert news.count("filter") < 5
+    events = site.router.run("timeout", "3", "stdbuf", "-oL", "tc", "monitor", check=False).stdout
+    assert events.count("filter") < 5
 
 
 def test_a_pppoe_link(site):

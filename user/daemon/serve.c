@@ -79,7 +79,6 @@ static void tried_listening(enum bg_http_listener listener, const struct bg_erro
 {
 	struct daemon *daemon = bg_container_of(context, struct daemon, parts);
 	struct bg_troubles *troubles = &daemon->core.troubles;
-	struct bg_error err;
 
 	if (listener == BG_HTTP_SOCKET) {
 		if (failure)
@@ -95,8 +94,7 @@ static void tried_listening(enum bg_http_listener listener, const struct bg_erro
 		bg_trouble_set(troubles, BG_TROUBLE_METRICS, "metrics are not served yet: %s",
 			       failure->message);
 	else if (bg_trouble_clear(troubles, BG_TROUBLE_METRICS))
-		bg_log("%s", bg_service_drop_capabilities(false, &err) ? err.message
-								       : "metrics are served now");
+		bg_log("metrics are served now");
 }
 
 static int listen_for_clients(struct daemon *daemon, const struct bg_serve_options *options,

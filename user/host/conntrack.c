@@ -62,13 +62,12 @@ int bg_host_udp_connections(void (*visit)(const struct bg_connection *conversati
 			    void *context, struct bg_error *err)
 {
 	struct walk walk = {visit, context};
-	struct bg_dump dump = {NFNL_SUBSYS_CTNETLINK << 8 | IPCTNL_MSG_CT_GET,
-			       sizeof(struct nfgenmsg),
-			       "tracked connections",
-			       visit_entry,
-			       NULL,
-			       &walk,
-			       NETLINK_NETFILTER};
+	struct bg_dump dump = {.type = NFNL_SUBSYS_CTNETLINK << 8 | IPCTNL_MSG_CT_GET,
+			       .header_size = sizeof(struct nfgenmsg),
+			       .what = "tracked connections",
+			       .visit = visit_entry,
+			       .context = &walk,
+			       .protocol = NETLINK_NETFILTER};
 	bg_autobuffer struct bg_buffer count = {0};
 
 	if (bg_read_file("/proc/sys/net/netfilter/nf_conntrack_count", &count, 64, err) ||

@@ -206,7 +206,12 @@ int bg_host_bypasses(bg_bypasses *bypasses, const bg_links *links,
 		     const bg_flowtable_devices *devices, bg_link_test *is_filtered, void *context,
 		     struct bg_error *err)
 {
-	const struct search search = {bypasses, links, devices, is_filtered, context, err};
+	const struct search search = {.found = bypasses,
+				      .links = links,
+				      .devices = devices,
+				      .is_filtered = is_filtered,
+				      .context = context,
+				      .err = err};
 	int rc = 0;
 
 	bg_array_each(link, links) {

@@ -53,8 +53,12 @@ static void forget_links(void *links)
 
 int bg_host_links(bg_links *links, struct bg_error *err)
 {
-	struct bg_dump dump = {
-		RTM_GETLINK, sizeof(struct ifinfomsg), "links", add_link, forget_links, links};
+	struct bg_dump dump = {.type = RTM_GETLINK,
+			       .header_size = sizeof(struct ifinfomsg),
+			       .what = "links",
+			       .visit = add_link,
+			       .restart = forget_links,
+			       .context = links};
 	int rc = bg_netlink_dump(&dump, err);
 
 	bg_array_each(vlan, links)
@@ -84,8 +88,12 @@ struct bg_xdp_programs bg_host_xdp_programs(int index)
 {
 	struct ifinfomsg only = {.ifi_index = index};
 	struct bg_xdp_programs programs = {0};
-	struct bg_dump dump = {RTM_GETLINK, sizeof(only),         "links",
-			       note_xdp,    .context = &programs, .only = &only};
+	struct bg_dump dump = {.type = RTM_GETLINK,
+			       .header_size = sizeof(only),
+			       .what = "links",
+			       .visit = note_xdp,
+			       .context = &programs,
+			       .only = &only};
 	struct bg_error ignored;
 
 	bg_netlink_dump(&dump, &ignored);

@@ -115,7 +115,11 @@ static int find(struct dispatcher_call *call)
 void bg_dispatcher_find(struct bg_xdp_state *state, uint64_t instance, int ifindex)
 {
 	struct bg_error ignored;
-	struct dispatcher_call call = {find, instance, ifindex, &ignored, .state = *state};
+	struct dispatcher_call call = {.run = find,
+				       .instance = instance,
+				       .ifindex = ifindex,
+				       .err = &ignored,
+				       .state = *state};
 
 	call_libxdp(&call);
 	*state = call.state;
@@ -147,7 +151,8 @@ static int leave(struct dispatcher_call *call)
 
 int bg_dispatcher_leave(uint64_t instance, int ifindex, struct bg_error *err)
 {
-	return call_libxdp(&(struct dispatcher_call){leave, instance, ifindex, err});
+	return call_libxdp(&(struct dispatcher_call){
+		.run = leave, .instance = instance, .ifindex = ifindex, .err = err});
 }
 
 /* libxdp loads the program itself, as a dispatcher component where the kernel allows one. */
@@ -183,7 +188,7 @@ bool bg_kernel_has_dispatcher(void)
 {
 	struct bg_error ignored;
 
-	return call_libxdp(&(struct dispatcher_call){probe, .err = &ignored}) > 0;
+	return call_libxdp(&(struct dispatcher_call){.run = probe, .err = &ignored}) > 0;
 }
 
 static int join(struct dispatcher_call *call)
@@ -204,8 +209,13 @@ static int join(struct dispatcher_call *call)
 int bg_dispatcher_join(struct bg_datapath *datapath, int ifindex, enum bg_xdp_mode mode,
 		       struct bg_error *err)
 {
-	return call_libxdp(&(struct dispatcher_call){
-		join, bg_datapath_control(datapath)->instance, ifindex, err, datapath, {mode}});
+	return call_libxdp(
+		&(struct dispatcher_call){.run = join,
+					  .instance = bg_datapath_control(datapath)->instance,
+					  .ifindex = ifindex,
+					  .err = err,
+					  .datapath = datapath,
+					  .state.mode = mode});
 }
 
 /*
@@ -304,8 +314,12 @@ static int exchange(struct dispatcher_call *call)
 
 int bg_dispatcher_exchange(struct bg_datapath *datapath, int ifindex, struct bg_error *err)
 {
-	return call_libxdp(&(struct dispatcher_call){
-		exchange, bg_datapath_control(datapath)->instance, ifindex, err, datapath});
+	return call_libxdp(
+		&(struct dispatcher_call){.run = exchange,
+					  .instance = bg_datapath_control(datapath)->instance,
+					  .ifindex = ifindex,
+					  .err = err,
+					  .datapath = datapath});
 }
 
 void bg_dispatcher_forget(int ifindex, uint32_t dispatcher_id)

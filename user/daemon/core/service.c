@@ -61,7 +61,7 @@ int bg_service_drop_capabilities(bool awaits_port, struct bg_error *err)
 void bg_service_notify(const char *state)
 {
 	const char *name = getenv("NOTIFY_SOCKET");
-	struct sockaddr_un address = {AF_UNIX};
+	struct sockaddr_un address = {.sun_family = AF_UNIX};
 	bg_autoclose int fd = -1;
 	socklen_t size;
 

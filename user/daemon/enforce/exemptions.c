@@ -77,8 +77,9 @@ static const struct bg_protected *find(const bg_protected_array *array,
 const char *bg_exemptions_reason(const struct bg_exemptions *exemptions, enum bg_rule_kind family,
 				 struct bg_range range)
 {
-	const struct bg_protected *entry =
-		find(&exemptions->entries, &(struct bg_protected){family, range, BG_IS_PROTECTED});
+	const struct bg_protected *entry = find(
+		&exemptions->entries,
+		&(struct bg_protected){.family = family, .range = range, .flag = BG_IS_PROTECTED});
 
 	return entry ? entry->reason : NULL;
 }
@@ -119,9 +120,10 @@ static bool add_owned(const struct bg_exemptions *exemptions, const struct owned
 				  &ignored))
 			continue;
 		if (bg_rule_is_address(&rule)
-			    ? !bg_array_push(all,
-					     (struct bg_protected){rule.kind, rule.range,
-								   BG_IS_PROTECTED, owned->reason})
+			    ? !bg_array_push(all, (struct bg_protected){.family = rule.kind,
+									.range = rule.range,
+									.flag = BG_IS_PROTECTED,
+									.reason = owned->reason})
 			    : !bg_array_push(names, bg_rule_overlay_key(exemptions->secret, &rule)))
 			return false;
 	}
@@ -131,7 +133,10 @@ static bool add_owned(const struct bg_exemptions *exemptions, const struct owned
 static bool add_address(bg_protected_array *all, enum bg_rule_kind family, bg_u128 address,
 			enum bg_overlay_flag flag, const char *reason)
 {
-	return bg_array_push(all, (struct bg_protected){family, {address, address}, flag, reason});
+	return bg_array_push(all, (struct bg_protected){.family = family,
+							.range = {address, address},
+							.flag = flag,
+							.reason = reason});
 }
 
 static bool gather(const struct bg_exemptions *exemptions, bg_protected_array *all,
@@ -151,8 +156,9 @@ static bool gather(const struct bg_exemptions *exemptions, bg_protected_array *a
 				 "an address of this host") &&
 		     (is_loopback(own) ||
 		      add_address(all, own->family, own->address, BG_IS_OWN, NULL)) &&
-		     bg_array_push(all,
-				   (struct bg_protected){own->family, own->range, BG_IS_ON_LINK});
+		     bg_array_push(all, (struct bg_protected){.family = own->family,
+							      .range = own->range,
+							      .flag = BG_IS_ON_LINK});
 	bg_array_each(each, &exemptions->host.gateways)
 		ok = ok &&
 		     add_address(all, each->family, each->address, BG_IS_PROTECTED, "a gateway");

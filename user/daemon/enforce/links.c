@@ -223,7 +223,9 @@ int bg_attacher_new(struct bg_attacher **made, struct bg_core *core, struct bg_a
 	*attacher = (struct bg_attacher){
 		.core = core,
 		.active = active,
-		.interfaces = {&core->config, bg_move(&remembered), default_mode},
+		.interfaces = {.config = &core->config,
+			       .remembered = bg_move(&remembered),
+			       .default_mode = default_mode},
 		.datapath = active->ruleset.datapath,
 		.edits = STAILQ_HEAD_INITIALIZER(attacher->edits),
 		.waiting = STAILQ_HEAD_INITIALIZER(attacher->waiting),
