@@ -280,6 +280,20 @@ def test_auto_leaves_a_bond_free_to_take_any_member(gate):
     assert link_of(gate)["reason"] == "filtered by bond0"
 
 
+def test_new_programs_do_not_ask_a_bond_again_for_xdp(lab):
+    host = lab.host()
+    load_modules(host, "bonding max_bonds=0")
+    require_device(host, "bond")
+    # The driver refuses XDP under that policy.
+    host.ip("link set bond0 type bond mode balance-xor xmit_hash_policy vlan+srcmac",
+            "link add eth0 type veth peer name eth1", "link set eth0 master bond0")
+    gate = lab.gate(host, "-i", "bond0", "--mode", "native").start()
+    host.ip("link set bond0 type bond xmit_hash_policy layer2")
+    gate("ban", "a.example")
+    assert link_of(gate, "bond0")["mode"] == "tc"
+    assert "bond0: attached in native mode" in gate("attach", "bond0", "--mode", "native").stdout
+
+
 def test_joining_and_leaving_a_bond_keeps_a_members_xdp_program(gate):
     load_modules(gate.host, "bonding max_bonds=0", "tun")
     require_device(gate.host, "bond")

@@ -55,7 +55,7 @@ static void on_signal(int number, bg_unused short events, void *context)
 	struct daemon *daemon = context;
 
 	if (number == SIGHUP)
-		bg_config_reload(&daemon->config_keeper);
+		bg_config_reload(&daemon->config_keeper, daemon->parts.attacher);
 	else
 		event_base_loopbreak(daemon->core.loop.base);
 }

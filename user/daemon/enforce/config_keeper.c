@@ -3,7 +3,6 @@
 
 #include "base/log.h"
 #include "daemon/core/state.h"
-#include "daemon/enforce/hooks.h"
 
 /* {"format": N, "path": the file or absent, "settings": its document, "partial": bool} */
 #define RECORD "configuration"
@@ -89,9 +88,16 @@ int bg_config_recover(struct bg_config_keeper *keeper, struct bg_error *err)
 	return bg_config_salvage(&core->config, keeper->path, err);
 }
 
-void bg_config_reload(struct bg_config_keeper *keeper)
+static void log_reloaded(struct bg_links_waiter *waiter)
+{
+	free(waiter);
+	bg_log("configuration reloaded");
+}
+
+void bg_config_reload(struct bg_config_keeper *keeper, struct bg_attacher *attacher)
 {
 	struct bg_core *core = keeper->core;
+	struct bg_links_waiter *waiter;
 	struct bg_config config;
 
 	bg_trouble_clear(&core->troubles, BG_TROUBLE_CONFIG);
@@ -104,5 +110,11 @@ void bg_config_reload(struct bg_config_keeper *keeper)
 	core->config = config;
 	bg_config_keep(keeper);
 	bg_notify(core, reload);
-	bg_log("configuration reloaded");
+	waiter = malloc(sizeof(*waiter));
+	if (!waiter) {
+		log_reloaded(NULL);
+		return;
+	}
+	waiter->done = log_reloaded;
+	bg_links_mend(attacher, 0, waiter);
 }

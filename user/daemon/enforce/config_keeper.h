@@ -3,7 +3,7 @@
 
 /* Keeps a good configuration in force, whatever becomes of the file. */
 
-#include "daemon/core/core.h"
+#include "daemon/enforce/links.h"
 
 struct bg_config_keeper {
 	struct bg_core *core;
@@ -18,4 +18,5 @@ int bg_config_load(struct bg_config_keeper *keeper, struct bg_error *err);
 int bg_config_recover(struct bg_config_keeper *keeper, struct bg_error *err);
 /* Stores the configuration in force as the last good one. */
 void bg_config_keep(struct bg_config_keeper *keeper);
-void bg_config_reload(struct bg_config_keeper *keeper);
+/* Success is logged once the links are as the new file asks. */
+void bg_config_reload(struct bg_config_keeper *keeper, struct bg_attacher *attacher);

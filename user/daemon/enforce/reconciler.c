@@ -90,7 +90,8 @@ static void sync_link(struct bg_reconciler *reconciler, const struct bg_link *li
 {
 	bg_attachments *attachments = &reconciler->attachments;
 	struct bg_attachment *attachment = find(reconciler, link->index);
-	struct bg_attachment fresh = {.link = *link, .wanted = BG_MODE_AUTO, .stale = true};
+	struct bg_attachment fresh = {.link = *link, .wanted = BG_MODE_AUTO};
+	bool is_different = !attachment;
 
 	fresh.covered_by = covering_bond(reconciler, link, &fresh.wanted);
 	if (!fresh.covered_by &&
@@ -107,18 +108,20 @@ static void sync_link(struct bg_reconciler *reconciler, const struct bg_link *li
 	if (attachment->covered_by != fresh.covered_by || attachment->is_port) {
 		retire(reconciler, attachment);
 		*attachment = fresh;
+		is_different = true;
 	}
 	if (attachment->wanted != fresh.wanted || attachment->link.mtu != link->mtu)
 		ask_driver_again(attachment);
 	if (attachment->wanted != fresh.wanted)
-		attachment->stale = attachment->is_asked_anew = true;
-	attachment->stale |= has_changed(attachment, link);
+		is_different = attachment->is_asked_anew = true;
+	is_different |= has_changed(attachment, link);
 	attachment->link = *link;
 	attachment->wanted = fresh.wanted;
-	if (!attachment->stale)
-		return;
-	attach(reconciler, attachment);
-	ask_driver_again(find(reconciler, fresh.covered_by));
+	if (is_different || attachment->stale)
+		attach(reconciler, attachment);
+	/* New programs for a member are no reason to trouble the bond's driver. */
+	if (is_different)
+		ask_driver_again(find(reconciler, fresh.covered_by));
 }
 
 static void release_idle_entry(const struct bg_reconciler *reconciler)
