@@ -5,12 +5,14 @@
 #include <nettle/eddsa.h>
 #include <zstd.h>
 
+#include "fleet/ancestry.h"
 #include "fleet/blobs.h"
+#include "fleet/index.h"
 #include "fleet/journal.h"
 #include "fleet/report.h"
 #include "fuzz/fuzz.h"
 
-enum message_kind { HEAD, ENVELOPE, INDEX, JOURNAL, REPORT, PIECE, KINDS };
+enum message_kind { MANIFEST, ENVELOPE, INDEX, JOURNAL, REPORT, CHUNK, KINDS };
 
 #define NOW 1800000000000
 #define JOURNAL_TEXT                                                                \
@@ -28,19 +30,29 @@ static void seed_buffer(enum message_kind kind, struct bg_buffer *buffer)
 
 static void seed_manifest(struct bg_blob blob)
 {
-	struct bg_manifest manifest = {"edge",
-				       "one",
-				       "0123456789abcdef",
-				       7,
-				       NOW,
-				       {3, blob},
-				       {3, blob, 100, {blob}, 1, JOURNAL_TEXT, blob.digest}};
+	struct bg_manifest manifest = {.fleet = "edge",
+				       .publisher = "one",
+				       .lineage = "0123456789abcdef",
+				       .revision = 7,
+				       .time = NOW,
+				       .lists = {3, blob},
+				       .entries = {.serial = 3,
+						   .base = blob,
+						   .folded = 100,
+						   .pages = {blob},
+						   .page_count = 1,
+						   .tail = JOURNAL_TEXT,
+						   .chain = blob.digest},
+				       .ancestry = {.writes = {{"0123abcd", 7, 200}},
+						    .write_count = 1,
+						    .lineages = {"fedcba9876543210"},
+						    .lineage_count = 1}};
 	bg_autojson json_t *value = bg_manifest_json(&manifest);
 	struct bg_buffer out = {0};
 	struct bg_error err;
 
 	bg_json_append(&out, value);
-	seed_buffer(HEAD, &out);
+	seed_buffer(MANIFEST, &out);
 	expect(!bg_manifest_seal(&out, &manifest, &key, &err));
 	seed_buffer(ENVELOPE, &out);
 }
@@ -52,20 +64,24 @@ bool fuzz_start(void)
 	struct bg_fleet_list list = {"abuse", {BG_DROP, .silent = true}, .segment = blob};
 	struct bg_buffer out = {0};
 	struct bg_error err;
-	char piece[256];
+	char chunk[256];
 
 	ed25519_sha512_public_key(key.public.bytes, key.secret);
 	expect(bg_array_push(&trusted, key.public));
 	seed_manifest(blob);
-	expect(!bg_fleet_index_write(&out, &(bg_fleet_index){.items = &list, .count = 1}, &err));
+	expect(!bg_fleet_index_write(&out, &(struct bg_fleet_index){.lists = {&list, 1}}, &err));
+	seed_buffer(INDEX, &out);
+	list.unreadable = json_pack("{siso}", "later", 25, "segment", bg_blob_json(&blob));
+	expect(!bg_fleet_index_write(&out, &(struct bg_fleet_index){.lists = {&list, 1}}, &err));
+	json_decref(list.unreadable);
 	seed_buffer(INDEX, &out);
 	fuzz_seed_text(JOURNAL, JOURNAL_TEXT);
 	fuzz_seed_text(JOURNAL, "#ban 0 fleet:\x1b[2J\n192.0.2.7\n");
 	bg_host_report_write(&out,
 			     &(struct bg_host_report){NOW, 7, 20, 1000, true, "no room", NOW});
 	seed_buffer(REPORT, &out);
-	fuzz_seed_with(PIECE, piece,
-		       ZSTD_compress(piece, sizeof(piece), JOURNAL_TEXT, strlen(JOURNAL_TEXT), 1));
+	fuzz_seed_with(CHUNK, chunk,
+		       ZSTD_compress(chunk, sizeof(chunk), JOURNAL_TEXT, strlen(JOURNAL_TEXT), 1));
 	return true;
 }
 
@@ -83,6 +99,11 @@ static void try_manifest(struct bg_span text)
 	written = bg_manifest_json(&manifest);
 	expect(!bg_manifest_from_json(&again, written, &err) &&
 	       bg_manifest_equals(&manifest, &again));
+	again.revision++;
+	bg_ancestry_merge(&again, &manifest);
+	bg_ancestry_supersede(&again);
+	bg_ancestry_add(&again, "0123abcd");
+	expect(bg_manifest_includes(&again, &manifest));
 }
 
 static void try_envelope(struct bg_span text)
@@ -97,7 +118,7 @@ static void try_envelope(struct bg_span text)
 
 static void try_index(struct bg_span text)
 {
-	bg_autoarray bg_fleet_index index = {0}, again = {0};
+	bg_autoindex struct bg_fleet_index index = {0}, again = {0};
 	bg_autobuffer struct bg_buffer written = {0};
 	struct bg_error err;
 
@@ -107,7 +128,7 @@ static void try_index(struct bg_span text)
 	}
 	expect(!bg_fleet_index_write(&written, &index, &err));
 	expect(!bg_fleet_index_read(&again, bg_buffer_span(&written), &err));
-	bg_array_each(list, &index)
+	bg_array_each(list, &index.lists)
 		expect(bg_fleet_list_equals(list, bg_fleet_index_find(&again, list->name)));
 }
 
@@ -141,11 +162,11 @@ static void try_report(struct bg_span text)
 	expect(row && is_plain_text(report.error));
 }
 
-static void try_piece(struct bg_span bytes)
+static void try_chunk(struct bg_span bytes)
 {
 	bg_autobuffer struct bg_buffer out = {0};
 	struct bg_error err;
-	int rc = bg_piece_unpack(&out, bytes, strlen(JOURNAL_TEXT), &err);
+	int rc = bg_chunk_unpack(&out, bytes, strlen(JOURNAL_TEXT), &err);
 
 	expect(out.length == (rc ? 0 : strlen(JOURNAL_TEXT)));
 }
@@ -153,7 +174,7 @@ static void try_piece(struct bg_span bytes)
 void fuzz_one(struct input input)
 {
 	static void (*const readers[KINDS])(struct bg_span) = {
-		try_manifest, try_envelope, try_index, try_journal, try_report, try_piece};
+		try_manifest, try_envelope, try_index, try_journal, try_report, try_chunk};
 	uint8_t kind = take_byte(&input) % KINDS;
 	const char *bytes = (const char *)input.bytes;
 

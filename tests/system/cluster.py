@@ -3,16 +3,24 @@
 
 import base64
 import contextlib
+import ctypes
+import hashlib
 import itertools
 import json
+import os
+import shutil
 import socket
 import ssl
 import subprocess
 
-from lab import BUILD, PATIENCE, wait_for
+import pytest
+
+from lab import BUILD, PATIENCE, Lab, wait_for
 from transcripts import code_blocks
 
 SERVERS = ["10.0.0.11", "10.0.0.12", "10.0.0.13"]
+# What comes before the secret in a private key's DER form.
+PKCS8_ED25519 = bytes.fromhex("302e020100300506032b657004220420")
 
 
 class Client:
@@ -159,9 +167,47 @@ class Fleet:
         signed = self.get("head")
         return json.loads(signed[signed.index(b'{"format"'):])
 
+    def read_blob(self, part, blob):
+        """Only one that fits in a chunk."""
+        return convert("ZSTD_decompress", self.get(f"{part}.{blob[0]}.{blob[1]}.0"))
+
+    def index(self):
+        return json.loads(self.read_blob("lists", self.head()["lists"]["index"]))
+
+    def publish_manifest(self, manifest):
+        """Signs with the fleet's key, as a publisher of a later release would."""
+        directory = self.lab.directory()
+        secret = bytes.fromhex(self.key.read_text().split(":")[1])
+        (directory / "key").write_bytes(PKCS8_ED25519 + secret)
+        manifest = {**manifest, "revision": manifest["revision"] + 1}
+        del manifest["ancestry"]
+        signed = (b"BGFLEET1" + bytes.fromhex(self.public_key.split(":")[1])
+                  + json.dumps(manifest).encode())
+        (directory / "body").write_bytes(signed)
+        signature = subprocess.run(
+            "openssl pkeyutl -sign -rawin -keyform DER -inkey key -in body".split(),
+            cwd=directory, check=True, capture_output=True).stdout
+        self.put("head", signature + signed)
+
+    def publish_index(self, index):
+        manifest, text, name = self.head(), json.dumps(index).encode(), os.urandom(8).hex()
+        serial = manifest["lists"]["serial"] + 1
+        self.put(f"lists.{serial}.{name}.0", convert("ZSTD_compress", text, 1))
+        manifest["lists"] = {"serial": serial, "index": [
+            serial, name, hashlib.sha256(text).hexdigest(), len(text), 512 << 10]}
+        self.publish_manifest(manifest)
+
     def leader(self, bucket):
         name = wait_for(lambda: self.ask("INFO", bucket).get("cluster", {}).get("leader"))
         return name.removeprefix("nats-").replace("-", ".")
+
+
+def convert(function, data, *level):
+    out = ctypes.create_string_buffer(512 << 10)
+    size = getattr(ctypes.CDLL("libzstd.so.1"), function)(
+        out, ctypes.c_size_t(len(out)), data, ctypes.c_size_t(len(data)), *level)
+    assert size > 0
+    return out.raw[:size]
 
 
 def bucket_of(key):
@@ -175,3 +221,32 @@ def state(gate):
 def is_healthy(gate):
     now = state(gate)
     return now["connected"] and not now["failing"]
+
+
+def lists(gate):
+    return {entry["name"]: entry for entry in gate.json("lists")["lists"]}
+
+
+def entries(gate):
+    return {(each["key"], each["kind"], each["owner"]) for each in gate.json("bans")["bans"]}
+
+
+def expect_error(gate, text):
+    wait_for(lambda: text in (state(gate)["last_error"] or ""), f"the error '{text}'")
+
+
+def fixtures():
+    """A cluster for the module, and a fleet on it for each test."""
+    @pytest.fixture(scope="module")
+    def cluster():
+        if os.geteuid() or not shutil.which("nats-server"):
+            pytest.skip("needs root and nats-server")
+        with contextlib.closing(Lab()) as made:
+            yield Cluster(made)
+
+    @pytest.fixture
+    def fleet(lab, cluster):
+        cluster.start()
+        return Fleet(lab, cluster, f"f{next(cluster.numbers)}")
+
+    return cluster, fleet

@@ -12,46 +12,20 @@ import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
-
 import feed_server
-from cluster import SERVERS, Client, Cluster, Fleet, is_healthy, state
-from lab import PATIENCE, Lab, Pair, wait_for
+from cluster import (SERVERS, Client, Fleet, entries, expect_error, fixtures, is_healthy, lists,
+                     state)
+from lab import PATIENCE, Pair, wait_for
 from refused_names import start_with_refused_names
 from test_boot import attention, edit_catalog, lose_power
 
+cluster, fleet = fixtures()
 SSH = {"SSH_CONNECTION": "203.0.113.50 50000 10.0.0.20 22"}
-
-
-@pytest.fixture(scope="module")
-def cluster():
-    if os.geteuid() or not shutil.which("nats-server"):
-        pytest.skip("needs root and nats-server")
-    with contextlib.closing(Lab()) as made:
-        yield Cluster(made)
-
-
-@pytest.fixture
-def fleet(lab, cluster):
-    cluster.start()
-    return Fleet(lab, cluster, f"f{next(cluster.numbers)}")
 
 
 def addresses(count, seed):
     numbers = random.Random(seed).sample(range(0x0B000000, 0x60000000), count)
     return [str(ipaddress.IPv4Address(number)) for number in numbers]
-
-
-def lists(gate):
-    return {entry["name"]: entry for entry in gate.json("lists")["lists"]}
-
-
-def holds(gate):
-    return {(each["key"], each["kind"], each["owner"]) for each in gate.json("bans")["bans"]}
-
-
-def expect_error(gate, text):
-    wait_for(lambda: text in (state(gate)["last_error"] or ""), f"the error '{text}'")
 
 
 def test_the_documented_fleet_drops_real_traffic(lab, cluster):
@@ -97,7 +71,7 @@ def test_lists_keep_their_guards_and_live_beside_local_ones(fleet):
     rules = addresses(200, 1)
     two.push("feed", ["192.0.2.1"])
     one.push("feed", rules, "--fleet", "--action", "flag")
-    pieces = fleet.keys("lists.>")
+    chunks = fleet.keys("lists.>")
 
     assert "still revision 1" in two.push("feed", rules, "--fleet").stdout
     assert "would shrink" in two.push("feed", rules[:9], "--fleet", status=2).stderr
@@ -106,7 +80,7 @@ def test_lists_keep_their_guards_and_live_beside_local_ones(fleet):
     assert "SSH" in two("ban", "203.0.113.50", "--fleet", env=SSH, status=2).stderr
     assert "--confirm" in two.push("x", rules, "--fleet", "--confirm", "1m", status=2).stderr
     assert "use --fleet" in two("remove", "fleet:feed", status=2).stderr
-    assert fleet.head()["revision"] == 1 and fleet.keys("lists.>") == pieces
+    assert fleet.head()["revision"] == 1 and fleet.keys("lists.>") == chunks
 
     two.push("feed", rules[1:], "--fleet")
     fleet.converge()
@@ -157,7 +131,7 @@ def test_each_host_has_the_last_word_on_what_it_allows(fleet):
     assert two.verdicts(*keys) == ["drop"] * 5
     one("unban", "--all", "--force", "--fleet")
     fleet.converge()
-    assert holds(two) == {(key, "ban", "") for key in keys[2:4]}
+    assert entries(two) == {(key, "ban", "") for key in keys[2:4]}
 
 
 def test_only_the_publisher_downloads_a_subscription(fleet):
@@ -202,7 +176,7 @@ def test_racing_publishers_lose_nothing_silently(fleet):
     # Each winner was told exactly what it replaced.
     assert [p["removed_examples"] for p in won[1:]] == [p["added_examples"] for p in won[:-1]]
     for gate in gates:
-        assert len(holds(gate)) == 36 and len(lists(gate)) == 13
+        assert len(entries(gate)) == 36 and len(lists(gate)) == 13
         assert lists(gate)["fleet:shared"]["digest"] == won[-1]["digest"]
 
 
@@ -222,7 +196,7 @@ def test_the_journal_is_compacted_and_every_host_reads_it_alike(fleet):
     away.start()
     late = fleet.follower("late")
     fleet.converge()
-    assert len(holds(one)) == 701 and holds(one) == holds(away) == holds(late)
+    assert len(entries(one)) == 701 and entries(one) == entries(away) == entries(late)
     assert away.verdicts("192.0.2.1", "192.0.2.2", keys[99], keys[100]) == [
         "pass", "drop", "drop", "pass"]
 
@@ -285,9 +259,13 @@ def test_only_trusted_new_and_whole_revisions_are_accepted(fleet):
     fleet.converge(two, late)
     for gate in (two, late):
         assert gate.verdicts("192.0.2.1", "192.0.2.2", "192.0.2.3") == ["drop", "drop", "pass"]
+    # The stranger was told that its revision is stored, whatever lies on top of it now.
+    assert public_key in one("ban", "192.0.2.4", "--fleet", status=2).stderr
+    assert "replaced a revision that was refused" in one("fleet", "repair", "--force").stderr
+    fleet.put("head", old)
     assert "replaced a revision that was refused" in one("ban", "192.0.2.4", "--fleet").stderr
     fleet.converge()
-    assert holds(two) == holds(stranger) == holds(one) and len(holds(two)) == 2
+    assert entries(two) == entries(stranger) == entries(one) and len(entries(two)) == 2
     wait_for(lambda: is_healthy(two), "the error to clear")
 
 
@@ -311,20 +289,21 @@ def test_a_damaged_or_emptied_store_changes_nothing_and_is_repaired(fleet):
     for n in range(5):
         newcomer("ban", f"198.51.100.{n}", "--fleet")
     expect_error(one, "afresh")
-    assert holds(one) == holds(two) == {("192.0.2.2", "ban", "fleet")}
+    assert entries(one) == entries(two) == {("192.0.2.2", "ban", "fleet")}
 
     one("fleet", "repair")
     late = fleet.follower("late")
-    fleet.converge(one, two, late)
-    for gate in (two, late):
+    fleet.converge()
+    for gate in (two, late, newcomer):
+        assert len(entries(gate)) == 6
         assert gate.verdicts("192.0.2.1", "192.0.2.2", "192.0.2.3") == ["pass", "drop", "drop"]
 
     assert "remove the [fleet]" in two("fleet", "leave", status=2).stderr
     two.configure("")
     two.reload()
-    assert "fleet leave" in two("status").stdout and holds(two)
+    assert "fleet leave" in two("status").stdout and entries(two)
     wait_for(lambda: two("fleet", "leave", status=None).returncode == 0, "the link to end")
-    assert not holds(two) and not lists(two) and "fleet" not in two("status").stdout
+    assert not entries(two) and not lists(two) and "fleet" not in two("status").stdout
 
 
 def test_killing_the_leader_and_then_everything_leaves_whole_versions(fleet):
@@ -341,13 +320,13 @@ def test_killing_the_leader_and_then_everything_leaves_whole_versions(fleet):
         while not done.wait(0.02):
             seen.append(two.verdicts(*probes))
 
-    # A slow uplink leaves time to strike between two pieces.
+    # A slow uplink leaves time to strike between two chunks.
     one.host.run(*"tc qdisc add dev eth0 root tbf rate 4mbit burst 64k latency 50ms".split())
     with ThreadPoolExecutor() as pool:
         watching = pool.submit(watch)
         try:
             pushing = pool.submit(one.push, "feed", new, "--fleet")
-            wait_for(lambda: fleet.keys("lists.2.>"), "the first piece")
+            wait_for(lambda: fleet.keys("lists.2.>"), "the first chunk")
             fleet.cluster.kill(leader)
             assert not pushing.done()
             one.host.run(*"tc qdisc del dev eth0 root".split())

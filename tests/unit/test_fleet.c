@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 
-/* What a fleet sends: signed manifests, pieces, the journal of bans and reports. */
+/* What a fleet sends: signed manifests, chunks, the journal of bans and reports. */
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -11,7 +11,9 @@
 #include <sys/param.h>
 #include <zstd.h>
 
+#include "fleet/ancestry.h"
 #include "fleet/blobs.h"
+#include "fleet/index.h"
 #include "fleet/journal.h"
 #include "fleet/report.h"
 
@@ -21,17 +23,25 @@ static struct bg_error err;
 
 static struct bg_manifest sample_manifest(void)
 {
-	struct bg_blob blob = {3, "0123456789abcdef", bg_digest_of(NULL, bg_span_of("x")), 5000,
-			       1024};
+	struct bg_blob blob = {.serial = 3,
+			       .name = "0123456789abcdef",
+			       .digest = bg_digest_of(NULL, bg_span_of("x")),
+			       .size = 5000,
+			       .chunk_size = 1024};
 
-	return (struct bg_manifest){
-		"edge",
-		"hub",
-		"fedcba9876543210",
-		7,
-		1800000000000,
-		{3, blob},
-		{3, blob, 99, {blob, blob}, 2, "#ban 0 fleet\n192.0.2.1\n", blob.digest}};
+	return (struct bg_manifest){.fleet = "edge",
+				    .publisher = "hub",
+				    .lineage = "fedcba9876543210",
+				    .revision = 7,
+				    .time = 1800000000000,
+				    .lists = {3, blob},
+				    .entries = {.serial = 3,
+						.base = blob,
+						.folded = 99,
+						.pages = {blob, blob},
+						.page_count = 2,
+						.tail = "#ban 0 fleet\n192.0.2.1\n",
+						.chain = blob.digest}};
 }
 
 static void test_only_an_untouched_manifest_of_this_fleet_opens(bg_unused void **state)
@@ -74,24 +84,24 @@ static void test_a_later_format_is_named(bg_unused void **state)
 	assert_non_null(strstr(err.message, "later bloomgate"));
 }
 
-static void test_a_piece_unpacks_only_to_its_signed_size(bg_unused void **state)
+static void test_a_chunk_unpacks_only_to_its_signed_size(bg_unused void **state)
 {
 	static const char zeros[4 << 20];
 	bg_autobuffer struct bg_buffer out = {0};
 	char packed[1024];
-	struct bg_span piece = {
+	struct bg_span chunk = {
 		packed, packed + ZSTD_compress(packed, sizeof(packed), zeros, sizeof(zeros), 1)};
 
-	assert_int_equal(bg_piece_unpack(&out, piece, 4096, &err), -EBADMSG);
+	assert_int_equal(bg_chunk_unpack(&out, chunk, 4096, &err), -EBADMSG);
 	assert_true(out.capacity < 65536);
-	assert_int_equal(bg_piece_unpack(&out, piece, sizeof(zeros) + 1, &err), -EBADMSG);
-	assert_int_equal(bg_piece_unpack(&out, piece, sizeof(zeros), &err), 0);
+	assert_int_equal(bg_chunk_unpack(&out, chunk, sizeof(zeros) + 1, &err), -EBADMSG);
+	assert_int_equal(bg_chunk_unpack(&out, chunk, sizeof(zeros), &err), 0);
 	assert_int_equal(out.length, sizeof(zeros));
 }
 
 static const char *const owners[OWNERS] = {"fleet", "fleet:sshd"};
 
-/* By kind, owner and key: when the hold ends, or 0. */
+/* By kind, owner and key: when the entry ends, or 0. */
 struct model {
 	int64_t until[2][OWNERS][KEYS];
 };
@@ -125,8 +135,8 @@ static void add_random_edits(struct bg_journal_writer *writer, struct model *mod
 static void check_three_ways_to_catch_up(unsigned int seed)
 {
 	struct bg_journal_writer early = {0}, late = {0}, whole = {0};
-	bg_autoarray bg_effects then = {0}, news = {0}, now = {0}, difference = {0};
-	struct model expected = {0}, by_news = {0}, by_difference, afresh = {0};
+	bg_autoarray bg_effects then = {0}, edits = {0}, now = {0}, difference = {0};
+	struct model expected = {0}, by_edits = {0}, by_difference, afresh = {0};
 	struct bg_digest none = {0}, chain;
 
 	add_random_edits(&early, &expected, &seed);
@@ -142,15 +152,15 @@ static void check_three_ways_to_catch_up(unsigned int seed)
 	assert_int_equal(bg_journal_fold(&then, &early.text, NOW, &err), 0);
 	assert_int_equal(bg_journal_write_state(&whole, &then, &err), 0);
 	bg_buffer_append(&whole.text, late.text.data, late.text.length);
-	assert_int_equal(bg_journal_fold(&news, &late.text, NOW, &err), 0);
+	assert_int_equal(bg_journal_fold(&edits, &late.text, NOW, &err), 0);
 	assert_int_equal(bg_journal_fold(&now, &whole.text, NOW, &err), 0);
 	assert_int_equal(bg_journal_difference(&difference, &then, &now, 1, &err), 0);
-	apply(&by_news, &then);
-	by_difference = by_news;
-	apply(&by_news, &news);
+	apply(&by_edits, &then);
+	by_difference = by_edits;
+	apply(&by_edits, &edits);
 	apply(&by_difference, &difference);
 	apply(&afresh, &now);
-	assert_memory_equal(&by_news, &expected, sizeof(expected));
+	assert_memory_equal(&by_edits, &expected, sizeof(expected));
 	assert_memory_equal(&by_difference, &expected, sizeof(expected));
 	assert_memory_equal(&afresh, &expected, sizeof(expected));
 	bg_buffer_free(&early.text);
@@ -218,16 +228,110 @@ static void test_a_report_stays_text(bg_unused void **state)
 	assert_true(report.failing);
 }
 
+static struct bg_manifest written_by(int writer, struct bg_manifest manifest)
+{
+	bg_autojson json_t *value = NULL;
+	char name[BG_WRITER_SIZE];
+
+	snprintf(name, sizeof(name), "%08x", writer);
+	manifest.revision++;
+	manifest.time += 1 + writer;
+	bg_ancestry_add(&manifest, name);
+	value = bg_manifest_json(&manifest);
+	assert_int_equal(bg_manifest_from_json(&manifest, value, &err), 0);
+	return manifest;
+}
+
+static void test_a_branch_is_told_from_a_descendant(bg_unused void **state)
+{
+	struct bg_manifest fork = written_by(2, written_by(1, sample_manifest()));
+	struct bg_manifest lost = written_by(1, fork), rival = fork, merged;
+
+	for (int i = 0; i < 100; i++) {
+		rival = written_by(2 + i % 3, rival);
+		assert_true(bg_manifest_includes(&rival, &fork));
+		assert_false(bg_manifest_includes(&rival, &lost));
+		assert_false(bg_manifest_includes(&lost, &rival));
+		assert_int_equal(bg_manifest_fork(&lost, &rival).revision, fork.revision);
+	}
+	merged = lost;
+	merged.revision = rival.revision;
+	bg_ancestry_merge(&merged, &rival);
+	merged = written_by(1, merged);
+	for (int writer = 10; writer < 10 + 3 * BG_WRITERS_MAX; writer++) {
+		assert_true(bg_manifest_includes(&merged, &lost));
+		assert_true(bg_manifest_includes(&merged, &rival));
+		merged = written_by(writer, merged);
+	}
+}
+
+static void test_a_manifest_of_the_first_release_has_a_place(bg_unused void **state)
+{
+	struct bg_manifest first = written_by(1, sample_manifest()), stripped, next;
+	bg_autojson json_t *value = bg_manifest_json(&first);
+
+	json_object_del(value, "ancestry");
+	assert_int_equal(bg_manifest_from_json(&stripped, value, &err), 0);
+	assert_true(bg_manifest_includes(&stripped, &first) &&
+		    bg_manifest_includes(&first, &stripped));
+	json_object_set_new(value, "revision", json_integer(first.revision + 1));
+	assert_int_equal(bg_manifest_from_json(&stripped, value, &err), 0);
+	next = written_by(2, stripped);
+	assert_true(bg_manifest_includes(&stripped, &first) && bg_manifest_includes(&next, &first));
+	assert_true(bg_manifest_includes(&next, &stripped));
+	next.lineage[0] ^= 1;
+	assert_false(bg_manifest_includes(&next, &stripped));
+}
+
+static bool leave_default(const struct bg_option *option, struct bg_list_options *options)
+{
+	static const char *const others[] = {"yes", "no", "1", "1h", NULL};
+	const struct bg_list_options usual = *options;
+
+	for (const char *const *text = option->choices ?: others; *text; text++)
+		if (!bg_option_parse(option, options, *text, &err) &&
+		    !bg_options_equal(bg_list_option_table, options, &usual))
+			return true;
+	return false;
+}
+
+/* The first release needs every option that it knows, and must not read one that it does not. */
+static void test_an_index_has_the_format_of_the_options_in_use(bg_unused void **state)
+{
+	bg_each_option(changed, bg_list_option_table) {
+		struct bg_fleet_list list = {.name = "abuse",
+					     .options = bg_list_default_options(),
+					     .segment = sample_manifest().lists.index};
+		struct bg_fleet_index written = {.lists = {&list, 1}};
+		bg_autoindex struct bg_fleet_index index = {0};
+		bg_autobuffer struct bg_buffer text = {0};
+		const json_t *entry;
+
+		assert_true(leave_default(changed, &list.options));
+		assert_int_equal(bg_fleet_index_write(&text, &written, &err), 0);
+		assert_int_equal(bg_fleet_index_read(&index, bg_buffer_span(&text), &err), 0);
+		assert_true(bg_fleet_list_equals(&list, bg_fleet_index_find(&index, "abuse")));
+		assert_int_equal(bg_json_integer(index.document, "format"), changed->format);
+		entry = json_object_get(json_object_get(index.document, "lists"), "abuse");
+		bg_each_option(option, bg_list_option_table)
+			assert_int_equal(!!json_object_get(entry, option->name),
+					 option->format == 1 || option == changed);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_only_an_untouched_manifest_of_this_fleet_opens),
 		cmocka_unit_test(test_a_later_format_is_named),
-		cmocka_unit_test(test_a_piece_unpacks_only_to_its_signed_size),
+		cmocka_unit_test(test_a_chunk_unpacks_only_to_its_signed_size),
 		cmocka_unit_test(test_every_way_to_catch_up_agrees_with_a_model),
 		cmocka_unit_test(test_folding_makes_no_journal_longer),
 		cmocka_unit_test(test_a_journal_cannot_touch_local_entries),
 		cmocka_unit_test(test_a_report_stays_text),
+		cmocka_unit_test(test_a_branch_is_told_from_a_descendant),
+		cmocka_unit_test(test_a_manifest_of_the_first_release_has_a_place),
+		cmocka_unit_test(test_an_index_has_the_format_of_the_options_in_use),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

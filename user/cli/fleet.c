@@ -100,6 +100,7 @@ const struct bg_command bg_fleet_commands[] = {
 	{.name = "fleet repair",
 	 .operands = "",
 	 .summary = "publish this host's state to a store that has lost it",
+	 .options = "force",
 	 .run = repair},
 	{.name = "fleet leave",
 	 .operands = "",

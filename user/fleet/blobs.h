@@ -2,7 +2,7 @@
 #pragma once
 
 /*
- * Blobs in the store. Piece N is one zstd frame under the key "PART.SERIAL.NAME.N", where PART is
+ * Blobs in the store. Chunk N is one zstd frame under the key "PART.SERIAL.NAME.N", where PART is
  * "lists" or "holds". A blob is stored for the serial that its part is about to reach, and a
  * manifest may take it up only on reaching exactly that serial. So a blob whose serial has passed
  * and which the manifest does not name can never be named again, and collecting it races with no
@@ -11,6 +11,8 @@
 
 #include "fleet/broker.h"
 #include "fleet/manifest.h"
+
+#define BG_HOW_TO_REPAIR "'bloomgate fleet repair' on an up-to-date publisher puts its state back"
 
 /* How long a publisher goes on trying through an outage. An election takes up to ten seconds. */
 enum { BG_PUBLISH_PATIENCE_MS = 20000 };
@@ -28,7 +30,10 @@ int bg_blob_load(const struct bg_blob *blob, struct bg_broker *broker, const cha
 int bg_blob_save(const struct bg_blob *blob, struct bg_broker *broker, const char *part, int fd,
 		 struct bg_error *err);
 /* Appends exactly `size` bytes, whatever the frame claims. */
-int bg_piece_unpack(struct bg_buffer *out, struct bg_span piece, size_t size, struct bg_error *err);
+int bg_chunk_unpack(struct bg_buffer *out, struct bg_span chunk, size_t size, struct bg_error *err);
+
+/* Whether every chunk of the blob is among those from bg_broker_list_chunks(). */
+bool bg_blob_is_stored(const struct bg_blob *blob, const char *part, const json_t *chunks);
 
 /* Adds the blob to an object of those to keep. */
 void bg_blob_keep(json_t *kept, const struct bg_blob *blob);

@@ -16,12 +16,12 @@ enum { REPORT_BYTES_MAX = 4096, REPORTS_IN_FLIGHT = 256, SLOWEST_BYTES_PER_MS = 
 #define REPORT_LIFE_NS (7LL * 86400 * 1000000000)
 
 /* In the order in which they are made, so where there is a manifest, the others exist. */
-enum bucket { PIECES, HOSTS, HEAD, BUCKETS };
+enum bucket { CHUNKS, HOSTS, MANIFEST, BUCKETS };
 
 static const kvConfig buckets[BUCKETS] = {
-	[PIECES] = {"bloomgate_pieces"},
+	[CHUNKS] = {"bloomgate_pieces"},
 	[HOSTS] = {"bloomgate_hosts", .MaxValueSize = REPORT_BYTES_MAX, .TTL = REPORT_LIFE_NS},
-	[HEAD] = {"bloomgate_head", .History = BG_MANIFEST_HISTORY},
+	[MANIFEST] = {"bloomgate_head", .History = BG_MANIFEST_HISTORY},
 };
 
 static struct bg_subject name_of(const struct bg_broker *broker, enum bucket bucket)
@@ -120,7 +120,7 @@ static int take_value(natsMsg *message, struct bg_buffer *value, struct bg_error
 int bg_broker_get_manifest(struct bg_broker *broker, uint64_t *sequence, struct bg_buffer *value,
 			   struct bg_error *err)
 {
-	struct bg_subject stream = stream_of(broker, HEAD);
+	struct bg_subject stream = stream_of(broker, MANIFEST);
 	natsMsg *message = NULL;
 	jsErrCode code = 0;
 	natsStatus status;
@@ -131,11 +131,17 @@ int bg_broker_get_manifest(struct bg_broker *broker, uint64_t *sequence, struct 
 	status = *sequence ? js_GetMsg(&message, broker->jetstream, stream.text, *sequence, NULL,
 				       &code)
 			   : js_GetLastMsg(&message, broker->jetstream, stream.text,
-					   subject_of(broker, HEAD, "head").text, NULL, &code);
+					   subject_of(broker, MANIFEST, "head").text, NULL, &code);
 	if (status)
 		return bg_nats_result(status, code, err);
 	*sequence = natsMsg_GetSequence(message);
+	broker->manifest_time = natsMsg_GetTime(message) / 1000000;
 	return take_value(message, value, err);
+}
+
+int64_t bg_broker_manifest_time(const struct bg_broker *broker)
+{
+	return broker->manifest_time;
 }
 
 static int64_t timeout_for(size_t bytes)
@@ -169,26 +175,26 @@ int bg_broker_swap_manifest(struct bg_broker *broker, uint64_t sequence, struct 
 				 .ExpectNoMessage = !sequence};
 	bg_broker_use(broker);
 
-	return publish(broker, subject_of(broker, HEAD, "head").text, value, expected, err);
+	return publish(broker, subject_of(broker, MANIFEST, "head").text, value, expected, err);
 }
 
-bool bg_broker_is_moving_pieces(const struct bg_broker *broker)
+bool bg_broker_is_moving_chunks(const struct bg_broker *broker)
 {
-	return bg_boot_ms() - broker->piece_moved_at < timeout_for(512 << 10);
+	return bg_boot_ms() - broker->chunk_moved_at < timeout_for(512 << 10);
 }
 
-static int note_piece(struct bg_broker *broker, int rc)
+static int note_chunk(struct bg_broker *broker, int rc)
 {
 	if (!rc)
-		broker->piece_moved_at = bg_boot_ms();
+		broker->chunk_moved_at = bg_boot_ms();
 	return rc;
 }
 
-int bg_broker_get_piece(struct bg_broker *broker, const char *key, size_t size,
+int bg_broker_get_chunk(struct bg_broker *broker, const char *key, size_t size,
 			struct bg_buffer *value, struct bg_error *err)
 {
-	struct bg_subject stream = stream_of(broker, PIECES),
-			  subject = subject_of(broker, PIECES, key);
+	struct bg_subject stream = stream_of(broker, CHUNKS),
+			  subject = subject_of(broker, CHUNKS, key);
 	jsOptions patient = {.Wait = timeout_for(size)};
 	natsMsg *message = NULL;
 	jsErrCode code = 0;
@@ -202,16 +208,16 @@ int bg_broker_get_piece(struct bg_broker *broker, const char *key, size_t size,
 	if (status)
 		status = js_GetLastMsg(&message, broker->jetstream, stream.text, subject.text,
 				       &patient, &code);
-	return note_piece(broker, bg_nats_result(status, code, err))
+	return note_chunk(broker, bg_nats_result(status, code, err))
 		       ?: take_value(message, value, err);
 }
 
-int bg_broker_put_piece(struct bg_broker *broker, const char *key, struct bg_span value,
+int bg_broker_put_chunk(struct bg_broker *broker, const char *key, struct bg_span value,
 			struct bg_error *err)
 {
 	bg_broker_use(broker);
 
-	return note_piece(broker, publish(broker, subject_of(broker, PIECES, key).text, value,
+	return note_chunk(broker, publish(broker, subject_of(broker, CHUNKS, key).text, value,
 					  (jsPubOptions){0}, err));
 }
 
@@ -225,32 +231,33 @@ static const char *key_in(const char *subject)
 	return rest.at;
 }
 
-int bg_broker_list_pieces(struct bg_broker *broker, const char *pattern, json_t **keys,
+int bg_broker_list_chunks(struct bg_broker *broker, const char *pattern, json_t **keys,
 			  struct bg_error *err)
 {
 	bg_scoped(free_info) jsStreamInfo *info = NULL;
 	bg_broker_use(broker);
-	int rc = read_info(broker, PIECES, pattern, &info, err);
+	int rc = read_info(broker, CHUNKS, pattern, &info, err);
 
 	if (rc)
 		return rc;
-	*keys = json_array();
+	*keys = json_object();
 	for (int i = 0; info->State.Subjects && i < info->State.Subjects->Count; i++)
-		json_array_append_new(*keys,
-				      json_string(key_in(info->State.Subjects->List[i].Subject)));
+		if (json_object_set_new_nocheck(
+			    *keys, key_in(info->State.Subjects->List[i].Subject), json_true()))
+			return bg_fail_memory(err);
 	return 0;
 }
 
 /* Unlike a deletion, this leaves no marker behind. */
-int bg_broker_purge_pieces(struct bg_broker *broker, const char *pattern, struct bg_error *err)
+int bg_broker_purge_chunks(struct bg_broker *broker, const char *pattern, struct bg_error *err)
 {
-	struct bg_subject filter = subject_of(broker, PIECES, pattern);
+	struct bg_subject filter = subject_of(broker, CHUNKS, pattern);
 	jsOptions options = {.Stream.Purge.Subject = filter.text};
 	bg_broker_use(broker);
 
 	return check_connected(broker, err)
 		       ?: bg_nats_result(js_PurgeStream(broker->jetstream,
-							stream_of(broker, PIECES).text, &options,
+							stream_of(broker, CHUNKS).text, &options,
 							NULL),
 					 0, err);
 }
@@ -264,6 +271,23 @@ int bg_broker_put_report(struct bg_broker *broker, const char *host, struct bg_s
 			 err);
 
 	return rc && find_bucket(broker, HOSTS, &ignored) == -ENOENT ? -ENOENT : rc;
+}
+
+int bg_broker_get_report_time(struct bg_broker *broker, const char *host, int64_t *time,
+			      struct bg_error *err)
+{
+	natsMsg *message = NULL;
+	jsErrCode code = 0;
+	natsStatus status;
+	bg_broker_use(broker);
+
+	if (check_connected(broker, err))
+		return -EAGAIN;
+	status = js_GetLastMsg(&message, broker->jetstream, stream_of(broker, HOSTS).text,
+			       subject_of(broker, HOSTS, host).text, NULL, &code);
+	*time = natsMsg_GetTime(message) / 1000000;
+	natsMsg_Destroy(message);
+	return bg_nats_result(status, code, err);
 }
 
 static natsStatus receive_report(natsSubscription *answers, bg_report_visitor *visit, void *context)

@@ -39,27 +39,32 @@ enum { BG_MANIFEST_HISTORY = 16 };
 /* From the leader: the value at `*sequence` or, if that is 0, the last one and its sequence. */
 int bg_broker_get_manifest(struct bg_broker *broker, uint64_t *sequence, struct bg_buffer *value,
 			   struct bg_error *err);
+/* When the last manifest that was read was stored, by the server's clock. It is 0 before that. */
+int64_t bg_broker_manifest_time(const struct bg_broker *broker);
 /* -EBUSY unless the manifest is still at `sequence`. After -EAGAIN the write may yet happen. */
 int bg_broker_swap_manifest(struct bg_broker *broker, uint64_t sequence, struct bg_span value,
 			    struct bg_error *err);
 void bg_broker_announce(struct bg_broker *broker, struct bg_span message);
 
-/* Whether a piece has come or gone in the last few seconds. */
-bool bg_broker_is_moving_pieces(const struct bg_broker *broker);
+/* Whether a chunk has come or gone in the last few seconds. */
+bool bg_broker_is_moving_chunks(const struct bg_broker *broker);
 /* From any replica. `size` is about what to expect. -ENOENT if the leader lacks it too. */
-int bg_broker_get_piece(struct bg_broker *broker, const char *key, size_t size,
+int bg_broker_get_chunk(struct bg_broker *broker, const char *key, size_t size,
 			struct bg_buffer *value, struct bg_error *err);
-int bg_broker_put_piece(struct bg_broker *broker, const char *key, struct bg_span value,
+int bg_broker_put_chunk(struct bg_broker *broker, const char *key, struct bg_span value,
 			struct bg_error *err);
-/* An array of the keys that match a pattern such as "a.*". */
-int bg_broker_list_pieces(struct bg_broker *broker, const char *pattern, json_t **keys,
+/* An object with the keys that match a pattern such as "a.*". */
+int bg_broker_list_chunks(struct bg_broker *broker, const char *pattern, json_t **keys,
 			  struct bg_error *err);
-int bg_broker_purge_pieces(struct bg_broker *broker, const char *pattern, struct bg_error *err);
+int bg_broker_purge_chunks(struct bg_broker *broker, const char *pattern, struct bg_error *err);
 
 typedef void bg_report_visitor(const char *host, struct bg_span report, void *context);
 
 /* -ENOENT until a publisher has made the buckets. */
 int bg_broker_put_report(struct bg_broker *broker, const char *host, struct bg_span report,
 			 struct bg_error *err);
+/* When the host's report was stored, by the server's clock, in milliseconds since 1970. */
+int bg_broker_get_report_time(struct bg_broker *broker, const char *host, int64_t *time,
+			      struct bg_error *err);
 int bg_broker_each_report(struct bg_broker *broker, bg_report_visitor *visit, void *context,
 			  struct bg_error *err);

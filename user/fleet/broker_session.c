@@ -65,8 +65,11 @@ struct bg_broker *bg_broker_new(const struct bg_fleet_settings *settings,
 	struct bg_broker *broker = malloc(sizeof(*broker));
 
 	if (broker)
-		*broker = (struct bg_broker){settings, listener, settings->name,
-					     PTHREAD_RWLOCK_INITIALIZER, PTHREAD_MUTEX_INITIALIZER};
+		*broker = (struct bg_broker){.settings = settings,
+					     .listener = listener,
+					     .fleet = settings->name,
+					     .lock = PTHREAD_RWLOCK_INITIALIZER,
+					     .turnstile = PTHREAD_MUTEX_INITIALIZER};
 	return broker;
 }
 
@@ -141,9 +144,9 @@ static int set_security(const struct bg_broker *broker, natsOptions *options, st
 			options, certificate, broker->settings->certificate_key ?: certificate);
 	if (!status && credentials)
 		status = natsOptions_SetUserCredentialsFromFiles(options, credentials, NULL);
-	return bg_nats_result(status, 0, err)
-		       ?: broker->settings->user ? set_password(broker, options, err)
-						 : 0;
+	if (status || !broker->settings->user)
+		return bg_nats_result(status, 0, err);
+	return set_password(broker, options, err);
 }
 
 static natsStatus set_behaviour(struct bg_broker *broker, natsOptions *options, const char *server)

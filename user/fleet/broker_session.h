@@ -16,7 +16,7 @@ struct bg_broker {
 	const char *fleet;
 	/* Read-locked by a request, and write-locked to replace what follows. */
 	pthread_rwlock_t lock;
-	/* Held while waiting for that lock, so that new readers cannot starve a writer. */
+	/* Locked while waiting for that lock, so that new readers cannot starve a writer. */
 	pthread_mutex_t turnstile;
 	natsConnection *connection;
 	natsSubscription *announcements;
@@ -24,7 +24,9 @@ struct bg_broker {
 	/* Callbacks that the client has yet to finish with. */
 	_Atomic int callbacks;
 	/* On the boot clock. */
-	_Atomic int64_t piece_moved_at;
+	_Atomic int64_t chunk_moved_at;
+	/* In milliseconds since 1970. */
+	_Atomic int64_t manifest_time;
 };
 
 struct bg_subject {
@@ -36,11 +38,11 @@ struct bg_subject bg_subject(const char *format, ...) bg_printf(1, 2);
 /* 0 for NATS_OK. */
 int bg_nats_result(natsStatus status, jsErrCode code, struct bg_error *err);
 
-/* Holds the connection until the end of the scope. `broker->jetstream` is NULL if there is none. */
+/* Keeps the connection until the end of the scope. `broker->jetstream` is NULL if there is none. */
 #define bg_broker_use(broker) \
-	bg_scoped(bg_broker_release) bg_unused struct bg_broker *held = bg_broker_hold(broker)
+	bg_scoped(bg_broker_release) bg_unused struct bg_broker *used = bg_broker_acquire(broker)
 
-static inline struct bg_broker *bg_broker_hold(struct bg_broker *broker)
+static inline struct bg_broker *bg_broker_acquire(struct bg_broker *broker)
 {
 	pthread_mutex_lock(&broker->turnstile);
 	pthread_rwlock_rdlock(&broker->lock);

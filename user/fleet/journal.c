@@ -50,7 +50,7 @@ static bool read_header(struct bg_effect *edit, char *line)
 	if (verb < 0 || !line || !*digits || strlen(digits) > 18 ||
 	    digits[strspn(digits, "0123456789")] || !is_fleet_owner(line))
 		return false;
-	*edit = (struct bg_effect){verb / 2, line, .clears = verb % 2};
+	*edit = (struct bg_effect){.kind = verb / 2, .owner = line, .clears = verb % 2};
 	if (!edit->clears)
 		edit->until = strtoll(digits, NULL, 10) ?: BG_ENTRY_FOREVER;
 	return true;
@@ -58,9 +58,9 @@ static bool read_header(struct bg_effect *edit, char *line)
 
 static int compare_entries(const struct bg_effect *a, const struct bg_effect *b)
 {
-	return (int)a->kind - (int)b->kind
-		       ?: (a->owner == b->owner ? 0 : strcmp(a->owner, b->owner))
-		       ?: strcmp(a->key, b->key);
+	int owners = a->owner == b->owner ? 0 : strcmp(a->owner, b->owner);
+
+	return (int)a->kind - (int)b->kind ?: owners ?: strcmp(a->key, b->key);
 }
 
 /* Keys lie in the text in the order of their edits. */
@@ -114,7 +114,7 @@ int bg_journal_fold(bg_effects *effects, struct bg_buffer *text, int64_t now, st
 	return 0;
 }
 
-/* Holds that can share a header come together. */
+/* Entries that can share a header come together. */
 static int compare_by_header(const void *first, const void *second)
 {
 	const struct bg_effect *a = first, *b = second;
@@ -131,10 +131,12 @@ int bg_journal_write_state(struct bg_journal_writer *writer, const bg_effects *s
 		return bg_fail_memory(err);
 	if (sorted.count)
 		qsort(sorted.items, sorted.count, sizeof(*sorted.items), compare_by_header);
-	bg_array_each(held, &sorted)
-		if (held->until)
-			bg_journal_add(writer, &(struct bg_entry){held->kind, held->key,
-								  held->owner, held->until});
+	bg_array_each(effect, &sorted)
+		if (effect->until)
+			bg_journal_add(writer, &(struct bg_entry){.kind = effect->kind,
+								  .key = effect->key,
+								  .owner = effect->owner,
+								  .until = effect->until});
 	return writer->text.failed ? bg_fail_memory(err) : 0;
 }
 

@@ -8,19 +8,19 @@
  *	192.0.2.7
  *
  * The verb is ban, unban, allow or unallow. The number is the end in milliseconds since 1970, or 0
- * for none. As on one host, a hold that exists can only be extended.
+ * for none. As on one host, an entry that exists can only be extended.
  */
 
 #include "fleet/keys.h"
 #include "store/catalog.h"
 
-/* What edits do to one owner's hold on one key. The strings belong to the journal's text. */
+/* What edits do to one owner's entry on one key. The strings belong to the journal's text. */
 struct bg_effect {
 	enum bg_entry_kind kind;
 	const char *owner, *key;
-	/* Whatever was held before ends first. */
+	/* The earlier entry ends first. */
 	bool clears;
-	/* Then it is held at least until this time, or BG_ENTRY_FOREVER. 0 adds no hold. */
+	/* Then the entry lasts at least until this time, or BG_ENTRY_FOREVER. 0 adds none. */
 	int64_t until;
 };
 
@@ -35,15 +35,15 @@ struct bg_journal_writer {
 	char owner[BG_LABEL_MAX + 17];
 };
 
-/* An `until` of 0 removes the hold. */
+/* An `until` of 0 removes the entry. */
 void bg_journal_add(struct bg_journal_writer *writer, const struct bg_entry *entry);
 
 /* The chain after these edits. However the journal is cut between edits, it comes out the same. */
 struct bg_digest bg_journal_chain(struct bg_digest chain, struct bg_span edits);
 
-/* Cuts `text` into strings. Holds that have ended by `now` are not added. */
+/* Cuts `text` into strings. Entries that have ended by `now` are not added. */
 int bg_journal_fold(bg_effects *effects, struct bg_buffer *text, int64_t now, struct bg_error *err);
-/* Writes what is left held, which is the shortest journal with the same outcome. */
+/* Writes the entries that remain, which is the shortest journal with the same result. */
 int bg_journal_write_state(struct bg_journal_writer *writer, const bg_effects *state,
 			   struct bg_error *err);
 /* What turns one state into the other. Ends within `slack` of each other count as equal. */

@@ -121,10 +121,12 @@ int bg_signed_message_open(struct bg_span bytes, const bg_trusted_keys *trusted,
 {
 	const struct envelope *envelope = (const struct envelope *)bytes.at;
 
+	/* The mark ends with its version. */
 	if (bg_span_length(bytes) < sizeof(*envelope) ||
-	    memcmp(envelope->mark, ENVELOPE_MARK, sizeof(envelope->mark)) != 0)
-		return bg_fail(err, -EBADMSG,
-			       "it is not signed in a format that this release knows");
+	    memcmp(envelope->mark, ENVELOPE_MARK, sizeof(envelope->mark) - 1) != 0)
+		return bg_fail(err, -EBADMSG, "it is not a signed manifest");
+	if (memcmp(envelope->mark, ENVELOPE_MARK, sizeof(envelope->mark)) != 0)
+		return bg_fail(err, -EPROTO, "its signature needs a later bloomgate");
 	if (!bg_key_is_trusted(trusted, &envelope->signer))
 		return bg_fail(err, -EKEYREJECTED, "it is signed by %s, which is not a trusted key",
 			       bg_public_key_format(&envelope->signer).text);
@@ -134,6 +136,13 @@ int bg_signed_message_open(struct bg_span bytes, const bg_trusted_keys *trusted,
 		return bg_fail(err, -EKEYREJECTED, "its signature is wrong");
 	*body = (struct bg_span){bytes.at + sizeof(*envelope), bytes.end};
 	return 0;
+}
+
+struct bg_public_key bg_signed_message_signer(struct bg_span bytes)
+{
+	if (bg_span_length(bytes) < sizeof(struct envelope))
+		return (struct bg_public_key){0};
+	return ((const struct envelope *)bytes.at)->signer;
 }
 
 struct bg_digest bg_digest_of(const struct bg_digest *after, struct bg_span bytes)

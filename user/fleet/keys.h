@@ -38,8 +38,11 @@ void bg_signing_key_wipe(struct bg_signing_key *key);
 /* Appends the signature, a format mark, the signer and the body. */
 void bg_signed_message_seal(struct bg_buffer *out, const struct bg_signing_key *key,
 			    struct bg_span body);
+/* -EPROTO if the envelope is that of a later release. */
 int bg_signed_message_open(struct bg_span envelope, const bg_trusted_keys *trusted,
 			   struct bg_span *body, struct bg_error *err);
+/* Who claims to have signed it. The key is zero if the envelope is too short. */
+struct bg_public_key bg_signed_message_signer(struct bg_span envelope);
 
 /* SHA-256 of `after`, unless that is NULL, and then of the bytes. */
 struct bg_digest bg_digest_of(const struct bg_digest *after, struct bg_span bytes);

@@ -31,15 +31,15 @@ static bool read_label(char out[BG_LABEL_MAX + 1], const char *text)
 	return !bg_check_label("", text, &ignored);
 }
 
-static json_t *blob_json(const struct bg_blob *blob)
+json_t *bg_blob_json(const struct bg_blob *blob)
 {
 	if (!blob->size)
 		return json_null();
 	return json_pack("[IssII]", (json_int_t)blob->serial, blob->name, blob->digest.hex,
-			 (json_int_t)blob->size, (json_int_t)blob->piece_size);
+			 (json_int_t)blob->size, (json_int_t)blob->chunk_size);
 }
 
-static bool read_blob(struct bg_blob *blob, const json_t *value)
+bool bg_blob_from_json(struct bg_blob *blob, const json_t *value)
 {
 	*blob = (struct bg_blob){0};
 	return json_is_null(value) ||
@@ -47,9 +47,9 @@ static bool read_blob(struct bg_blob *blob, const json_t *value)
 		read_hex(blob->name, sizeof(blob->name), json_array_get(value, 1)) &&
 		read_hex(blob->digest.hex, sizeof(blob->digest.hex), json_array_get(value, 2)) &&
 		read_count(&blob->size, json_array_get(value, 3), BG_BLOB_MAX) &&
-		read_count(&blob->piece_size, json_array_get(value, 4), BG_PIECE_MAX) &&
+		read_count(&blob->chunk_size, json_array_get(value, 4), BG_CHUNK_MAX) &&
 		blob->name[0] && blob->digest.hex[0] && blob->size &&
-		blob->piece_size >= BG_PIECE_MIN);
+		blob->chunk_size >= BG_CHUNK_MIN);
 }
 
 static json_t *entries_json(const struct bg_manifest_entries *entries)
@@ -57,11 +57,11 @@ static json_t *entries_json(const struct bg_manifest_entries *entries)
 	json_t *pages = json_array();
 
 	for (size_t i = 0; i < entries->page_count; i++)
-		if (json_array_append_new(pages, blob_json(&entries->pages[i])))
+		if (json_array_append_new(pages, bg_blob_json(&entries->pages[i])))
 			json_decref(bg_move(&pages));
 	return json_pack("{sIsosIsossss}", "serial", (json_int_t)entries->serial, "base",
-			 blob_json(&entries->base), "folded", (json_int_t)entries->folded, "pages",
-			 pages, "tail", entries->tail, "chain", entries->chain.hex);
+			 bg_blob_json(&entries->base), "folded", (json_int_t)entries->folded,
+			 "pages", pages, "tail", entries->tail, "chain", entries->chain.hex);
 }
 
 static bool read_entries(struct bg_manifest_entries *entries, const json_t *value)
@@ -73,24 +73,74 @@ static bool read_entries(struct bg_manifest_entries *entries, const json_t *valu
 		return false;
 	bg_copy_string(entries->tail, tail);
 	for (; entries->page_count < json_array_size(pages); entries->page_count++)
-		if (!read_blob(&entries->pages[entries->page_count],
-			       json_array_get(pages, entries->page_count)))
+		if (!bg_blob_from_json(&entries->pages[entries->page_count],
+				       json_array_get(pages, entries->page_count)))
 			return false;
 	return read_count(&entries->serial, json_object_get(value, "serial"), COUNT_MAX) &&
-	       read_blob(&entries->base, json_object_get(value, "base")) &&
+	       bg_blob_from_json(&entries->base, json_object_get(value, "base")) &&
 	       read_count(&entries->folded, json_object_get(value, "folded"), COUNT_MAX) &&
 	       read_hex(entries->chain.hex, sizeof(entries->chain.hex),
 			json_object_get(value, "chain"));
 }
 
-json_t *bg_manifest_json(const struct bg_manifest *manifest)
+static json_t *ancestry_json(const struct bg_ancestry *ancestry)
+{
+	json_t *writes = json_array(), *lineages = json_array();
+
+	for (const struct bg_last_write *last = ancestry->writes;
+	     last < ancestry->writes + ancestry->write_count; last++)
+		if (json_array_append_new(writes, json_pack("[sII]", last->writer,
+							    (json_int_t)last->revision,
+							    (json_int_t)last->journal_end)))
+			json_decref(bg_move(&writes));
+	for (size_t i = 0; i < ancestry->lineage_count; i++)
+		if (json_array_append_new(lineages, json_string(ancestry->lineages[i])))
+			json_decref(bg_move(&lineages));
+	return json_pack("[oIo]", writes, (json_int_t)ancestry->horizon, lineages);
+}
+
+static bool read_write(struct bg_last_write *last, const json_t *value)
+{
+	return read_hex(last->writer, sizeof(last->writer), json_array_get(value, 0)) &&
+	       read_count(&last->revision, json_array_get(value, 1), COUNT_MAX) &&
+	       read_count(&last->journal_end, json_array_get(value, 2), COUNT_MAX);
+}
+
+static bool read_ancestry(struct bg_ancestry *ancestry, const json_t *value, uint64_t revision)
+{
+	const json_t *writes = json_array_get(value, 0), *lineages = json_array_get(value, 2);
+
+	ancestry->horizon = revision;
+	if (json_array_size(writes) > BG_WRITERS_MAX || json_array_size(lineages) > BG_LINEAGES_MAX)
+		return false;
+	for (size_t i = 0; i < json_array_size(writes); i++)
+		if (!read_write(&ancestry->writes[ancestry->write_count++],
+				json_array_get(writes, i)))
+			return false;
+	for (size_t i = 0; i < json_array_size(lineages); i++)
+		if (!read_hex(ancestry->lineages[ancestry->lineage_count++],
+			      sizeof(*ancestry->lineages), json_array_get(lineages, i)))
+			return false;
+	return !value || read_count(&ancestry->horizon, json_array_get(value, 1), COUNT_MAX);
+}
+
+static json_t *content_json(const struct bg_manifest *manifest)
 {
 	return json_pack(
 		"{sisssssIsIsss{sIso}so}", "format", BG_FLEET_FORMAT, "fleet", manifest->fleet,
 		"lineage", manifest->lineage, "revision", (json_int_t)manifest->revision, "time",
 		(json_int_t)manifest->time, "publisher", manifest->publisher, "lists", "serial",
-		(json_int_t)manifest->lists.serial, "index", blob_json(&manifest->lists.index),
+		(json_int_t)manifest->lists.serial, "index", bg_blob_json(&manifest->lists.index),
 		"holds", entries_json(&manifest->entries));
+}
+
+json_t *bg_manifest_json(const struct bg_manifest *manifest)
+{
+	json_t *value = content_json(manifest);
+
+	if (json_object_set_new(value, "ancestry", ancestry_json(&manifest->ancestry)))
+		json_decref(bg_move(&value));
+	return value;
 }
 
 static int check_format(const json_t *value, struct bg_error *err)
@@ -119,8 +169,10 @@ int bg_manifest_from_json(struct bg_manifest *manifest, const json_t *value, str
 	    !read_count(&manifest->revision, json_object_get(value, "revision"), COUNT_MAX) ||
 	    !read_count(&time, json_object_get(value, "time"), COUNT_MAX) ||
 	    !read_count(&manifest->lists.serial, json_object_get(lists, "serial"), COUNT_MAX) ||
-	    !read_blob(&manifest->lists.index, json_object_get(lists, "index")) ||
+	    !bg_blob_from_json(&manifest->lists.index, json_object_get(lists, "index")) ||
 	    !read_entries(&manifest->entries, json_object_get(value, "holds")) ||
+	    !read_ancestry(&manifest->ancestry, json_object_get(value, "ancestry"),
+			   manifest->revision) ||
 	    !manifest->revision)
 		return bg_fail(err, -EBADMSG, "it is malformed");
 	manifest->time = time;
@@ -129,7 +181,7 @@ int bg_manifest_from_json(struct bg_manifest *manifest, const json_t *value, str
 
 bool bg_manifest_equals(const struct bg_manifest *a, const struct bg_manifest *b)
 {
-	bg_autojson json_t *first = bg_manifest_json(a), *second = bg_manifest_json(b);
+	bg_autojson json_t *first = content_json(a), *second = content_json(b);
 
 	return json_equal(first, second);
 }
@@ -171,6 +223,19 @@ int bg_manifest_open(struct bg_manifest *manifest, struct bg_span envelope, cons
 	return rc;
 }
 
+bool bg_manifest_is_well_formed(struct bg_manifest *manifest, struct bg_span envelope,
+				const char *fleet)
+{
+	struct bg_public_key signer = bg_signed_message_signer(envelope);
+	struct bg_error ignored;
+	int rc = bg_manifest_open(manifest, envelope, fleet, &(bg_trusted_keys){&signer, 1},
+				  &ignored);
+
+	if (rc)
+		memset(manifest, 0, sizeof(*manifest));
+	return !rc || rc == -EPROTO;
+}
+
 uint64_t bg_journal_end(const struct bg_manifest_entries *entries)
 {
 	uint64_t end = entries->folded + strlen(entries->tail);
@@ -186,66 +251,4 @@ void bg_random_name(char name[17])
 
 	bg_random_bytes(bytes, sizeof(bytes));
 	bg_format_hex(name, bytes, sizeof(bytes));
-}
-
-int bg_fleet_index_write(struct bg_buffer *out, const bg_fleet_index *index, struct bg_error *err)
-{
-	bg_autojson json_t *value = json_pack("{sis{}}", "format", BG_FLEET_FORMAT, "lists");
-
-	bg_array_each(list, index) {
-		json_t *entry = bg_options_encode(bg_list_option_table, &list->options);
-
-		if (json_object_set_new(json_object_get(value, "lists"), list->name, entry) ||
-		    json_object_set_new(entry, "segment", blob_json(&list->segment)))
-			return bg_fail_memory(err);
-	}
-	return write_json(out, value, err);
-}
-
-int bg_fleet_index_read(bg_fleet_index *index, struct bg_span text, struct bg_error *err)
-{
-	bg_autojson json_t *value =
-		json_loadb(text.at, bg_span_length(text), JSON_REJECT_DUPLICATES, NULL);
-	json_t *lists = json_object_get(value, "lists"), *entry;
-	int rc = check_format(value, err);
-	const char *name;
-
-	if (rc)
-		return rc;
-	if (!json_is_object(lists) || json_object_size(lists) > BG_LISTS_MAX)
-		return bg_fail(err, -EBADMSG, "it is malformed");
-	json_object_foreach(lists, name, entry) {
-		struct bg_fleet_list list = {.options = bg_list_default_options()};
-
-		if (bg_options_decode(bg_list_option_table, &list.options, entry, err) ||
-		    !read_label(list.name, name) ||
-		    !read_blob(&list.segment, json_object_get(entry, "segment")) ||
-		    !list.segment.size)
-			return bg_fail(err, -EBADMSG, "list '%s' is malformed",
-				       bg_quote_string(name).text);
-		if (!bg_array_push(index, list))
-			return bg_fail_memory(err);
-	}
-	return 0;
-}
-
-struct bg_fleet_list *bg_fleet_index_find(const bg_fleet_index *index, const char *name)
-{
-	bg_array_each(list, index)
-		if (!strcmp(list->name, name))
-			return list;
-	return NULL;
-}
-
-void bg_fleet_index_remove(bg_fleet_index *index, struct bg_fleet_list *list)
-{
-	*list = index->items[--index->count];
-}
-
-bool bg_fleet_list_equals(const struct bg_fleet_list *a, const struct bg_fleet_list *b)
-{
-	if (!a || !b)
-		return a == b;
-	return !strcmp(a->segment.digest.hex, b->segment.digest.hex) &&
-	       bg_options_equal(bg_list_option_table, &a->options, &b->options);
 }

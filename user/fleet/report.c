@@ -33,10 +33,12 @@ void bg_host_report_read(struct bg_host_report *report, struct bg_span text)
 						  .error = "its report cannot be read"};
 		return;
 	}
-	*report = (struct bg_host_report){
-		read_number(value, "time"),     read_number(value, "revision"),
-		read_number(value, "delay"),    read_number(value, "heartbeat"),
-		bg_json_bool(value, "failing"), .error_at = read_number(value, "error_at")};
+	*report = (struct bg_host_report){.time = read_number(value, "time"),
+					  .revision = read_number(value, "revision"),
+					  .delay_ms = read_number(value, "delay"),
+					  .heartbeat_ms = read_number(value, "heartbeat"),
+					  .failing = bg_json_bool(value, "failing"),
+					  .error_at = read_number(value, "error_at")};
 	bg_copy_string(report->error, json_string_value(error) ?: "");
 }
 

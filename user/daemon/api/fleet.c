@@ -21,7 +21,10 @@ static int list_hosts(struct bg_request *request, struct bg_error *err)
 
 static int repair(struct bg_request *request, struct bg_error *err)
 {
-	return bg_fleet_repair(bg_api_of(request)->fleet, reply, request, err);
+	bool force = false;
+
+	return bg_request_switch(request, "force", &force, err)
+		       ?: bg_fleet_repair(bg_api_of(request)->fleet, force, reply, request, err);
 }
 
 static int leave(struct bg_request *request, struct bg_error *err)
@@ -31,7 +34,7 @@ static int leave(struct bg_request *request, struct bg_error *err)
 
 const struct bg_route bg_fleet_routes[] = {
 	{EVHTTP_REQ_GET, "/v1/fleet", BG_ACCESS_READ, list_hosts},
-	{EVHTTP_REQ_POST, "/v1/fleet/repair", BG_ACCESS_ROOT, repair},
+	{EVHTTP_REQ_POST, "/v1/fleet/repair", BG_ACCESS_ROOT, repair, "force"},
 	{EVHTTP_REQ_POST, "/v1/fleet/leave", BG_ACCESS_ROOT, leave},
 	{0},
 };

@@ -43,8 +43,8 @@ int bg_fleet_list_hosts(bg_unused struct bg_fleet *fleet, bg_unused bg_fleet_don
 	return refuse(err);
 }
 
-int bg_fleet_repair(bg_unused struct bg_fleet *fleet, bg_unused bg_fleet_done *done,
-		    bg_unused void *context, struct bg_error *err)
+int bg_fleet_repair(bg_unused struct bg_fleet *fleet, bg_unused bool force,
+		    bg_unused bg_fleet_done *done, bg_unused void *context, struct bg_error *err)
 {
 	return refuse(err);
 }

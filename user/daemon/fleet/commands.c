@@ -2,9 +2,7 @@
 
 /* `fleet`, `fleet repair` and `fleet leave`. */
 
-#include <inttypes.h>
-
-#include "daemon/fleet/store.h"
+#include "daemon/fleet/repair.h"
 
 struct request_job {
 	struct bg_job job;
@@ -31,7 +29,8 @@ static int submit(bg_fleet_done *done, void *context, struct bg_worker *worker, 
 
 	if (!job)
 		return bg_fail_memory(err);
-	*job = (struct request_job){work, done, context, worker->node};
+	*job = (struct request_job){
+		.job = work, .done = done, .context = context, .node = worker->node};
 	bg_worker_submit(worker, &job->job);
 	return 0;
 }
@@ -55,41 +54,27 @@ int bg_fleet_list_hosts(struct bg_fleet *fleet, bg_fleet_done *done, void *conte
 
 	return bg_fleet_find(fleet, &node, err)
 		       ?: submit(done, context, &node->workers[BG_WORKER_LINK],
-				 (struct bg_job){read_hosts, reply}, err);
+				 (struct bg_job){.run = read_hosts, .finish = reply}, err);
 }
 
-static int restore(struct bg_worker *worker, struct bg_manifest *manifest, bg_unused void *context,
-		   struct bg_error *err)
+static int repair(struct bg_worker *worker, struct bg_job *queued, struct bg_error *err)
 {
-	uint64_t enforced = bg_node_report(worker->node).revision;
-
-	if (enforced != manifest->revision)
-		return bg_fail(err, -EPERM,
-			       "this host enforces revision %" PRIu64 " and has seen %" PRIu64
-			       ": repair from one that is up to date",
-			       enforced, manifest->revision);
-	return bg_lists_repair(worker, manifest, err) ?: bg_entries_repair(worker, manifest, err);
+	return bg_repair(worker, BG_REPAIR_ASKED, &((struct request_job *)queued)->result, err);
 }
 
-static int publish_own_state(struct bg_worker *worker, struct bg_job *queued, struct bg_error *err)
+static int overwrite(struct bg_worker *worker, struct bg_job *queued, struct bg_error *err)
 {
-	struct bg_publishing publishing = {restore, .repairs = true};
-	int rc = bg_store_publish(worker, &publishing, err);
-
-	if (!rc)
-		((struct request_job *)queued)->result =
-			json_pack("{so}", "fleet", bg_publishing_json(worker, &publishing));
-	return rc;
+	return bg_repair(worker, BG_REPAIR_FORCED, &((struct request_job *)queued)->result, err);
 }
 
-int bg_fleet_repair(struct bg_fleet *fleet, bg_fleet_done *done, void *context,
+int bg_fleet_repair(struct bg_fleet *fleet, bool force, bg_fleet_done *done, void *context,
 		    struct bg_error *err)
 {
 	struct bg_node *node;
+	struct bg_job work = {.run = force ? overwrite : repair, .finish = reply};
 
 	return bg_fleet_find_publisher(fleet, &node, err)
-		       ?: submit(done, context, &node->workers[BG_WORKER_LISTS],
-				 (struct bg_job){publish_own_state, reply}, err);
+		       ?: submit(done, context, &node->workers[BG_WORKER_REPAIR], work, err);
 }
 
 /* The other worker has no manifest to follow, so this one may work for both. */
@@ -104,12 +89,28 @@ static int apply_nothing(struct bg_worker *worker, bg_unused struct bg_job *job,
 		       ?: entries->kind->follow(entries, &nothing, err);
 }
 
+/* A node without settings, for the caller to stop. */
+static int start_leaving(struct bg_fleet *fleet, struct bg_node **node, struct bg_error *err)
+{
+	int rc;
+
+	if (!bg_fleet_is_unconfigured(fleet))
+		return bg_fail(
+			err, -EPERM,
+			"remove the [fleet] section from the configuration, and reload, first");
+	if (fleet->current && !(fleet->current->is_stopping && bg_node_reap(fleet->current)))
+		return bg_fail(err, -EAGAIN, "the fleet's configuration changed: try again");
+	rc = bg_node_start(&fleet->current, fleet, NULL, err);
+	*node = fleet->current;
+	return rc;
+}
+
 int bg_fleet_leave(struct bg_fleet *fleet, bg_fleet_done *done, void *context, struct bg_error *err)
 {
 	struct bg_node *node = NULL;
-	int rc = bg_fleet_start_leaving(fleet, &node, err)
+	int rc = start_leaving(fleet, &node, err)
 			 ?: submit(done, context, &node->workers[BG_WORKER_LISTS],
-				   (struct bg_job){apply_nothing, reply}, err);
+				   (struct bg_job){.run = apply_nothing, .finish = reply}, err);
 
 	if (rc && node)
 		bg_node_stop(node);

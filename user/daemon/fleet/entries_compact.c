@@ -6,6 +6,8 @@
  * number of pages, and a host that starts afresh reads little more than the base.
  */
 
+#include <sys/param.h>
+
 #include "base/clock.h"
 #include "daemon/fleet/entries.h"
 
@@ -17,26 +19,30 @@ static uint64_t size_of_pages(const struct bg_manifest_entries *entries)
 	return bg_journal_end(entries) - entries->folded - strlen(entries->tail);
 }
 
-static int store_base(struct bg_node *node, struct bg_manifest_entries *entries,
-		      struct bg_buffer *text, struct bg_error *err)
+/* An entry is dropped only if it has ended by the server's clock too, as this host's may be wrong.
+ */
+int bg_entries_store_base(struct bg_node *node, struct bg_manifest_entries *entries,
+			  struct bg_buffer *text, struct bg_error *err)
 {
 	bg_scoped(bg_journal_writer_free) struct bg_journal_writer state = {0};
 	bg_autoarray bg_effects effects = {0};
+	int64_t now = MIN(bg_wall_ms(), bg_broker_manifest_time(node->broker));
 
 	entries->folded += size_of_pages(entries);
 	entries->page_count = 0;
-	return bg_journal_fold(&effects, text, bg_wall_ms(), err)
+	return bg_journal_fold(&effects, text, now, err)
 		       ?: bg_journal_write_state(&state, &effects, err)
-		       ?: bg_blob_store(&entries->base, node->broker, bg_entries_worker.name, ++entries->serial, bg_buffer_span(&state.text), NULL, err);
+		       ?: bg_blob_store(&entries->base, node->broker, BG_ENTRIES_WORKER, ++entries->serial, bg_buffer_span(&state.text), NULL, err);
 }
 
 static int fold(struct bg_node *node, struct bg_manifest_entries *entries, struct bg_error *err)
 {
-	bg_autobuffer struct bg_buffer text = {0};
+	bg_autobuffer struct bg_buffer text = {0}, manifest = {0};
 
-	return bg_blob_load(&entries->base, node->broker, bg_entries_worker.name, &text, err)
+	/* Reading the manifest that was just stored brings the server's time up to date. */
+	return bg_broker_get_manifest(node->broker, &(uint64_t){0}, &manifest, err) ?: bg_blob_load(&entries->base, node->broker, BG_ENTRIES_WORKER, &text, err)
 		       ?: bg_entries_load_pages(node, entries, 0, &text, err)
-		       ?: store_base(node, entries, &text, err);
+		       ?: bg_entries_store_base(node, entries, &text, err);
 }
 
 static int merge(struct bg_node *node, struct bg_manifest_entries *entries, struct bg_error *err)
@@ -54,9 +60,8 @@ static int merge(struct bg_node *node, struct bg_manifest_entries *entries, stru
 	rc = bg_entries_load_pages(node, entries, first, &text, err);
 	entries->page_count = first + 1;
 	return rc
-		       ?: bg_blob_store(&entries->pages[first], node->broker,
-					bg_entries_worker.name, ++entries->serial,
-					bg_buffer_span(&text), NULL, err);
+		       ?: bg_blob_store(&entries->pages[first], node->broker, BG_ENTRIES_WORKER,
+					++entries->serial, bg_buffer_span(&text), NULL, err);
 }
 
 /* Bans that others have added to the tail meanwhile are kept. New pages leave the work to them. */
@@ -81,8 +86,8 @@ static void keep_blobs(json_t *kept, const struct bg_manifest_entries *entries)
 }
 
 /* The blobs of the manifest before stay too, for hosts that are still downloading them. */
-int bg_entries_collect_garbage(struct bg_worker *worker, const struct bg_manifest *before,
-			       const struct bg_manifest *after, struct bg_error *err)
+static int collect_garbage(struct bg_worker *worker, const struct bg_manifest *before,
+			   const struct bg_manifest *after, struct bg_error *err)
 {
 	struct bg_manifest_entries compacted = after->entries;
 	uint64_t paged = size_of_pages(&compacted);
@@ -94,28 +99,18 @@ int bg_entries_collect_garbage(struct bg_worker *worker, const struct bg_manifes
 	rc = paged >= SMALL_JOURNAL && 2 * paged >= compacted.base.size
 		     ? fold(worker->node, &compacted, err)
 		     : merge(worker->node, &compacted, err);
-	/* That is tidied in its turn. */
+	/* The worker then collects garbage for that revision too. */
 	if (!rc)
-		return bg_store_publish(worker, &(struct bg_publishing){take_compacted, &compacted},
-					err);
+		return bg_store_publish(
+			worker,
+			&(struct bg_publishing){.edit = take_compacted, .context = &compacted},
+			err);
 	keep_blobs(kept, &before->entries);
 	keep_blobs(kept, &after->entries);
 	return rc < 0 ? rc
-		      : bg_blobs_collect(worker->node->broker, bg_entries_worker.name,
+		      : bg_blobs_collect(worker->node->broker, BG_ENTRIES_WORKER,
 					 after->entries.serial, kept, err);
 }
 
-/* A new chain, and a base beyond every host's position, make each compare in full. */
-int bg_entries_repair(struct bg_worker *worker, struct bg_manifest *manifest, struct bg_error *err)
-{
-	bg_scoped(bg_journal_writer_free) struct bg_journal_writer enforced = {0};
-	struct bg_manifest_entries *entries = &manifest->entries;
-	char salt[17];
-
-	bg_random_name(salt);
-	*entries =
-		(struct bg_manifest_entries){entries->serial, .folded = bg_journal_end(entries) + 1,
-					     .chain = bg_digest_of(NULL, bg_span_of(salt))};
-	return bg_entries_read_enforced(worker->node, &enforced, err)
-		       ?: store_base(worker->node, entries, &enforced.text, err);
-}
+const struct bg_worker_kind bg_entries_worker = {
+	.name = BG_ENTRIES_WORKER, .follow = bg_entries_follow, .collect_garbage = collect_garbage};

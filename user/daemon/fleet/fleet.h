@@ -1,7 +1,19 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* What the rest of the daemon needs of the fleet. All of it runs on the loop. */
+/*
+ * daemon/fleet owns this host's part in a fleet, which is called its node. The functions here run
+ * on the loop. Four threads, called workers, do all that blocks:
+ *
+ *   link      connects to NATS, reads the manifest in case an announcement was lost, and reports
+ *   entries   follows and publishes bans and allows, so that no ban waits for a download
+ *   lists     follows and publishes lists, once the entries of the same revision are in force
+ *   repair    puts back what the store has lost
+ *
+ * A change is tried here, stored as chunks, named in a new manifest, announced, and then followed
+ * like any other node's. A worker reaches the other parts only through calls on the loop, which
+ * give it copies and counted references.
+ */
 
 #include "daemon/bans/publisher.h"
 
@@ -18,7 +30,7 @@ typedef void bg_fleet_done(int rc, const struct bg_error *err, json_t *result, v
 /* `fleet`, `fleet repair` and `fleet leave`. After a failure, `done` is not called. */
 int bg_fleet_list_hosts(struct bg_fleet *fleet, bg_fleet_done *done, void *context,
 			struct bg_error *err);
-int bg_fleet_repair(struct bg_fleet *fleet, bg_fleet_done *done, void *context,
+int bg_fleet_repair(struct bg_fleet *fleet, bool force, bg_fleet_done *done, void *context,
 		    struct bg_error *err);
 int bg_fleet_leave(struct bg_fleet *fleet, bg_fleet_done *done, void *context,
 		   struct bg_error *err);

@@ -1,242 +1,198 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 
-/* Brings this host's fleet lists in line with a manifest: download what is new, then swap once. */
+/*
+ * Brings this node's fleet lists in line with an index. It downloads what is new, and then makes
+ * one version of all the changes. These cases take more than one:
+ *
+ * - A publisher that has missed revisions keeps the operator's last change apart from the others,
+ *   because a bare `rollback --fleet` undoes one version.
+ * - A list whose last build did not end goes alone, so that the others are not blamed again.
+ * - If the whole fails, removals and rollbacks go ahead by themselves.
+ */
 
-#include <inttypes.h>
+#include <sys/param.h>
 
-#include "daemon/fleet/lists.h"
-#include "daemon/sources/source.h"
+#include "daemon/fleet/lists_change.h"
+#include "daemon/fleet/lists_tries.h"
 
-struct download {
-	struct bg_staged staged;
-	int fd;
-	bool is_needed;
-};
+enum { STEP_COMMON, STEP_OPERATOR, STEP_FIRST_SUSPECT, STEP_WAY_BACK = 3 * BG_LISTS_MAX };
 
-struct following {
-	struct bg_worker *worker;
-	const struct bg_manifest *manifest;
-	const bg_fleet_index *index;
-	struct bg_change *own;
-	/* One for each list of the index. */
-	struct download *downloads;
-	struct bg_loop_call *call;
-};
-
-struct bg_fleet_list bg_fleet_list_of(const struct bg_list *list)
+static void free_plan(struct bg_list_plan *plan)
 {
-	struct bg_fleet_list made = {.options = list->options, .segment.digest = list->digest};
-
-	bg_copy_string(made.name, list->name + strlen(BG_FLEET_PREFIX));
-	return made;
-}
-
-int bg_lists_load_index(struct bg_node *node, const struct bg_manifest *manifest,
-			bg_fleet_index *index, struct bg_error *err)
-{
-	bg_autobuffer struct bg_buffer text = {0};
-	int rc = !manifest->lists.index.size
-			 ? 0
-			 : bg_blob_load(&manifest->lists.index, node->broker, bg_lists_worker.name, &text, err)
-				   ?: bg_fleet_index_read(index, bg_buffer_span(&text), err);
-
-	return rc ? bg_fail_in(err, rc, "the index of lists") : 0;
-}
-
-static struct bg_list *find_live(const struct following *following, const char *name)
-{
-	char full[BG_LABEL_MAX + 17];
-
-	bg_fleet_name_list(full, name);
-	return bg_version_find(bg_changes_version(following->worker->node->owner->changes), full);
-}
-
-static struct bg_update *find_own(const struct following *following, const char *name)
-{
-	if (following->own)
-		bg_array_each(update, &following->own->updates)
-			if (!update->rc && !strcmp(update->name + strlen(BG_FLEET_PREFIX), name))
-				return update;
-	return NULL;
-}
-
-static int find_missing(struct bg_loop_call *call, bg_unused struct bg_error *err)
-{
-	struct following *following = call->context;
-
-	for (size_t i = 0; i < following->index->count; i++) {
-		const struct bg_fleet_list *list = &following->index->items[i];
-		const struct bg_list *live = find_live(following, list->name);
-		struct bg_update *own = find_own(following, list->name);
-		struct download *download = &following->downloads[i];
-
-		if (own && own->staged.name[0] &&
-		    !strcmp(own->digest.hex, list->segment.digest.hex)) {
-			download->staged = own->staged;
-			own->staged = (struct bg_staged){0};
-		} else {
-			download->is_needed =
-				!live || !bg_list_is_whole(live) ||
-				strcmp(live->digest.hex, list->segment.digest.hex) != 0;
-		}
+	bg_array_each(target, &plan->targets) {
+		bg_staged_discard(&target->staged);
+		bg_close(&target->fd);
 	}
-	return 0;
+	free(plan->targets.items);
+	json_decref(plan->refused);
 }
 
-static int fetch(struct bg_node *node, const struct bg_fleet_list *list, struct download *download,
-		 struct bg_error *err)
+static int add_target(struct bg_list_plan *plan, struct bg_list_target *target,
+		      struct bg_error *err)
 {
-	struct bg_segment *kept;
-	int rc;
+	const struct bg_worker *worker = plan->worker;
+	const struct bg_fleet_index *index = plan->index;
 
-	/* After a rollback the rules are still on the shelf. */
-	if (!bg_segment_store_open(&list->segment.digest, &kept, err)) {
-		bg_segment_close(kept);
+	target->fd = -1;
+	target->is_by_operator =
+		bg_fleet_index_operator_changed(index, target->name + strlen(BG_FLEET_PREFIX)) &&
+		(!index->operator_revision || index->operator_revision > worker->applied.revision);
+	if (target->has_new_rules &&
+	    bg_fleet_try_is_unfinished(worker->node->owner->core, target->name))
+		target->step = STEP_FIRST_SUSPECT + plan->targets.count;
+	else if (target->is_by_operator && worker->node->settings.signing_key)
+		target->step = STEP_OPERATOR;
+	return bg_array_push(&plan->targets, *target) ? 0 : bg_fail_memory(err);
+}
+
+/* Fails if the list is to stay as it is. A push on this node is a request to try again. */
+static int check_target(const struct bg_list_plan *plan, const struct bg_list_target *target,
+			struct bg_error *err)
+{
+	struct bg_node *node = plan->worker->node;
+	int64_t due = target->has_new_rules && !target->own
+			      ? bg_fleet_try_due(node->owner->core, target->name,
+						 target->list->segment.size)
+			      : 0;
+
+	if (!due)
+		return bg_fleet_list_check(target->list, err);
+	node->retry_lists_at = node->retry_lists_at ? MIN(node->retry_lists_at, due) : due;
+	return bg_fail(
+		err, -ENOMEM,
+		"its last builds on this host did not end, perhaps for lack of memory; it is tried again later, or once it is a quarter smaller");
+}
+
+static int compare_list(struct bg_list_plan *plan, const struct bg_version *version,
+			const struct bg_fleet_list *list, struct bg_error *err)
+{
+	struct bg_list_target target = {.list = list};
+	struct bg_fleet_list enforced = {0};
+	const struct bg_list *active;
+	struct bg_error refusal;
+	struct bg_update *own;
+
+	bg_fleet_name_list(target.name, list->name);
+	active = bg_version_find(version, target.name);
+	own = plan->own ? bg_change_find(plan->own, target.name) : NULL;
+	target.own = own && !own->rc ? own : NULL;
+	if (active)
+		enforced = bg_fleet_list_of(active);
+	target.has_new_rules = !active || !bg_list_is_whole(active) ||
+			       strcmp(active->digest.hex, list->segment.digest.hex) != 0;
+	if (!target.own && !target.has_new_rules && bg_fleet_list_equals(&enforced, list))
 		return 0;
+	if (check_target(plan, &target, &refusal))
+		return json_object_set_new(plan->refused, target.name,
+					   bg_json_text(refusal.message))
+			       ? bg_fail_memory(err)
+			       : 0;
+	if (target.own && !strcmp(own->digest.hex, list->segment.digest.hex)) {
+		target.staged = own->staged;
+		own->staged = (struct bg_staged){0};
 	}
-	download->fd = bg_staged_create(&download->staged, err);
-	rc = download->fd < 0 ? download->fd
-			      : bg_blob_save(&list->segment, node->broker, bg_lists_worker.name,
-					     download->fd, err);
-	return rc ? bg_fail_in(err, rc, "list '%s'", list->name) : 0;
+	return add_target(plan, &target, err);
 }
 
-/* What another host has replaced stays replaced, until the feed that this one follows changes. */
-static bool settle_source(struct bg_update *update, const struct bg_update *own,
-			  const struct bg_list *live, const struct bg_core *core)
+static bool is_published(const char *name, void *plan)
 {
-	bg_autosource struct bg_source source = {0};
-
-	if (own) {
-		update->has_source = own->has_source;
-		update->automatic = own->automatic;
-		update->restores = own->restores;
-		return bg_source_copy(&update->source, &own->source);
-	}
-	bg_source_load(core, update->name, &source);
-	update->restores = live && bg_source_is_fetchable(&source);
-	update->has_source = !update->restores;
-	return true;
+	return bg_fleet_index_find(((struct bg_list_plan *)plan)->index,
+				   name + strlen(BG_FLEET_PREFIX));
 }
 
-static int plan_list(struct bg_change *change, const struct bg_fleet_list *list,
-		     struct download *download, struct bg_error *err)
+/* Only this worker changes the fleet's lists, so the plan stays right while it downloads. */
+static int make_plan(struct bg_loop_call *call, struct bg_error *err)
 {
-	const struct following *following = change->context;
-	const struct bg_list *live = find_live(following, list->name);
-	const struct bg_update *own = find_own(following, list->name);
-	struct bg_fleet_list now = live ? bg_fleet_list_of(live) : (struct bg_fleet_list){0};
-	struct bg_update *update;
+	struct bg_list_plan *plan = call->context;
+	struct bg_node *node = plan->worker->node;
+	const struct bg_version *version = bg_changes_version(node->owner->changes);
+	int rc = plan->refused ? 0 : bg_fail_memory(err);
 
-	if (!own && !download->is_needed && bg_fleet_list_equals(&now, list))
-		return 0;
-	update = bg_change_add(change, "");
-	if (!update)
-		return bg_fail_memory(err);
-	bg_fleet_name_list(update->name, list->name);
-	update->origin = BG_ORIGIN_FLEET;
-	update->digest = list->segment.digest;
-	update->options = list->options;
-	update->given = BG_ALL_OPTIONS;
-	/* The publisher has judged that. */
-	update->force = true;
-	update->staged = download->staged;
-	download->staged = (struct bg_staged){0};
-	return settle_source(update, own, live, following->worker->node->owner->core)
-		       ? 0
-		       : bg_fail_memory(err);
-}
+	node->retry_lists_at = 0;
+	bg_fleet_tries_prune(node->owner->core, is_published, plan);
+	bg_array_each(list, &version->lists) {
+		struct bg_list_target removal = {0};
 
-static int plan(struct bg_change *change, struct bg_error *err)
-{
-	const struct following *following = change->context;
-	int rc = 0;
-
-	bg_array_each(list, &change->base->lists) {
-		struct bg_update *update;
-
-		if (list->origin != BG_ORIGIN_FLEET ||
-		    bg_fleet_index_find(following->index, bg_fleet_list_of(list).name))
-			continue;
-		update = bg_change_add(change, list->name);
-		if (!update)
-			return bg_fail_memory(err);
-		update->origin = BG_ORIGIN_FLEET;
-		update->remove = true;
+		bg_copy_string(removal.name, list->name);
+		if (!rc && list->origin == BG_ORIGIN_FLEET && !is_published(list->name, plan))
+			rc = add_target(plan, &removal, err);
 	}
-	for (size_t i = 0; !rc && i < following->index->count; i++)
-		rc = plan_list(change, &following->index->items[i], &following->downloads[i], err);
+	bg_array_each(list, &plan->index->lists)
+		rc = rc ?: compare_list(plan, version, list, err);
 	return rc;
 }
 
-static void record(struct bg_change *change, struct bg_transaction *transaction)
+/* SIZE_MAX if every target is done, or is in that step. */
+static size_t next_step(const struct bg_list_plan *plan, size_t other_than)
 {
-	const struct following *following = change->context;
+	size_t step = SIZE_MAX;
 
-	bg_transaction_put(transaction, BG_FLEET_RECORDS, following->worker->kind->name,
-			   bg_manifest_record(following->manifest));
+	bg_array_each(target, &plan->targets)
+		if (!target->is_done && target->step != other_than)
+			step = MIN(step, target->step);
+	return step;
 }
 
-static void done(struct bg_change *change)
+/* Without targets there is one empty step, for the record. */
+static int enforce_all(struct bg_list_plan *plan, struct bg_error *err)
 {
-	const struct following *following = change->context;
+	size_t step = next_step(plan, SIZE_MAX), next;
+	int rc = 0;
 
-	bg_array_each(update, &change->updates)
-		if (update->rc)
-			bg_error_prefix(&change->err, "list '%s'", update->name);
-	bg_loop_call_finish(following->call, change->rc, &change->err);
+	bg_array_each(target, &plan->targets)
+		rc = rc ?: bg_target_download(plan->worker->node, target, err);
+	for (bool is_last = false; !rc && !is_last; step = next) {
+		next = next_step(plan, step);
+		is_last = next == SIZE_MAX;
+		rc = bg_list_plan_enforce(plan, step, is_last, err);
+	}
+	return rc;
 }
 
-static int submit(struct bg_loop_call *call, struct bg_error *err)
+/* Returns whether every removal and rollback is now in force. */
+static bool enforce_ways_back(struct bg_list_plan *plan)
 {
-	struct following *following = call->context;
-	const struct bg_manifest *manifest = following->manifest;
-	struct bg_change *change = manifest->revision
-					   ? bg_change_new("fleet revision %" PRIu64 " from %s",
-							   manifest->revision, manifest->publisher)
-					   : bg_change_new("leave the fleet");
+	bool has_any = false, has_all = true;
+	struct bg_error ignored;
 
-	if (!change)
-		return bg_fail_memory(err);
-	following->call = call;
-	change->plan = plan;
-	change->record = record;
-	change->done = done;
-	change->context = following;
-	change->is_by_operator = !following->own || following->own->is_by_operator;
-	bg_changes_submit(following->worker->node->owner->changes, change);
-	return BG_LATER;
+	bg_array_each(target, &plan->targets) {
+		if (target->is_done || !bg_target_is_way_back(target))
+			continue;
+		if (bg_target_download(plan->worker->node, target, &ignored)) {
+			has_all = false;
+			continue;
+		}
+		target->step = STEP_WAY_BACK;
+		has_any = true;
+	}
+	return (!has_any || !bg_list_plan_enforce(plan, STEP_WAY_BACK, false, &ignored)) && has_all;
 }
 
 int bg_lists_apply(struct bg_worker *worker, const struct bg_manifest *manifest,
-		   const bg_fleet_index *index, struct bg_change *own, struct bg_error *err)
+		   const struct bg_fleet_index *index, struct bg_change *own, struct bg_error *err)
 {
-	bg_autofree struct download *downloads = calloc(index->count + 1, sizeof(*downloads));
-	struct following following = {worker, manifest, index, own, downloads};
-	int rc;
+	bg_scoped(free_plan) struct bg_list_plan plan = {.worker = worker,
+							 .manifest = manifest,
+							 .index = index,
+							 .own = own,
+							 .refused = json_object()};
+	int rc = bg_on_loop(bg_node_loop(worker->node), make_plan, &plan, err);
 
-	if (!downloads)
-		return bg_fail_memory(err);
-	rc = bg_on_loop(bg_node_loop(worker->node), find_missing, &following, err);
-	for (size_t i = 0; i < index->count; i++) {
-		downloads[i].fd = -1;
-		if (!rc && downloads[i].is_needed)
-			rc = fetch(worker->node, &index->items[i], &downloads[i], err);
-	}
-	rc = rc ?: bg_on_loop(bg_node_loop(worker->node), submit, &following, err);
-	for (size_t i = 0; i < index->count; i++) {
-		bg_staged_discard(&downloads[i].staged);
-		bg_close(&downloads[i].fd);
-	}
+	if (rc)
+		return rc;
+	rc = enforce_all(&plan, err);
+	bg_node_set_refused_lists(worker->node, bg_move(&plan.refused));
 	if (!rc)
 		worker->is_in_doubt = false;
+	else if (enforce_ways_back(&plan) && own && own->is_way_back)
+		return BG_ONLY_WAY_BACK;
 	return rc;
 }
 
 static int follow(struct bg_worker *worker, const struct bg_manifest *manifest,
 		  struct bg_error *err)
 {
-	bg_autoarray bg_fleet_index index = {0};
+	bg_autoindex struct bg_fleet_index index = {0};
 
 	if (!worker->is_in_doubt &&
 	    !strcmp(manifest->lists.index.digest.hex, worker->applied.lists.index.digest.hex))
@@ -245,28 +201,5 @@ static int follow(struct bg_worker *worker, const struct bg_manifest *manifest,
 		       ?: bg_lists_apply(worker, manifest, &index, NULL, err);
 }
 
-static int keep_blobs(struct bg_node *node, const struct bg_manifest *manifest, json_t *kept,
-		      struct bg_error *err)
-{
-	bg_autoarray bg_fleet_index index = {0};
-	int rc = bg_lists_load_index(node, manifest, &index, err);
-
-	bg_blob_keep(kept, &manifest->lists.index);
-	bg_array_each(list, &index)
-		bg_blob_keep(kept, &list->segment);
-	return rc;
-}
-
-/* The lists of the manifest before stay too, for hosts that are still downloading them. */
-static int collect_garbage(struct bg_worker *worker, const struct bg_manifest *before,
-			   const struct bg_manifest *after, struct bg_error *err)
-{
-	bg_autojson json_t *kept = json_object();
-
-	keep_blobs(worker->node, before, kept, err);
-	return keep_blobs(worker->node, after, kept, err)
-		       ?: bg_blobs_collect(worker->node->broker, bg_lists_worker.name,
-					   after->lists.serial, kept, err);
-}
-
-const struct bg_worker_kind bg_lists_worker = {BG_LISTS_WORKER, follow, collect_garbage};
+const struct bg_worker_kind bg_lists_worker = {
+	.name = BG_LISTS_WORKER, .follow = follow, .collect_garbage = bg_lists_collect_garbage};

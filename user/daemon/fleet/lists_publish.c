@@ -25,8 +25,8 @@ struct list_job {
 	/* Never itself in the queue of changes. */
 	struct bg_change *change;
 	intents intents;
-	/* Of the manifest last edited. */
-	bg_fleet_index index;
+	/* Of the manifest that the change was tried against, and of the one last edited. */
+	struct bg_fleet_index seen, index;
 	struct bg_loop_call *call;
 };
 
@@ -42,19 +42,37 @@ static const struct bg_fleet_list *or_none(const struct bg_fleet_list *list)
 	return list->name[0] ? list : NULL;
 }
 
-static bool add_intent(intents *all, const struct bg_list *before, const struct bg_list *after)
+static const struct bg_fleet_list *find_seen(const struct list_job *job, const char *name)
 {
+	return bg_fleet_index_find(&job->seen, name + strlen(BG_FLEET_PREFIX));
+}
+
+/* A removal needs no list on this node, which may have refused it or failed to build it. */
+static bool removes_published(const struct list_job *job)
+{
+	const struct bg_change *change = job->change;
+
+	return change->updates.count == 1 && change->updates.items[0].remove &&
+	       find_seen(job, change->updates.items[0].name);
+}
+
+static bool add_intent(struct list_job *job, struct bg_update *update, const struct bg_list *after)
+{
+	const struct bg_fleet_list *before = find_seen(job, update->name);
 	struct intent intent = {0};
 
 	if (before)
-		intent.before = bg_fleet_list_of(before);
+		intent.before = *before;
 	if (after)
 		intent.after = bg_fleet_list_of(after);
-	bg_copy_string(intent.name, after ? intent.after.name : intent.before.name);
-	if (!bg_array_reserve(all, 1))
+	if (bg_fleet_list_equals(before, or_none(&intent.after)))
+		return true;
+	update->changed = job->change->changed = true;
+	bg_copy_string(intent.name, update->name + strlen(BG_FLEET_PREFIX));
+	if (!bg_array_reserve(&job->intents, 1))
 		return false;
 	intent.segment = after ? bg_segment_ref(after->segment) : NULL;
-	return bg_array_push(all, intent);
+	return bg_array_push(&job->intents, intent);
 }
 
 static void end_trial(struct bg_change *trial)
@@ -65,25 +83,70 @@ static void end_trial(struct bg_change *trial)
 	change->updates = trial->updates;
 	memset(&trial->updates, 0, sizeof(trial->updates));
 	change->changed = trial->changed;
-	change->build_failed = trial->build_failed;
+	change->build_failed |= trial->build_failed;
+	if (removes_published(job))
+		change->updates.items[0].rc = 0;
 	bg_array_each(update, &change->updates)
-		if (!trial->rc && !update->rc && update->changed &&
-		    !add_intent(&job->intents, bg_version_find(trial->base, update->name),
-				bg_version_find(&trial->next.version, update->name)))
+		if (!trial->rc && !update->rc &&
+		    !add_intent(job, update, bg_version_find(&trial->next.version, update->name)))
 			trial->rc = bg_fail_memory(&trial->err);
 	bg_loop_call_finish(job->call, trial->rc, &trial->err);
 }
 
-static int plan_trial(struct bg_change *trial, struct bg_error *err)
+/* A rollback works from this node's versions, so they must have the change that it is to undo. */
+static int check_rollback(const struct list_job *job, const struct bg_version *version,
+			  struct bg_error *err)
 {
-	struct bg_change *change = ((struct list_job *)trial->context)->change;
+	bg_array_each(list, &job->seen.lists) {
+		struct bg_fleet_list enforced = {0};
+		char name[BG_LIST_NAME_SIZE];
+
+		bg_fleet_name_list(name, list->name);
+		if (bg_version_find(version, name))
+			enforced = bg_fleet_list_of(bg_version_find(version, name));
+		if (bg_fleet_index_operator_changed(&job->seen, list->name) &&
+		    !bg_fleet_list_equals(&enforced, list))
+			return bg_fail(
+				err, -EPERM,
+				"this host does not enforce the last change of list '%s', so it cannot roll back: use another publisher, or 'bloomgate remove %s --fleet'",
+				name, list->name);
+	}
+	return 0;
+}
+
+/* The options that stay are the fleet's. This node may enforce an older state of the list. */
+static int adapt_update(const struct list_job *job, struct bg_update *update, struct bg_error *err)
+{
+	const struct bg_fleet_list *published = find_seen(job, update->name);
 	int rc;
 
-	change->base = trial->base;
-	rc = change->plan ? change->plan(change, err) : 0;
+	update->origin = BG_ORIGIN_FLEET;
+	if (!published || update->remove)
+		return 0;
+	rc = bg_fleet_list_check(published, err);
+	if (rc)
+		return bg_fail_in(err, rc, "this host can only remove list '%s'", update->name);
+	bg_options_copy(bg_list_option_table, &update->options, &published->options,
+			~update->given);
+	update->given = BG_ALL_OPTIONS;
+	return 0;
+}
 
+static int plan_trial(struct bg_change *trial, struct bg_error *err)
+{
+	const struct list_job *job = trial->context;
+	struct bg_change *change = job->change;
+	int rc = 0;
+
+	change->base = trial->base;
+	if (change->plan && change->is_way_back)
+		rc = check_rollback(job, trial->base, err);
+	if (!rc && change->plan)
+		rc = change->plan(change, err);
 	bg_array_each(update, &change->updates)
-		update->origin = BG_ORIGIN_FLEET;
+		rc = rc ?: adapt_update(job, update, err);
+	/* Smaller batches of refreshes may avoid the list. */
+	change->build_failed = rc == -EPROTO;
 	trial->updates = change->updates;
 	memset(&change->updates, 0, sizeof(change->updates));
 	return rc;
@@ -98,7 +161,7 @@ static int start_trial(struct bg_loop_call *call, struct bg_error *err)
 		return bg_fail_memory(err);
 	job->call = call;
 	trial->dry_run = true;
-	trial->tolerant = job->change->tolerant;
+	trial->tolerant = job->change->tolerant || removes_published(job);
 	trial->skips_image = !job->change->dry_run && !job->change->lockout.guarding;
 	trial->is_way_back = job->change->is_way_back;
 	trial->lockout = job->change->lockout;
@@ -109,55 +172,55 @@ static int start_trial(struct bg_loop_call *call, struct bg_error *err)
 	return BG_LATER;
 }
 
-/* Rules that the store has already, under any name, are not sent again. */
-static int place_segment(struct bg_worker *worker, struct intent *intent,
-			 const bg_fleet_index *index, uint64_t serial, struct bg_error *err)
+static int put_intent(struct list_job *job, struct bg_node *node, struct intent *intent,
+		      const struct bg_manifest *manifest, struct bg_error *err)
 {
-	const struct bg_segment *segment = intent->segment;
-	struct bg_blob *blob = &intent->after.segment;
-	const char *bytes = segment->data;
-
-	if (blob->serial == serial)
-		return 0;
-	bg_array_each(list, index)
-		if (!strcmp(list->segment.digest.hex, segment->digest.hex)) {
-			*blob = list->segment;
-			return 0;
-		}
-	return bg_blob_store(blob, worker->node->broker, bg_lists_worker.name, serial,
-			     (struct bg_span){bytes, bytes + segment->size}, &segment->digest, err);
-}
-
-static int put_intent(struct bg_worker *worker, struct intent *intent, bg_fleet_index *index,
-		      uint64_t serial, struct bg_error *err)
-{
+	struct bg_fleet_index *index = &job->index;
 	struct bg_fleet_list *list = bg_fleet_index_find(index, intent->name);
-	int rc = intent->segment ? place_segment(worker, intent, index, serial, err) : 0;
+	struct bg_blob *blob = &intent->after.segment;
+	int rc = 0;
 
+	if (!intent->segment) {
+		if (list)
+			bg_fleet_index_remove(index, list);
+		return 0;
+	}
+	if (!list && index->lists.count == BG_LISTS_MAX)
+		return bg_fail(err, -E2BIG, "the fleet has %d lists already", BG_LISTS_MAX);
+	if (blob->serial != manifest->lists.serial)
+		rc = bg_lists_store_rules(node, blob, intent->segment, index,
+					  manifest->lists.serial, err);
 	if (rc)
 		return rc;
-	if (list && intent->segment)
+	intent->after.changed_in = manifest->revision;
+	intent->after.is_rolled_back = job->change->is_way_back;
+	if (list)
 		*list = intent->after;
-	else if (list)
-		bg_fleet_index_remove(index, list);
-	else if (index->count == BG_LISTS_MAX)
-		return bg_fail(err, -E2BIG, "the fleet has %d lists already", BG_LISTS_MAX);
-	else if (intent->segment && !bg_array_push(index, intent->after))
+	else if (!bg_array_push(&index->lists, intent->after))
 		return bg_fail_memory(err);
 	return 0;
 }
 
-static int store_index(struct bg_worker *worker, struct bg_manifest *manifest, intents *changes,
-		       bg_fleet_index *index, struct bg_error *err)
+static int store_intents(struct list_job *job, struct bg_node *node, struct bg_manifest *manifest,
+			 struct bg_error *err)
 {
-	bg_autobuffer struct bg_buffer text = {0};
-	uint64_t serial = ++manifest->lists.serial;
-	int rc = 0;
+	bg_autojson json_t *names = json_array();
 
-	bg_array_each(intent, changes)
-		rc = rc ?: put_intent(worker, intent, index, serial, err);
-	return rc ?: bg_fleet_index_write(&text, index, err)
-		  ?: bg_blob_store(&manifest->lists.index, worker->node->broker, bg_lists_worker.name, serial, bg_buffer_span(&text), NULL, err);
+	manifest->lists.serial++;
+	bg_array_each(intent, &job->intents) {
+		int rc = put_intent(job, node, intent, manifest, err);
+
+		if (rc)
+			return rc;
+		if (json_array_append_new(names, json_string(intent->name)))
+			return bg_fail_memory(err);
+	}
+	if (job->change->is_by_operator) {
+		json_decref(job->index.operator_lists);
+		job->index.operator_lists = bg_move(&names);
+		job->index.operator_revision = manifest->revision;
+	}
+	return bg_lists_store_index(node, manifest, &job->index, err);
 }
 
 /* Another publisher's change to other lists is kept. One to the same list stops this one. */
@@ -168,7 +231,6 @@ static int edit(struct bg_worker *worker, struct bg_manifest *manifest, void *co
 	bool is_needed = false;
 	int rc;
 
-	job->index.count = 0;
 	rc = bg_lists_load_index(worker->node, manifest, &job->index, err);
 	/* Two newer changes can have collected it since the manifest was read. */
 	if (rc)
@@ -188,16 +250,28 @@ static int edit(struct bg_worker *worker, struct bg_manifest *manifest, void *co
 				intent->name, intent->name);
 		is_needed = true;
 	}
-	return is_needed ? store_index(worker, manifest, &job->intents, &job->index, err)
-			 : BG_NOTHING_TO_PUBLISH;
+	return is_needed ? store_intents(job, worker->node, manifest, err) : BG_NOTHING_TO_PUBLISH;
+}
+
+/* A way back goes ahead on a node that cannot enforce the fleet's newest lists. */
+static int catch_up(struct bg_worker *worker, const struct bg_manifest *manifest, void *context,
+		    struct bg_error *err)
+{
+	struct list_job *job = context;
+	int rc = bg_lists_load_index(worker->node, manifest, &job->seen, err);
+
+	if (rc)
+		return rc;
+	rc = bg_worker_follow(worker, manifest, err);
+	return job->change->is_way_back && rc != -EAGAIN ? 0 : rc;
 }
 
 static int run(struct bg_worker *worker, struct bg_job *queued, struct bg_error *err)
 {
 	struct list_job *job = (struct list_job *)queued;
 	struct bg_change *change = job->change;
-	struct bg_publishing publishing = {edit, job};
-	int rc = bg_store_catch_up(worker, queued, err)
+	struct bg_publishing publishing = {.edit = edit, .context = job};
+	int rc = bg_store_prepare(worker, queued, catch_up, job, err)
 			 ?: bg_on_loop(bg_node_loop(worker->node), start_trial, job, err);
 
 	if (!rc && !change->dry_run)
@@ -208,6 +282,8 @@ static int run(struct bg_worker *worker, struct bg_job *queued, struct bg_error 
 	if (change->dry_run)
 		return 0;
 	rc = bg_lists_apply(worker, &publishing.manifest, &job->index, change, err);
+	if (rc == BG_ONLY_WAY_BACK)
+		return 0;
 	if (rc && publishing.is_published)
 		bg_error_prefix(err, "revision %" PRIu64 " is published, but not yet enforced here",
 				publishing.manifest.revision);
@@ -227,7 +303,8 @@ static void finish(struct bg_job *queued)
 	change->done(change);
 	bg_change_free(change);
 	free_intents(&job->intents);
-	free(job->index.items);
+	bg_fleet_index_free(&job->seen);
+	bg_fleet_index_free(&job->index);
 	free(job);
 }
 
@@ -243,36 +320,7 @@ void bg_fleet_publish_change(const struct bg_publisher *publisher, struct bg_cha
 		bg_changes_refuse(fleet->changes, change, rc ?: bg_fail_memory(&err), &err);
 		return;
 	}
-	*job = (struct list_job){.job = {run, finish}, .fleet = fleet, .change = change};
+	*job = (struct list_job){
+		.job = {.run = run, .finish = finish}, .fleet = fleet, .change = change};
 	bg_worker_submit(&node->workers[BG_WORKER_LISTS], &job->job);
-}
-
-struct gathering {
-	struct bg_fleet *fleet;
-	intents *all;
-};
-
-static int gather_enforced(struct bg_loop_call *call, struct bg_error *err)
-{
-	const struct gathering *gathering = call->context;
-
-	bg_array_each(list, &bg_changes_version(gathering->fleet->changes)->lists) {
-		int rc = list->origin != BG_ORIGIN_FLEET
-				 ? 0
-				 : bg_list_open(list, err) ?: add_intent(gathering->all, NULL, list) ? 0 : bg_fail_memory(err);
-
-		if (rc)
-			return rc;
-	}
-	return 0;
-}
-
-int bg_lists_repair(struct bg_worker *worker, struct bg_manifest *manifest, struct bg_error *err)
-{
-	bg_scoped(free_intents) intents enforced = {0};
-	bg_autoarray bg_fleet_index index = {0};
-
-	return bg_on_loop(bg_node_loop(worker->node), gather_enforced,
-			  &(struct gathering){worker->node->owner, &enforced}, err)
-		       ?: store_index(worker, manifest, &enforced, &index, err);
 }

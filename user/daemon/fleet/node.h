@@ -1,14 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/*
- * This host's part in a fleet. Three threads, called workers, do all that blocks: one keeps the
- * link to NATS, one follows and publishes lists, and one bans, so that no ban waits for a download.
- * Workers never touch the daemon: they send calls to the loop and wait for them.
- */
+/* The state that a node's workers share, and their jobs. fleet.h has the overview. */
 
 #include <pthread.h>
-#include <semaphore.h>
 
 #include "daemon/fleet/records.h"
 #include "fleet/blobs.h"
@@ -23,7 +18,15 @@ struct bg_fleet {
 	struct bg_node *current;
 };
 
-enum bg_worker_id { BG_WORKER_LINK, BG_WORKER_LISTS, BG_WORKER_ENTRIES, BG_WORKERS };
+enum bg_worker_id {
+	BG_WORKER_LINK,
+	BG_WORKER_LISTS,
+	BG_WORKER_ENTRIES,
+	BG_WORKER_REPAIR,
+	BG_WORKERS
+};
+
+enum { BG_IDLE_MS = 3600000 };
 
 struct bg_worker;
 
@@ -41,15 +44,18 @@ struct bg_job {
 
 struct bg_worker_kind {
 	const char *name;
-	/* Makes this host enforce the worker's part of `manifest`. NULL for the link. */
+	/* The thread's body, for a worker that follows nothing. */
+	void (*run)(struct bg_worker *worker);
+	/* Makes this node enforce the worker's part of `manifest`. */
 	int (*follow)(struct bg_worker *worker, const struct bg_manifest *manifest,
 		      struct bg_error *err);
-	/* After a job has published: removes what the store no longer needs. */
+	/* After a job has published: removes what the store no longer needs. May be NULL. */
 	int (*collect_garbage)(struct bg_worker *worker, const struct bg_manifest *before,
 			       const struct bg_manifest *after, struct bg_error *err);
 };
 
-extern const struct bg_worker_kind bg_lists_worker, bg_entries_worker;
+extern const struct bg_worker_kind bg_link_worker, bg_lists_worker, bg_entries_worker,
+	bg_repair_worker;
 
 struct bg_worker {
 	struct bg_node *node;
@@ -58,12 +64,16 @@ struct bg_worker {
 	/* Under the node's lock. Only the worker writes `applied`, so it may read that freely. */
 	STAILQ_HEAD(, bg_job) jobs;
 	pthread_cond_t wake;
-	bool is_woken, is_failing;
+	bool is_woken;
+	/* The failure that stands, or 0. */
+	int failure;
+	struct bg_error cause;
 	struct bg_manifest applied;
 	/* What is enforced may differ from `applied`. */
 	_Atomic bool is_in_doubt;
 
-	/* The worker's own: the manifests around its last publishing, until it has tidied up. */
+	/* The worker's own: the manifests around its last publishing, until it has collected
+	 * garbage. */
 	struct bg_manifest before, after;
 };
 
@@ -73,6 +83,8 @@ struct bg_node {
 	/* Its name is NULL while the host is leaving a fleet. */
 	struct bg_fleet_settings settings;
 	const char *fleet, *host;
+	/* Drawn at each start. See fleet/ancestry.h. */
+	char writer[BG_WRITER_SIZE];
 	int64_t heartbeat_ms;
 	bg_trusted_keys trusted;
 	struct bg_broker_listener listener;
@@ -89,6 +101,16 @@ struct bg_node {
 	int64_t behind_since, contact_at;
 	bool is_connected;
 	struct bg_host_report report;
+	/* Empty, unless this host's date is far from the server's. */
+	struct bg_error wrong_date;
+	/* The lists that this node does not enforce as published, each with the reason. */
+	json_t *refused_lists;
+	/* On the steady clock: when one of them is to be tried again, or 0. */
+	_Atomic int64_t retry_lists_at;
+	/* What bg_date_offset() was when the entries were last compared in full. */
+	_Atomic int64_t date_offset;
+	/* The repair worker is at work, or is waiting to try again. */
+	_Atomic bool is_repairing;
 	/* With `host_metrics`: the rows of every host. */
 	json_t *hosts;
 };
@@ -121,26 +143,34 @@ struct bg_node *bg_fleet_node(const struct bg_fleet *fleet);
 int bg_fleet_find(const struct bg_fleet *fleet, struct bg_node **node, struct bg_error *err);
 int bg_fleet_find_publisher(const struct bg_fleet *fleet, struct bg_node **node,
 			    struct bg_error *err);
-/* A node without settings, for the caller to stop. */
-int bg_fleet_start_leaving(struct bg_fleet *fleet, struct bg_node **node, struct bg_error *err);
+/* Whether the configuration is whole and has no [fleet] section. */
+bool bg_fleet_is_unconfigured(const struct bg_fleet *fleet);
 void bg_fleet_protect_servers(struct bg_fleet *fleet, json_t *addresses);
-json_t *bg_node_describe(struct bg_node *node);
 void bg_fleet_publish_change(const struct bg_publisher *publisher, struct bg_change *change);
 void bg_fleet_publish_entries(const struct bg_publisher *publisher,
 			      const struct bg_entry_edit *edit, bool all, struct bg_span lines,
 			      bg_entries_done *done, void *context);
 void bg_worker_submit(struct bg_worker *worker, struct bg_job *job);
-/* What the catalog keeps of a manifest that has been applied. */
-json_t *bg_manifest_record(const struct bg_manifest *manifest);
+/* For the fleet's struct bg_module. */
+void bg_fleet_describe(void *part, json_t *status);
+void bg_fleet_measure(void *part, const json_t *status, struct bg_metrics *metrics);
 
 /* On any thread. */
 
 void bg_worker_wake(struct bg_worker *worker);
-/* Takes the manifest if it is newer. One that is older is no error. */
+/* What the catalog keeps of a manifest that has been applied. */
+json_t *bg_manifest_record(const struct bg_manifest *manifest);
+struct bg_manifest bg_node_newest(struct bg_node *node);
+/* Takes the manifest if it is newer. An older one is no error, and one of another branch -ESTALE.
+ */
 int bg_node_offer(struct bg_node *node, const struct bg_manifest *manifest, struct bg_error *err);
 /* Logs it, once, and makes it the host's last error. */
 void bg_node_note_error(struct bg_node *node, const struct bg_error *err);
+/* Takes over what is to be `refused_lists`, and logs what is new in it. */
+void bg_node_set_refused_lists(struct bg_node *node, json_t *refused);
+struct bg_error bg_describe_refusal(const char *name, const json_t *reason);
 struct bg_host_report bg_node_report(struct bg_node *node);
+json_t *bg_node_describe(struct bg_node *node);
 
 /* On a worker. */
 
@@ -153,7 +183,10 @@ void bg_worker_mark_applied(struct bg_worker *worker, const struct bg_manifest *
 /* Serves jobs until the boot clock reaches `until` or the worker is woken. False when it must end.
  */
 bool bg_worker_rest(struct bg_worker *worker, int64_t until);
-void bg_link_run(struct bg_worker *worker);
+/* The pause after another failure in a row. */
+int64_t bg_longer_pause(int64_t pause);
+/* -ETIME if this host's date is far from the server's. It is `ahead` by that many milliseconds. */
+int bg_link_check_date(struct bg_node *node, int64_t *ahead, struct bg_error *err);
 /* The rows of `bloomgate fleet`, this host's among them. */
 int bg_link_read_hosts(struct bg_node *node, json_t **hosts, struct bg_error *err);
 

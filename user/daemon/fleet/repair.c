@@ -1,0 +1,264 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#include "daemon/fleet/repair.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "daemon/fleet/entries.h"
+#include "daemon/fleet/lists.h"
+#include "fleet/ancestry.h"
+
+#define HOW_TO_FORCE \
+	"'bloomgate fleet repair --force' publishes only what this host enforces, and discards the rest"
+
+/* Other publishers give the one that signed the lost revision this long to put it back. */
+enum { AUTHOR_FIRST_MS = 2000 };
+
+/*
+ * The rival's edits since the fork, which include its removals. Where they are folded away, all its
+ * entries count. A repair leaves a gap of one byte before its base, and a merge leaves a wider one.
+ */
+static int load_rival_edits(const struct bg_repair *repair, struct bg_buffer *text,
+			    struct bg_error *err)
+{
+	const struct bg_manifest_entries *entries = &repair->rival->entries;
+	uint64_t position = repair->fork.journal_end;
+	int rc = -ESTALE;
+
+	if (repair->fork.revision)
+		rc = bg_entries_load_since(repair->node, entries,
+					   position + (position + 1 == entries->folded), text, err);
+	if (rc != -ESTALE && (rc || !text->length || text->data[0] == '#'))
+		return rc;
+	text->length = 0;
+	return bg_entries_load_all(repair->node, entries, text, err);
+}
+
+/* The new chain makes every node compare in full. */
+static int repair_entries(const struct bg_repair *repair, struct bg_manifest_entries *entries,
+			  struct bg_error *err)
+{
+	bg_scoped(bg_journal_writer_free) struct bg_journal_writer enforced = {0};
+	bg_autobuffer struct bg_buffer edits = {0};
+	uint64_t end = bg_journal_end(entries);
+	int rc = bg_entries_read_enforced(repair->node, &enforced, err);
+	char salt[17];
+
+	if (!rc && repair->rival) {
+		end = MAX(end, bg_journal_end(&repair->rival->entries)) + 1;
+		rc = load_rival_edits(repair, &edits, err);
+		bg_buffer_append(&enforced.text, bg_buffer_string(&edits), edits.length);
+		enforced.text.failed |= edits.failed;
+	}
+	bg_random_name(salt);
+	*entries = (struct bg_manifest_entries){.serial = entries->serial,
+						.folded = end + 1,
+						.chain = bg_digest_of(NULL, bg_span_of(salt))};
+	return rc ?: bg_entries_store_base(repair->node, entries, &enforced.text, err);
+}
+
+/* The manifest keeps the lineage that more nodes are likely to know. */
+static void adopt_ancestry(const struct bg_repair *repair, struct bg_manifest *manifest)
+{
+	const struct bg_stored_manifest *base = repair->publishing.base;
+
+	if (bg_manifest_continues(&base->manifest, manifest->lineage)) {
+		bg_copy_string(manifest->lineage, base->manifest.lineage);
+		manifest->ancestry = base->manifest.ancestry;
+		bg_ancestry_merge(manifest, repair->own);
+	} else {
+		bg_ancestry_merge(manifest, &base->manifest);
+	}
+	if (repair->mode != BG_REPAIR_FORCED)
+		return;
+	if (!manifest->lineage[0])
+		bg_copy_string(manifest->lineage, base->foreign.lineage);
+	bg_ancestry_merge(manifest, &base->foreign);
+	bg_ancestry_supersede(manifest);
+}
+
+static bool has_every_chunk(const struct bg_repair *repair)
+{
+	const struct bg_manifest_entries *entries = &repair->own->entries;
+	bg_autoindex struct bg_fleet_index index = {0};
+	struct bg_error ignored;
+	int rc = bg_lists_load_index(repair->node, repair->own, &index, &ignored);
+	bool is_whole = rc != -ENOENT &&
+			bg_blob_is_stored(&entries->base, BG_ENTRIES_WORKER, repair->chunks);
+
+	for (size_t i = 0; i < entries->page_count; i++)
+		is_whole &=
+			bg_blob_is_stored(&entries->pages[i], BG_ENTRIES_WORKER, repair->chunks);
+	bg_array_each(list, &index.lists)
+		is_whole &= bg_blob_is_stored(&list->segment, BG_LISTS_WORKER, repair->chunks);
+	return is_whole;
+}
+
+static int check_up_to_date(const struct bg_repair *repair, struct bg_error *err)
+{
+	struct bg_node *node = repair->node;
+	bg_node_locked(node);
+	bool is_stuck =
+		node->workers[BG_WORKER_LISTS].failure || node->workers[BG_WORKER_ENTRIES].failure;
+
+	if (!repair->own->revision)
+		return bg_fail(
+			err, -EPERM,
+			"this host has nothing of the fleet to put back: repair from a publisher that has, or add --force to start the fleet afresh");
+	if (node->report.revision == repair->own->revision)
+		return 0;
+	return bg_fail(
+		err, is_stuck ? -EPERM : -EAGAIN,
+		"this host enforces revision %" PRIu64 " and has seen %" PRIu64
+		": repair from a publisher that is up to date. If there is none, " HOW_TO_FORCE,
+		node->report.revision, repair->own->revision);
+}
+
+/* A host whose date is ahead, or was until now, lacks bans that are still in force. */
+static int check_date(struct bg_node *node, struct bg_error *err)
+{
+	const struct bg_worker *entries = &node->workers[BG_WORKER_ENTRIES];
+	int64_t ahead = 0;
+
+	if (bg_link_check_date(node, &ahead, err) == -ETIME && ahead > 0)
+		return -ETIME;
+	bg_node_locked(node);
+
+	if (bg_date_was_set(node) && !entries->failure)
+		return bg_fail(err, -EAGAIN, "this host is still correcting the ends of its bans");
+	return 0;
+}
+
+/* 0 if the repair is to go ahead. It lists the chunks. */
+static int decide(struct bg_repair *repair, struct bg_error *err)
+{
+	const struct bg_stored_manifest *base = repair->publishing.base;
+	bool is_unasked = repair->mode == BG_REPAIR_IF_NEEDED;
+	bool may_be_whole = base->state == BG_STORE_CURRENT && base->known.revision;
+	struct bg_broker *broker = repair->node->broker;
+	int rc;
+
+	if (is_unasked && !base->is_being_repaired && (!may_be_whole || base->has_foreign))
+		return BG_NOTHING_TO_PUBLISH;
+	json_decref(bg_move(&repair->chunks));
+	rc = bg_broker_create_buckets(broker, err)
+		     ?: bg_broker_list_chunks(broker, ">", &repair->chunks, err);
+	if (rc || repair->mode == BG_REPAIR_FORCED)
+		return rc;
+	rc = bg_store_check_replaceable(base, err) ?: check_up_to_date(repair, err);
+	/* A node that lacks a chunk itself has said so already. */
+	if (is_unasked && may_be_whole && (rc || has_every_chunk(repair)))
+		return BG_NOTHING_TO_PUBLISH;
+	return rc ?: check_date(repair->node, err);
+}
+
+static void explain(struct bg_repair *repair)
+{
+	const struct bg_stored_manifest *base = repair->publishing.base;
+	struct bg_error *note = &repair->publishing.note;
+
+	note->message[0] = '\0';
+	if (repair->rival)
+		bg_error_set(note,
+			     "merged revision %" PRIu64 " with what host '%s' published without it",
+			     repair->own->revision, repair->rival->publisher);
+	else if (repair->mode == BG_REPAIR_FORCED && base->has_foreign)
+		bg_error_set(note, "this replaced a revision that was refused");
+	else if (repair->mode == BG_REPAIR_IF_NEEDED)
+		bg_error_set(note, "put back revision %" PRIu64 ", which the store had lost",
+			     repair->own->revision);
+}
+
+static int restore(bg_unused struct bg_worker *worker, struct bg_manifest *manifest, void *context,
+		   struct bg_error *err)
+{
+	struct bg_repair *repair = context;
+	const struct bg_stored_manifest *base = repair->publishing.base;
+	bool merges = repair->mode != BG_REPAIR_FORCED &&
+		      (base->state == BG_STORE_FORKED || base->state == BG_STORE_RESTARTED);
+	int rc;
+
+	repair->own = &base->known;
+	repair->rival = merges ? &base->manifest : NULL;
+	repair->fork = bg_manifest_fork(repair->own, &base->manifest);
+	rc = decide(repair, err);
+	if (rc)
+		return rc;
+	explain(repair);
+	adopt_ancestry(repair, manifest);
+	manifest->lists.serial = MAX(manifest->lists.serial, base->manifest.lists.serial);
+	manifest->entries.serial = MAX(manifest->entries.serial, base->manifest.entries.serial);
+	rc = bg_repair_lists(repair, manifest, err)
+		     ?: repair_entries(repair, &manifest->entries, err);
+	if (rc == -ENOENT)
+		return bg_fail(
+			err, rc,
+			"the store lacks chunks that only another publisher has: run 'bloomgate fleet repair' there first. If it is gone, " HOW_TO_FORCE);
+	return rc;
+}
+
+int bg_repair(struct bg_worker *worker, enum bg_repair_mode mode, json_t **result,
+	      struct bg_error *err)
+{
+	struct bg_repair repair = {
+		.node = worker->node,
+		.mode = mode,
+		.publishing = {.edit = restore, .context = &repair, .repairs = true}};
+	int rc = bg_store_publish(worker, &repair.publishing, err);
+
+	json_decref(repair.chunks);
+	if (!rc)
+		*result =
+			json_pack("{so}", "fleet", bg_publishing_json(worker, &repair.publishing));
+	return rc;
+}
+
+/* So that a fleet's publishers do not all send every list at once. */
+static void let_author_go_first(struct bg_node *node)
+{
+	int64_t until = bg_boot_ms() + AUTHOR_FIRST_MS;
+	struct bg_stored_manifest stored;
+	struct bg_error ignored;
+
+	if (bg_store_read(node, &stored, &ignored) != -ESTALE || !stored.is_being_repaired ||
+	    !strcmp(stored.known.publisher, node->host))
+		return;
+	while (bg_boot_ms() < until && !node->is_stopping &&
+	       bg_node_newest(node).revision == stored.known.revision)
+		usleep(50000);
+}
+
+static int check_store(struct bg_worker *worker, struct bg_error *err)
+{
+	struct bg_node *node = worker->node;
+	bg_autojson json_t *result = NULL;
+	int rc;
+
+	if (node->is_stopping || !node->settings.signing_key || !bg_node_newest(node).revision ||
+	    !bg_broker_is_connected(node->broker))
+		return 0;
+	node->is_repairing = true;
+	let_author_go_first(node);
+	rc = bg_repair(worker, BG_REPAIR_IF_NEEDED, &result, err);
+	return rc ? bg_fail_in(err, rc, "cannot put back what the fleet's store has lost") : 0;
+}
+
+/* A power cut of the servers ends every connection, so the link wakes this worker at each new one.
+ */
+static void run(struct bg_worker *worker)
+{
+	int64_t pause = 0;
+	struct bg_error err;
+
+	while (bg_worker_rest(worker, bg_boot_ms() + (pause ?: BG_IDLE_MS))) {
+		int rc = check_store(worker, &err);
+
+		/* The link reports an outage. */
+		bg_worker_note(worker, rc == -EAGAIN ? 0 : rc, &err);
+		worker->node->is_repairing = rc;
+		pause = rc ? bg_longer_pause(pause) : 0;
+	}
+}
+
+const struct bg_worker_kind bg_repair_worker = {.name = "repair", .run = run};
