@@ -87,7 +87,8 @@ static json_t *merge_write(const struct bg_records *records)
 		each_record(commit->transaction.records, name, key, value)
 			ok = ok && bg_records_insert(merged, name, key, json_incref(value));
 	each_record(records->being_paid, name, key, value)
-		ok = ok && (find(merged, name, key) || bg_records_insert(merged, name, key, json_incref(value)));
+		ok = ok && (find(merged, name, key) ||
+			    bg_records_insert(merged, name, key, json_incref(value)));
 	if (!ok)
 		json_decref(bg_move(&merged));
 	return merged;
@@ -99,7 +100,10 @@ static int write_all(struct bg_catalog_job *job, struct bg_catalog *catalog, str
 
 	if (!json_object_size(merged))
 		return merged ? 0 : bg_fail_memory(err);
-	return bg_catalog_end(catalog, bg_catalog_begin(catalog, err) ?: bg_catalog_write_records(catalog, merged, err), err);
+	return bg_catalog_end(catalog,
+			      bg_catalog_begin(catalog, err)
+				      ?: bg_catalog_write_records(catalog, merged, err),
+			      err);
 }
 
 static void start_write(struct bg_records *records)
@@ -110,7 +114,7 @@ static void start_write(struct bg_records *records)
 	records->being_paid = bg_move(&records->owed);
 	STAILQ_CONCAT(&records->being_written, &records->waiting);
 	records->merged = merge_write(records);
-bg_writer_submit(records->writer, &records->write);
+	bg_writer_submit(records->writer, &records->write);
 }
 
 static void owe(struct bg_records *records, const char *section, const char *key, json_t *value)
@@ -143,7 +147,7 @@ static void settle_write(struct bg_records *records)
 		}
 	}
 	json_decref(bg_move(&records->merged));
-records->is_overdue = has_failed && json_object_size(records->owed);
+	records->is_overdue = has_failed && json_object_size(records->owed);
 }
 
 static void end_write(struct bg_catalog_job *job)
@@ -238,7 +242,7 @@ int bg_records_flush(struct bg_records *records, struct bg_error *err)
 	STAILQ_INIT(&records->being_written);
 	records->being_paid = bg_move(&records->owed);
 	records->merged = merge_write(records);
-return write_all(&records->write, catalog, err);
+	return write_all(&records->write, catalog, err);
 }
 
 int bg_records_load(struct bg_records *records, struct bg_writer *writer, struct bg_error *err)

@@ -48,8 +48,8 @@ struct bg_records {
 	struct bg_catalog_job write;
 	json_t *being_paid;
 	struct bg_commits being_written;
-/* All of that, for the writer to read. NULL if memory ran out. */
-json_t *merged;
+	/* All of that, for the writer to read. NULL if memory ran out. */
+	json_t *merged;
 };
 
 /* Before the writer starts. A record that cannot be read is logged, and counts as absent. */

@@ -47,6 +47,7 @@ void bg_change_free(struct bg_change *change)
 	json_decref(change->fleet);
 	free(change->fallbacks.items);
 	bg_ruleset_free(&change->current);
+	bg_ruleset_free(&change->standby);
 	bg_ruleset_free(&change->next);
 	free(change);
 }

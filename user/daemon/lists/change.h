@@ -28,7 +28,7 @@ struct bg_update {
 	bool force;
 	/* Part of a rollback, and to which version. */
 	bool restores;
-	uint64_t restored_version;
+	uint64_t restored_version, restored_rules;
 	/* The daemon has read the source, which is no sign that the operator is still there. */
 	bool automatic;
 	/* Where the rules came from. Without `has_source`, that stays as it is. */
@@ -96,8 +96,9 @@ struct bg_change {
 	/* Owned. What became of it in the fleet. */
 	json_t *fleet;
 
-	/* The rest belongs to the queue. `current` is a copy of the active ruleset. */
-	struct bg_ruleset current, next;
+	/* The rest belongs to the queue. The first two are copies of the active and the standby
+	 * ruleset. */
+	struct bg_ruleset current, standby, next;
 	bg_fallbacks fallbacks;
 	TAILQ_ENTRY(bg_change) link;
 };

@@ -181,6 +181,15 @@ static void edit_damaged_list(struct bg_update *update, struct bg_list *list)
 	update->changed = true;
 }
 
+/* An unconfirmed push may be a lock-out, so it is undone even if that leaves the list damaged. */
+static void restore_lost_rules(struct bg_update *update, struct bg_list *list)
+{
+	bg_segment_close(bg_move(&list->segment));
+	list->digest = update->digest;
+	list->rules = update->restored_rules;
+	edit_damaged_list(update, list);
+}
+
 static int apply_update(struct bg_change *change, struct bg_update *update, bool *repairs,
 			struct bg_error *err)
 {
@@ -205,6 +214,10 @@ static int apply_update(struct bg_change *change, struct bg_update *update, bool
 		update->changed = true;
 	} else {
 		rc = put_list(change, update, old, err);
+	}
+	if (old && change->is_urgent && (rc == -EBADMSG || rc == -ENOENT)) {
+		restore_lost_rules(update, old);
+		return 0;
 	}
 	*repairs |= damaged && !rc;
 	return rc;
@@ -276,6 +289,8 @@ static int make_image(struct bg_change *change, bool repairs, struct bg_error *e
 
 	if (can_reuse && !wants_compile && (!removes || !can_open_all(&next->version)))
 		return bg_ruleset_reuse_image(next, current, err);
+	if (change->is_way_back && bg_ruleset_can_reuse(next, &change->standby))
+		return bg_ruleset_reuse_image(next, &change->standby, err);
 	rc = open_all(change, repairs, err) ?: bg_ruleset_build(next, current, err);
 	if (!rc || !can_reuse || !change->is_way_back)
 		return rc;

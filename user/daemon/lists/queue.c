@@ -26,11 +26,12 @@ struct bg_changes {
 	unsigned int seconds;
 	/* A stored version that the kernel has refused. It has no image while there is none. */
 	struct bg_ruleset refused;
+	/* What an unconfirmed push replaced. Going back to it needs no build and no file. */
+	struct bg_ruleset standby;
 
 	/* The running change. */
 	struct bg_change *running;
 	bool is_answered, is_committed, is_installed;
-
 	struct bg_commit commit;
 	struct bg_links_waiter moved;
 	/* The digests that the clean-up keeps, or NULL to leave the segments alone. */
@@ -109,8 +110,7 @@ static void check_image(void *part)
 		rebuild_image(changes);
 }
 
-/* Without a thread the work is done here, so that a lack of memory cannot leave a change half done.
- */
+/* Without a thread the loop does the work, so that a lack of memory leaves nothing half done. */
 static void work(struct bg_changes *changes, void (*run)(void *changes),
 		 void (*done)(void *changes))
 {
@@ -120,6 +120,56 @@ static void work(struct bg_changes *changes, void (*run)(void *changes),
 		return;
 	run(changes);
 	done(changes);
+}
+
+static uint64_t needed_version(const char *name, void *context)
+{
+	struct bg_changes *changes = context;
+	uint64_t oldest = BG_NO_VERSION;
+
+	bg_array_each(hook, &changes->hooks) {
+		uint64_t needed = hook->calls->needed_version
+					  ? hook->calls->needed_version(
+						    hook->part, &changes->commit.transaction, name)
+					  : BG_NO_VERSION;
+
+		oldest = needed < oldest ? needed : oldest;
+	}
+	return oldest;
+}
+
+static void exchange(struct bg_ruleset *a, struct bg_ruleset *b)
+{
+	struct bg_ruleset spare = *a;
+
+	*a = *b;
+	*b = spare;
+}
+
+/* Whether the active version differs from the standby only in lists that are not yet confirmed. */
+static bool needs_standby(struct bg_changes *changes)
+{
+	bool has_unconfirmed = false;
+
+	bg_array_each(list, &changes->active->ruleset.version.lists) {
+		const struct bg_list *then = bg_version_find(&changes->standby.version, list->name);
+
+		if (then && !strcmp(then->digest.hex, list->digest.hex))
+			continue;
+		if (needed_version(list->name, changes) == BG_NO_VERSION)
+			return false;
+		has_unconfirmed = true;
+	}
+	return has_unconfirmed;
+}
+
+/* `replaced` is then what is left to free. */
+static void choose_standby(struct bg_changes *changes, struct bg_ruleset *replaced)
+{
+	if (changes->standby.image.data && needs_standby(changes))
+		return;
+	exchange(&changes->standby, replaced);
+	replaced->datapath = bg_move(&changes->standby.datapath);
 }
 
 /* Freeing a large image takes a while, and so does removing a large file. */
@@ -158,30 +208,13 @@ static void answer(struct bg_changes *changes)
 		change->done(change);
 	else if (change->rc && !is_behind(changes))
 		bg_log("%s: %s", change->summary, change->err.message);
-	/* The stored history may still name an old segment, and a failed build may be tried again.
-	 */
+	/* The stored history may name an old segment, and a failed build may be tried again. */
 	if (change->changed && !change->build_failed && !bg_records_are_overdue(records))
 		changes->kept_segments = bg_history_digests(records);
-	if (change->next.image.data || changes->kept_segments)
+	if (changes->is_installed || change->next.image.data || changes->kept_segments)
 		work(changes, clean_up, end_turn);
 	else
 		end_turn(changes);
-}
-
-static uint64_t needed_version(const char *name, void *context)
-{
-	struct bg_changes *changes = context;
-	uint64_t oldest = BG_NO_VERSION;
-
-	bg_array_each(hook, &changes->hooks) {
-		uint64_t needed = hook->calls->needed_version
-					  ? hook->calls->needed_version(
-						    hook->part, &changes->commit.transaction, name)
-					  : BG_NO_VERSION;
-
-		oldest = needed < oldest ? needed : oldest;
-	}
-	return oldest;
 }
 
 static int fill_transaction(struct bg_changes *changes, struct bg_change *change)
@@ -224,14 +257,6 @@ static void swap(void *context)
 	change->rc = bg_ruleset_swap(&change->next, &change->current, &change->err);
 }
 
-static void exchange(struct bg_ruleset *a, struct bg_ruleset *b)
-{
-	struct bg_ruleset spare = *a;
-
-	*a = *b;
-	*b = spare;
-}
-
 /* After a refusal the old ruleset stays the active one, so that `check` agrees with the kernel. */
 static void install(void *context)
 {
@@ -255,6 +280,8 @@ static void install(void *context)
 		bg_log("version %" PRIu64 ": %s", change->next.version.number,
 		       change->next.version.summary);
 	bg_active_install(changes->active, &change->next);
+	if (change->confirm_ms)
+		choose_standby(changes, &change->next);
 	change->rc = bg_links_check_current(changes->attacher, &change->err);
 	answer(changes);
 }
@@ -316,7 +343,6 @@ static void end_build(void *context)
 	struct bg_change *change = changes->running;
 
 	change->build_failed = change->rc;
-
 	if (!change->rc && !change->dry_run)
 		change->rc = fill_transaction(changes, change);
 	if (change->rc || change->dry_run) {
@@ -362,10 +388,13 @@ static int plan(struct bg_changes *changes, struct bg_change *change, struct bg_
 	change->rebuild |= is_behind(changes);
 	bg_lockout_prepare(&change->lockout, active);
 	rc = change->plan ? change->plan(change, err) : 0;
-	if (!rc && change->is_way_back &&
-	    !bg_fallbacks_find(&change->fallbacks, &changes->core->records, change->base))
-		rc = bg_fail_memory(err);
-	return rc ?: bg_ruleset_copy(&change->current, &active->ruleset, err) ?: bg_active_plan(active, &change->next, change->base, err);
+	if (!rc && change->is_way_back) {
+		rc = bg_ruleset_copy(&change->standby, &changes->standby, err);
+		if (!bg_fallbacks_find(&change->fallbacks, &changes->core->records, change->base))
+			rc = bg_fail_memory(err);
+	}
+	rc = rc ?: bg_ruleset_copy(&change->current, &active->ruleset, err);
+	return rc ?: bg_active_plan(active, &change->next, change->base, err);
 }
 
 static struct bg_change *next_change(const struct bg_changes *changes)
@@ -435,6 +464,8 @@ static void tick(void *part)
 
 	if (!bg_records_are_overdue(&changes->core->records))
 		bg_trouble_clear(&changes->core->troubles, BG_TROUBLE_UNSTORED);
+	if (changes->standby.image.data && !changes->running && !needs_standby(changes))
+		bg_ruleset_free(&changes->standby);
 	if (is_behind(changes) && !changes->running)
 		retry_refused(changes);
 	if (++changes->seconds % SWEEP_SECONDS)

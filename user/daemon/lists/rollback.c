@@ -34,6 +34,7 @@ static int restore(struct bg_change *change, const char *name, const struct bg_l
 	update->remove = !then;
 	if (then) {
 		update->digest = then->digest;
+		update->restored_rules = then->rules;
 		update->options = then->options;
 		update->given = either->origin == BG_ORIGIN_CONFIG ? 0 : BG_ALL_OPTIONS;
 	}

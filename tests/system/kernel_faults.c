@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+
+/* Preloaded, it acts as a kernel that is out of memory while certain files exist in BLOOMGATE_DIR.
+ */
+
+#include <bpf/bpf.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static bool is_asked_for(const char *fault)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/%s", getenv("BLOOMGATE_DIR"), fault);
+	return !access(path, F_OK);
+}
+
+int bpf_map_update_elem(int fd, const void *key, const void *value, __u64 flags)
+{
+	__typeof__(bpf_map_update_elem) *next = dlsym(RTLD_NEXT, "bpf_map_update_elem");
+	__typeof__(bpf_obj_get_info_by_fd) *get_info = dlsym(RTLD_NEXT, "bpf_obj_get_info_by_fd");
+	struct bpf_map_info info = {0};
+
+	if (is_asked_for("refuse-swaps") && !get_info(fd, &info, &(__u32){sizeof(info)}) &&
+	    !strcmp(info.name, "bg_image_slot"))
+		return -(errno = ENOMEM);
+	return next(fd, key, value, flags);
+}
+
+int bpf_map_create(enum bpf_map_type type, const char *name, __u32 key_size, __u32 value_size,
+		   __u32 entries, const struct bpf_map_create_opts *options)
+{
+	__typeof__(bpf_map_create) *next = dlsym(RTLD_NEXT, "bpf_map_create");
+
+	if (is_asked_for("kill-large-builds") && value_size > 2 << 20)
+		raise(SIGKILL);
+	if (is_asked_for("refuse-builds") && value_size > 4096)
+		return -(errno = ENOMEM);
+	return next(type, name, key_size, value_size, entries, options);
+}

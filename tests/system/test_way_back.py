@@ -1,0 +1,154 @@
+# SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+"""A bad change can be undone whatever else is broken, and no failure repeats for ever."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from feed_server import answer, serve_in, tagged
+from flood import addresses
+from lab import wait_for
+from test_boot import Disk, attention, reboot, wait_until_well
+from test_faults import segment_of
+
+OLD, BAD, OTHER = "192.0.2.1", "192.0.2.2", "198.51.100.1"
+
+
+@pytest.fixture(scope="module")
+def short_of_memory(tmp_path_factory):
+    """A wrapper for the daemon. kernel_faults.c says what it then does."""
+    library = tmp_path_factory.mktemp("faults") / "kernel_faults.so"
+    subprocess.run(["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", library,
+                    Path(__file__).with_name("kernel_faults.c")], check=True)
+    return "env", f"LD_PRELOAD={library}"
+
+
+def passes(net):
+    """What the kernel lets through, after making sure that `check` agrees."""
+    passed = [each for each in (OLD, BAD, OTHER) if net.receives_from(each)]
+    assert net.gate.verdicts(OLD, BAD, OTHER) == [
+        "pass" if each in passed else "drop" for each in (OLD, BAD, OTHER)]
+    return passed
+
+
+def push_two_lists(gate):
+    gate.push("other", [OTHER])
+    gate.push("mine", [OLD])
+
+
+@pytest.mark.parametrize("spoil", [Disk.freeze, Disk.use_up_blocks], ids=["read-only", "full"])
+@pytest.mark.parametrize("way, result", [(["rollback"], [BAD]), (["remove", "mine"], [OLD, BAD])],
+                         ids=["rollback", "remove"])
+def test_going_back_needs_no_disk(pair, spoil, way, result):
+    disk, gate = Disk(pair), pair.gate.start()
+    push_two_lists(gate)
+    gate.push("mine", [BAD])
+    reboot(pair, 15)
+    spoil(disk)
+    gate.start()
+    assert "a restart would undo it" in gate(*way).stderr
+    assert passes(pair) == result
+    disk.mend()
+    wait_until_well(gate)
+    gate.kill()
+    assert gate.start().version() == 4 and passes(pair) == result
+
+
+@pytest.mark.parametrize("trouble", ["cut", "own past cut", "no memory"])
+def test_an_unconfirmed_push_goes_back_without_any_list_file(pair, short_of_memory, trouble):
+    gate = pair.gate.start(wrapper=short_of_memory)
+    push_two_lists(gate)
+    files = {"cut": segment_of(gate, "other"), "own past cut": segment_of(gate, "mine")}
+    gate.push("mine", [BAD], "--confirm", "2s")
+    if trouble in files:
+        os.truncate(files[trouble], 0)
+    else:
+        (gate.directory / "refuse-builds").touch()
+    wait_for(lambda: gate.version() == 4, "the rollback")
+    assert passes(pair) == [BAD]
+
+
+def test_going_back_beside_a_damaged_list(net):
+    gate = net.gate
+    gate.push("other", [OTHER, "198.51.100.2"])
+    push_two_lists(gate)
+    gate.push("mine", [BAD])
+    gate.push("extra", [OLD])
+    os.truncate(segment_of(gate, "other"), 0)
+    gate("remove", "extra")
+    assert passes(net) == [OLD] and net.receives_from("198.51.100.2")
+    gate("rollback", "--list", "mine")
+    assert passes(net) == [BAD] and "list 'other' are damaged" in attention(gate)
+
+
+def test_a_swap_that_fails_is_reported_and_tried_again(pair, short_of_memory):
+    gate = pair.gate.start(wrapper=short_of_memory)
+    push_two_lists(gate)
+    (gate.directory / "refuse-swaps").touch()
+    for _ in range(2):
+        assert "stored, but not yet in force" in gate.push("mine", [BAD], status=2).stderr
+        assert passes(pair) == [BAD] and "version 3" in attention(gate)
+    (gate.directory / "refuse-swaps").unlink()
+    wait_until_well(gate)
+    assert gate.version() == 3 and passes(pair) == [OLD]
+    gate("verify")
+
+
+def test_a_version_that_is_not_yet_in_force_can_be_rolled_back(pair, short_of_memory):
+    gate = pair.gate.start(wrapper=short_of_memory)
+    push_two_lists(gate)
+    (gate.directory / "refuse-swaps").touch()
+    gate.push("mine", [BAD], status=2)
+    gate("rollback", status=None)
+    (gate.directory / "refuse-swaps").unlink()
+    wait_until_well(gate)
+    assert gate.version() == 4 and passes(pair) == [BAD]
+
+
+def test_a_bare_rollback_passes_over_scheduled_refreshes(gate):
+    server = serve_in(gate.host)
+    gate("push", "feed", server.serve("/f", tagged("203.0.113.1")), "--every", "1s")
+    gate.push("mine", [OLD])
+    gate.push("mine", [BAD])
+    server.serve("/f", tagged("203.0.113.2"))
+    wait_for(lambda: gate.version() == 4, "the refresh")
+    gate("rollback")
+    assert gate.verdicts(OLD, BAD, "203.0.113.2") == ["drop", "pass", "drop"]
+
+
+def test_each_list_has_a_history_of_its_own(gate):
+    gate.push("mine", [OLD])
+    gate.push("mine", [BAD])
+    for last in range(25):
+        gate.push("other", [f"203.0.113.{last}"])
+    gate.kill()
+    gate.start()("rollback", "--list", "mine")
+    assert gate.verdicts(OLD, BAD, "203.0.113.24") == ["drop", "pass", "drop"]
+
+
+@pytest.mark.parametrize("declared", [True, False], ids=["declared", "pushed"])
+def test_a_feed_that_kills_the_daemon_is_not_fetched_for_ever(lab, short_of_memory, declared):
+    gate = lab.gate(lab.host())
+    server = serve_in(gate.host)
+    urls = {name: server.serve(f"/{name}", answer(OLD)) for name in ("huge", "small")}
+    gate.configure("".join(f"[list {name}]\nsource = {url}\nevery = 1s\n"
+                           for name, url in urls.items() if declared))
+    gate.start(wrapper=short_of_memory)
+    for name in () if declared else urls:
+        gate("push", name, urls[name], "--every", "1s")
+    (gate.directory / "kill-large-builds").touch()
+    server.serve("/huge", answer("\n".join(addresses(400000))))
+    server.serve("/small", answer(BAD))
+    for _ in range(2):
+        wait_for(lambda: gate.process.poll() is not None, "the kill")
+        gate.start(wrapper=short_of_memory)
+    assert "'huge' could not be updated: the daemon was killed" in attention(gate)
+    asked = len(server.requests_for("/huge"))
+    server.serve("/small", answer(OTHER))
+    wait_for(lambda: gate.verdicts(OTHER) == ["drop"], "the other feed")
+    assert len(server.requests_for("/huge")) == asked and gate.verdicts(OLD) == ["drop"]
+    (gate.directory / "kill-large-builds").unlink()
+    gate("refresh", "huge")
+    assert "huge" not in attention(gate)
