@@ -149,7 +149,7 @@ static int start_enforcing(struct bg_api *parts, const struct bg_serve_options *
 		return bg_fail(err, rc, "%s. What the kernel enforces is untouched", cause.message);
 	rc = bg_exemptions_new(&exemptions, core, err);
 	rc = rc ?: bg_active_new(&parts->active, core, exemptions, &version, err);
-	rc = rc ?: bg_bans_new(&parts->bans, core, parts->active, err);
+	rc = rc ?: bg_entries_restore(core, parts->active, err);
 	rc = rc ?: bg_active_publish_overlay(parts->active, err);
 	rc = rc ?: bg_pause_new(&parts->pause, core, parts->active, err);
 	rc = rc
@@ -166,7 +166,7 @@ static int start_changing(struct bg_api *parts, struct bg_error *err)
 	struct bg_core *core = parts->core;
 	int rc = bg_changes_new(&parts->changes, core, parts->active, parts->attacher, err);
 
-	parts->bans->changes = parts->changes;
+	rc = rc ?: bg_bans_new(&parts->bans, core, parts->active, parts->changes, err);
 	parts->publishers.local = bg_local_publisher(parts->bans);
 	rc = rc ?: bg_core_add_module(core, &bg_list_report, parts, err);
 	rc = rc ?: bg_confirmations_new(&parts->confirmations, core, parts->changes, err);

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "kernel/overlay.h"
 
+#include <bpf/bpf.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -15,10 +17,28 @@ enum { ENTRIES_PER_BUCKET = 5 };
 
 enum { SLOTS_PER_CACHE_LINE = 2 };
 
+/* What one step of a resize or an audit reads, in well under a millisecond. */
+enum { SLOTS_PER_STEP = 4096 };
+
 struct table {
 	struct bg_array_map map;
 	struct bg_counting_gate *gate;
 	size_t capacity;
+	/* A bit for each slot. It means something only during an audit. */
+	uint64_t *vouched;
+};
+
+struct bg_overlay_resize {
+	/* NULL once the resize has ended. The publishing thread reads it under the lock. */
+	struct bg_overlay *overlay;
+	size_t capacity;
+	double target_rate;
+	/* The new table, or the old one once they have changed places. */
+	struct table table;
+	/* So many of the old table's slots are copied. Edits of those go to both tables. */
+	size_t copied;
+	pthread_mutex_t lock;
+	bool is_published;
 };
 
 struct bg_overlay {
@@ -28,11 +48,13 @@ struct bg_overlay {
 	bool published;
 	struct table table;
 	struct bg_array_map control;
-	uint32_t addresses, names;
+	struct bg_overlay_resize *resize;
+	uint32_t audits;
+	uint32_t addresses, names, expected_names;
 	uint32_t hint_counts[BG_HINT_TABLES * BG_HINTS][BG_HINT_BITS];
 	/* The hints of these entries alone. The kernel's may have those of an earlier table too. */
 	uint8_t hints[BG_HINT_TABLES * BG_HINTS];
-	uint32_t by_mark[BG_OVERLAY_FLAGS + 1];
+	uint32_t by_flag[BG_OVERLAY_FLAGS + 1];
 };
 
 #define store(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
@@ -40,6 +62,34 @@ struct bg_overlay {
 static struct bg_overlay_header *header_of(const struct table *table)
 {
 	return table->map.data;
+}
+
+static struct bg_overlay_slot *slots_of(const struct table *table)
+{
+	return ((union bg_overlay_line *)table->map.data)[header_of(table)->first_bucket].slots;
+}
+
+static size_t slot_count(const struct table *table)
+{
+	return (size_t)header_of(table)->buckets * BG_LINE_SLOTS;
+}
+
+static size_t vouched_bytes(const struct table *table)
+{
+	return (slot_count(table) / 64 + 1) * sizeof(uint64_t);
+}
+
+static bool is_vouched(const struct table *table, size_t index)
+{
+	return table->vouched[index / 64] >> index % 64 & 1;
+}
+
+static void vouch(struct table *table, const struct bg_overlay_slot *slot, bool is_due)
+{
+	size_t index = slot - slots_of(table);
+
+	table->vouched[index / 64] &= ~(1ULL << index % 64);
+	table->vouched[index / 64] |= (uint64_t)is_due << index % 64;
 }
 
 static struct bg_overlay_hints *hints_of(const struct bg_overlay *overlay)
@@ -50,6 +100,7 @@ static struct bg_overlay_hints *hints_of(const struct bg_overlay *overlay)
 static void close_table(struct table *table)
 {
 	bg_counting_gate_free(bg_move(&table->gate));
+	free(bg_move(&table->vouched));
 	bg_array_map_close(&table->map);
 }
 
@@ -78,7 +129,8 @@ static int make_table(struct table *table, size_t capacity, double target_rate,
 	lines[0].header = header;
 	table->capacity = capacity;
 	table->gate = bg_counting_gate_new((uint64_t *)&lines[1], shape);
-	return table->gate ? 0 : bg_fail_memory(err);
+	table->vouched = calloc(1, vouched_bytes(table));
+	return table->gate && table->vouched ? 0 : bg_fail_memory(err);
 }
 
 static struct bg_overlay_slot *bucket_of(const struct table *table, uint64_t hash, bool second)
@@ -91,14 +143,14 @@ static struct bg_overlay_slot *bucket_of(const struct table *table, uint64_t has
 		.slots;
 }
 
-static uint64_t state_of(const struct bg_overlay_key *key, enum bg_overlay_flag mark,
+static uint64_t state_of(const struct bg_overlay_key *key, enum bg_overlay_flag flag,
 			 uint64_t until)
 {
-	return until << BG_STATE_UNTIL_SHIFT | key->shape << BG_STATE_SHAPE_SHIFT | mark;
+	return until << BG_STATE_UNTIL_SHIFT | key->shape << BG_STATE_SHAPE_SHIFT | flag;
 }
 
 static struct bg_overlay_slot *
-find_slot(const struct table *table, const struct bg_overlay_key *key, enum bg_overlay_flag mark)
+find_slot(const struct table *table, const struct bg_overlay_key *key, enum bg_overlay_flag flag)
 {
 	uint64_t hash = bg_overlay_hash(header_of(table), key);
 
@@ -107,7 +159,7 @@ find_slot(const struct table *table, const struct bg_overlay_key *key, enum bg_o
 
 		for (int i = 0; i < BG_LINE_SLOTS; i++)
 			if (slots[i].low == key->low && slots[i].high == key->high &&
-			    (uint16_t)slots[i].state == state_of(key, mark, 0))
+			    (uint16_t)slots[i].state == state_of(key, flag, 0))
 				return &slots[i];
 	}
 	return NULL;
@@ -125,8 +177,9 @@ static void note_length(struct bg_overlay_header *header, uint64_t shape)
 	store(header->length_counts[family], count + 1);
 }
 
-/* The gate's bits are set before the entry appears. False if both buckets are full. */
-static bool insert(struct table *table, const struct bg_overlay_key *key, uint64_t state)
+/* The gate's bits are set before the entry appears. NULL if both buckets are full. */
+static struct bg_overlay_slot *insert(struct table *table, const struct bg_overlay_key *key,
+				      uint64_t state)
 {
 	uint64_t hash = bg_overlay_hash(header_of(table), key);
 	struct bg_overlay_slot *free_slots[2] = {0}, *slot;
@@ -143,7 +196,7 @@ static bool insert(struct table *table, const struct bg_overlay_key *key, uint64
 	}
 	slot = free_slots[free_counts[1] > free_counts[0]];
 	if (!slot)
-		return false;
+		return NULL;
 	bg_counting_gate_add(table->gate, hash);
 	if (key->shape != BG_SHAPE_NAME)
 		note_length(header_of(table), key->shape);
@@ -151,7 +204,15 @@ static bool insert(struct table *table, const struct bg_overlay_key *key, uint64
 	store(slot->low, key->low);
 	store(slot->hash, key->hash);
 	store(slot->state, state);
-	return true;
+	vouch(table, slot, true);
+	return slot;
+}
+
+static void erase(struct table *table, struct bg_overlay_slot *slot,
+		  const struct bg_overlay_key *key)
+{
+	store(slot->state, 0);
+	bg_counting_gate_remove(table->gate, bg_overlay_hash(header_of(table), key));
 }
 
 static void prefetch(const struct table *table, const struct bg_overlay_key *key)
@@ -166,44 +227,138 @@ static void prefetch(const struct table *table, const struct bg_overlay_key *key
 
 void bg_overlay_prefetch(const struct bg_overlay *overlay, const struct bg_overlay_key *key)
 {
+	enum bg_family family = key->shape >> 8;
+
 	prefetch(&overlay->table, key);
+	if (key->shape != BG_SHAPE_NAME)
+		__builtin_prefetch(overlay->hint_counts[bg_fine_hint(
+					   family, (struct bg_address){key->high, key->low})],
+				   1);
 }
 
 static struct bg_overlay_key key_in(const struct bg_overlay_slot *slot)
 {
-	return (struct bg_overlay_key){slot->high, slot->low, slot->hash,
-				       (uint16_t)slot->state >> BG_STATE_SHAPE_SHIFT};
+	return (struct bg_overlay_key){.high = slot->high,
+				       .low = slot->low,
+				       .hash = slot->hash,
+				       .shape = (uint16_t)slot->state >> BG_STATE_SHAPE_SHIFT};
 }
 
-static bool copy_entries(struct table *to, const struct table *from)
+/* False if an entry finds no room. */
+static bool copy_slots(struct table *to, const struct table *from, size_t first, size_t end)
 {
-	const struct bg_overlay_header *header = header_of(from);
-	const struct bg_overlay_slot *slots =
-		((const union bg_overlay_line *)from->map.data)[header->first_bucket].slots;
-	size_t count = (size_t)header->buckets * BG_LINE_SLOTS;
+	const struct bg_overlay_slot *slots = slots_of(from);
 
-	for (size_t i = 0; i < count; i++) {
-		const struct bg_overlay_slot *soon =
-			&slots[MIN(i + BG_OVERLAY_LOOKAHEAD, count - 1)];
+	for (size_t i = first; i < end; i++) {
+		const struct bg_overlay_slot *soon = &slots[MIN(i + BG_OVERLAY_LOOKAHEAD, end - 1)];
 		struct bg_overlay_key key = key_in(&slots[i]), soon_key = key_in(soon);
+		const struct bg_overlay_slot *copy;
 
 		if (soon->state)
 			prefetch(to, &soon_key);
-		if (slots[i].state && !insert(to, &key, slots[i].state))
+		if (!slots[i].state)
+			continue;
+		copy = insert(to, &key, slots[i].state);
+		if (!copy)
 			return false;
+		vouch(to, copy, is_vouched(from, i));
 	}
 	return true;
+}
+
+int bg_overlay_resize_new(struct bg_overlay_resize **resize, struct bg_overlay *overlay,
+			  size_t capacity, struct bg_error *err)
+{
+	struct bg_overlay_resize *made = malloc(sizeof(*made));
+
+	if (!made)
+		return bg_fail_memory(err);
+	*made = (struct bg_overlay_resize){
+		.overlay = overlay, .capacity = capacity, .target_rate = overlay->target_rate};
+	pthread_mutex_init(&made->lock, NULL);
+	*resize = overlay->resize = made;
+	return 0;
+}
+
+int bg_overlay_resize_allocate(struct bg_overlay_resize *resize, struct bg_error *err)
+{
+	return make_table(&resize->table, resize->capacity, resize->target_rate, err);
+}
+
+bool bg_overlay_resize_copy(struct bg_overlay_resize *resize)
+{
+	const struct table *old = resize->overlay ? &resize->overlay->table : NULL;
+	size_t first = resize->copied;
+
+	if (!old)
+		return false;
+	resize->copied = MIN(first + SLOTS_PER_STEP, slot_count(old));
+	if (copy_slots(&resize->table, old, first, resize->copied))
+		return resize->copied < slot_count(old);
+	bg_overlay_resize_end(resize);
+	return false;
+}
+
+int bg_overlay_resize_publish(struct bg_overlay_resize *resize, struct bg_error *err)
+{
+	int rc = 0;
+
+	pthread_mutex_lock(&resize->lock);
+	if (resize->overlay) {
+		rc = bg_array_map_publish(&resize->table.map, resize->overlay->slots_fd,
+					  resize->overlay->id, err);
+		resize->is_published = !rc;
+	}
+	pthread_mutex_unlock(&resize->lock);
+	return rc;
+}
+
+void bg_overlay_resize_end(struct bg_overlay_resize *resize)
+{
+	struct bg_overlay *overlay = resize->overlay;
+
+	if (!overlay)
+		return;
+	pthread_mutex_lock(&resize->lock);
+	if (resize->is_published) {
+		struct table old = overlay->table;
+
+		overlay->table = resize->table;
+		resize->table = old;
+	}
+	overlay->resize = NULL;
+	resize->overlay = NULL;
+	pthread_mutex_unlock(&resize->lock);
+}
+
+void bg_overlay_resize_free(struct bg_overlay_resize *resize)
+{
+	close_table(&resize->table);
+	pthread_mutex_destroy(&resize->lock);
+	free(resize);
+}
+
+/* The table of a resize, if that has copied the slot already. */
+static struct table *mirror_of(const struct bg_overlay *overlay, const struct bg_overlay_slot *slot)
+{
+	struct bg_overlay_resize *resize = overlay->resize;
+
+	return resize && (size_t)(slot - slots_of(&overlay->table)) < resize->copied
+		       ? &resize->table
+		       : NULL;
 }
 
 /* The new table is whole before the kernel sees it, so there is no gap. */
 static int rebuild(struct bg_overlay *overlay, size_t capacity, struct bg_error *err)
 {
+	if (overlay->resize)
+		bg_overlay_resize_end(overlay->resize);
 	for (;; capacity += capacity / 4) {
 		bg_scoped(close_table) struct table made = {0};
 		struct table old = overlay->table;
 		int rc = make_table(&made, capacity, overlay->target_rate, err);
 
-		if (!rc && old.map.data && !copy_entries(&made, &old))
+		if (!rc && old.map.data && !copy_slots(&made, &old, 0, slot_count(&old)))
 			continue;
 		if (!rc && overlay->published)
 			rc = bg_array_map_publish(&made.map, overlay->slots_fd, overlay->id, err);
@@ -245,10 +400,10 @@ static void count_hints(struct bg_overlay *overlay, const struct bg_overlay_key 
 {
 	struct bg_address address = {key->high, key->low};
 	enum bg_family family = key->shape >> 8;
-	uint32_t length = key->shape & 0xff, far_length = bg_coarse_hint_length(family);
-	uint32_t blocks = length < far_length ? MIN(1U << (far_length - length),
-						    length ? BG_HINTS / 2 : BG_HINTS)
-					      : 1;
+	uint32_t length = key->shape & 0xff, coarse_length = bg_coarse_hint_length(family);
+	uint32_t blocks = length < coarse_length ? MIN(1U << (coarse_length - length),
+						       length ? BG_HINTS / 2 : BG_HINTS)
+						 : 1;
 	uint64_t first = length < bg_fine_hint_length(family) ? bg_coarse_hint(family, address)
 							      : bg_fine_hint(family, address);
 
@@ -259,13 +414,13 @@ static void count_hints(struct bg_overlay *overlay, const struct bg_overlay_key 
 static void share_totals(const struct bg_overlay *overlay)
 {
 	store(hints_of(overlay)->addresses, overlay->addresses);
-	store(hints_of(overlay)->names, overlay->names);
+	store(hints_of(overlay)->names, overlay->names + overlay->expected_names);
 }
 
 static void count_entry(struct bg_overlay *overlay, const struct bg_overlay_key *key,
-			enum bg_overlay_flag mark, int change)
+			enum bg_overlay_flag flag, int change)
 {
-	overlay->by_mark[mark] += change;
+	overlay->by_flag[flag] += change;
 	if (key->shape == BG_SHAPE_NAME) {
 		overlay->names += change;
 	} else {
@@ -327,50 +482,182 @@ void bg_overlay_free(struct bg_overlay *overlay)
 	free(overlay);
 }
 
-int bg_overlay_reserve(struct bg_overlay *overlay, size_t extra, struct bg_error *err)
+size_t bg_overlay_room(const struct bg_overlay *overlay)
+{
+	size_t capacity = overlay->table.capacity;
+
+	if (overlay->resize)
+		capacity = MIN(capacity, overlay->resize->capacity);
+	return capacity - MIN(capacity, entries_of(overlay));
+}
+
+size_t bg_overlay_grown_capacity(const struct bg_overlay *overlay, size_t extra)
 {
 	size_t wanted = entries_of(overlay) + extra;
 
-	return wanted <= overlay->table.capacity ? 0 : rebuild(overlay, wanted + wanted / 2, err);
+	return wanted + wanted / 2;
+}
+
+size_t bg_overlay_shrunk_capacity(const struct bg_overlay *overlay)
+{
+	size_t enough = 2 * entries_of(overlay) + SMALLEST_TABLE;
+
+	return overlay->table.capacity > 4 * enough ? enough : 0;
+}
+
+int bg_overlay_reserve(struct bg_overlay *overlay, size_t extra, struct bg_error *err)
+{
+	if (extra <= bg_overlay_room(overlay))
+		return 0;
+	return rebuild(overlay, bg_overlay_grown_capacity(overlay, extra), err);
 }
 
 int bg_overlay_shrink(struct bg_overlay *overlay, struct bg_error *err)
 {
-	size_t enough = 2 * entries_of(overlay) + SMALLEST_TABLE;
+	size_t capacity = bg_overlay_shrunk_capacity(overlay);
 
-	return overlay->table.capacity > 4 * enough ? rebuild(overlay, enough, err) : 0;
+	return capacity ? rebuild(overlay, capacity, err) : 0;
 }
 
-int bg_overlay_set(struct bg_overlay *overlay, const struct bg_overlay_key *key,
-		   enum bg_overlay_flag mark, uint64_t until, struct bg_error *err)
+/* Also vouches for the entry. */
+static void restate(struct bg_overlay *overlay, struct bg_overlay_slot *slot,
+		    const struct bg_overlay_key *key, uint64_t state)
 {
-	struct bg_overlay_slot *slot = find_slot(&overlay->table, key, mark);
-	uint64_t state = state_of(key, mark, until);
-	int rc;
+	struct table *mirror = mirror_of(overlay, slot);
+	struct bg_overlay_slot *copy =
+		mirror ? find_slot(mirror, key, state & BG_OVERLAY_FLAGS) : NULL;
 
-	if (slot) {
-		store(slot->state, state);
-		return 0;
-	}
-	rc = bg_overlay_reserve(overlay, 1, err);
-	while (!rc && !insert(&overlay->table, key, state))
+	store(slot->state, state);
+	vouch(&overlay->table, slot, true);
+	if (!copy)
+		return;
+	store(copy->state, state);
+	vouch(mirror, copy, true);
+}
+
+static bool insert_and_mirror(struct bg_overlay *overlay, const struct bg_overlay_key *key,
+			      uint64_t state)
+{
+	struct bg_overlay_slot *slot = insert(&overlay->table, key, state);
+	struct table *mirror = slot ? mirror_of(overlay, slot) : NULL;
+
+	if (!mirror || insert(mirror, key, state))
+		return slot;
+	erase(&overlay->table, slot, key);
+	return false;
+}
+
+static int add(struct bg_overlay *overlay, const struct bg_overlay_key *key,
+	       enum bg_overlay_flag flag, uint64_t until, struct bg_error *err)
+{
+	int rc = bg_overlay_reserve(overlay, 1, err);
+
+	while (!rc && !insert_and_mirror(overlay, key, state_of(key, flag, until)))
 		rc = rebuild(overlay, overlay->table.capacity + overlay->table.capacity / 4, err);
 	if (!rc)
-		count_entry(overlay, key, mark, 1);
+		count_entry(overlay, key, flag, 1);
 	return rc;
 }
 
-void bg_overlay_unset(struct bg_overlay *overlay, const struct bg_overlay_key *key,
-		      enum bg_overlay_flag mark)
+int bg_overlay_set(struct bg_overlay *overlay, const struct bg_overlay_key *key,
+		   enum bg_overlay_flag flag, uint64_t until, struct bg_error *err)
 {
-	struct bg_overlay_slot *slot = find_slot(&overlay->table, key, mark);
+	struct bg_overlay_slot *slot = find_slot(&overlay->table, key, flag);
+
+	if (!slot)
+		return add(overlay, key, flag, until, err);
+	restate(overlay, slot, key, state_of(key, flag, until));
+	return 0;
+}
+
+int bg_overlay_extend(struct bg_overlay *overlay, const struct bg_overlay_key *key,
+		      enum bg_overlay_flag flag, uint64_t until, struct bg_error *err)
+{
+	struct bg_overlay_slot *slot = find_slot(&overlay->table, key, flag);
+
+	if (!slot)
+		return add(overlay, key, flag, until, err);
+	restate(overlay, slot, key, MAX(slot->state, state_of(key, flag, until)));
+	return 0;
+}
+
+void bg_overlay_unset(struct bg_overlay *overlay, const struct bg_overlay_key *key,
+		      enum bg_overlay_flag flag)
+{
+	struct bg_overlay_slot *slot = find_slot(&overlay->table, key, flag), *copy;
+	struct table *mirror;
 
 	if (!slot)
 		return;
-	store(slot->state, 0);
-	bg_counting_gate_remove(overlay->table.gate,
-				bg_overlay_hash(header_of(&overlay->table), key));
-	count_entry(overlay, key, mark, -1);
+	mirror = mirror_of(overlay, slot);
+	if (mirror && (copy = find_slot(mirror, key, flag)))
+		erase(mirror, copy, key);
+	erase(&overlay->table, slot, key);
+	count_entry(overlay, key, flag, -1);
+}
+
+void bg_overlay_expect_names(struct bg_overlay *overlay, int change)
+{
+	overlay->expected_names += change;
+	share_totals(overlay);
+}
+
+bool bg_overlay_is_in_kernel(const struct bg_overlay *overlay)
+{
+	const struct bg_overlay_resize *resize = overlay->resize;
+	const struct bg_overlay_header *header = header_of(&overlay->table);
+	uint32_t slot = overlay->id, id;
+
+	if (bpf_map_lookup_elem(overlay->slots_fd, &slot, &id) ||
+	    (id != overlay->table.map.id &&
+	     !(resize && resize->copied && id == resize->table.map.id)))
+		return false;
+	return ((uint64_t)header->first_bucket + header->buckets) * sizeof(union bg_overlay_line) <=
+		       overlay->table.map.size &&
+	       header->buckets && 1 + header->gate_words / BG_LINE_WORDS < header->first_bucket;
+}
+
+void bg_overlay_audit_begin(struct bg_overlay_audit *audit, struct bg_overlay *overlay)
+{
+	*audit = (struct bg_overlay_audit){.overlay = overlay};
+	if (overlay->audits++)
+		return;
+	memset(overlay->table.vouched, 0, vouched_bytes(&overlay->table));
+	if (overlay->resize && overlay->resize->copied)
+		memset(overlay->resize->table.vouched, 0, vouched_bytes(&overlay->resize->table));
+}
+
+void bg_overlay_vouch(struct bg_overlay *overlay, const struct bg_overlay_key *key,
+		      enum bg_overlay_flag flag)
+{
+	struct bg_overlay_slot *slot = find_slot(&overlay->table, key, flag);
+
+	if (slot)
+		restate(overlay, slot, key, slot->state);
+}
+
+bool bg_overlay_audit_search(struct bg_overlay_audit *audit, enum bg_overlay_flag flag,
+			     uint64_t now)
+{
+	const struct table *table = &audit->overlay->table;
+	const struct bg_overlay_slot *slots = slots_of(table);
+
+	if (audit->map_id != table->map.id)
+		audit->next = 0;
+	audit->map_id = table->map.id;
+	for (size_t end = MIN(audit->next + SLOTS_PER_STEP, slot_count(table)); audit->next < end;
+	     audit->next++) {
+		uint64_t state = slots[audit->next].state;
+
+		audit->has_strays |= state & flag && state >> BG_STATE_UNTIL_SHIFT > now &&
+				     !is_vouched(table, audit->next);
+	}
+	return audit->next < slot_count(table);
+}
+
+void bg_overlay_audit_end(struct bg_overlay_audit *audit)
+{
+	audit->overlay->audits--;
 }
 
 union bg_overlay_line *bg_overlay_lines(const struct bg_overlay *overlay)
@@ -392,14 +679,14 @@ struct bg_overlay_info bg_overlay_info(const struct bg_overlay *overlay)
 }
 
 uint64_t bg_overlay_until(const struct bg_overlay *overlay, const struct bg_overlay_key *key,
-			  enum bg_overlay_flag mark)
+			  enum bg_overlay_flag flag)
 {
-	const struct bg_overlay_slot *slot = find_slot(&overlay->table, key, mark);
+	const struct bg_overlay_slot *slot = find_slot(&overlay->table, key, flag);
 
 	return slot ? slot->state >> BG_STATE_UNTIL_SHIFT : 0;
 }
 
-size_t bg_overlay_count(const struct bg_overlay *overlay, enum bg_overlay_flag mark)
+size_t bg_overlay_count(const struct bg_overlay *overlay, enum bg_overlay_flag flag)
 {
-	return overlay->by_mark[mark];
+	return overlay->by_flag[flag];
 }

@@ -8,11 +8,13 @@
 
 enum { APPLICATION_ID = 0x626c6774 };
 
+#define ENTRIES_TABLE                                                                     \
+	"CREATE TABLE holds (kind INTEGER, key TEXT, owner TEXT, until INTEGER NOT NULL," \
+	" PRIMARY KEY (kind, key, owner)) WITHOUT ROWID;"
+
 static const char schema[] =
 	"CREATE TABLE records (section TEXT, key TEXT, value TEXT NOT NULL,"
-	" PRIMARY KEY (section, key)) WITHOUT ROWID;"
-	"CREATE TABLE holds (kind INTEGER, key TEXT, owner TEXT, until INTEGER NOT NULL,"
-	" PRIMARY KEY (kind, key, owner)) WITHOUT ROWID;"
+	" PRIMARY KEY (section, key)) WITHOUT ROWID;" ENTRIES_TABLE
 	"CREATE INDEX ending_holds ON holds (until) WHERE until < 9223372036854775807;";
 
 static int begin(struct bg_catalog *catalog, struct bg_error *err)
@@ -24,6 +26,8 @@ int bg_catalog_end(struct bg_catalog *catalog, int rc, struct bg_error *err)
 {
 	if (!rc)
 		rc = bg_execute(catalog, err, "COMMIT", "");
+	if (!rc)
+		catalog->is_sync_owed = catalog->skips_sync;
 	if (!sqlite3_get_autocommit(catalog->db))
 		sqlite3_exec(catalog->db, "ROLLBACK", NULL, NULL, NULL);
 	return rc;
@@ -90,11 +94,37 @@ static int migrate(struct bg_catalog *catalog, struct bg_error *err)
 	return rc;
 }
 
-int bg_catalog_begin(struct bg_catalog *catalog, struct bg_error *err)
+static int choose_sync(struct bg_catalog *catalog, bool skips_sync, struct bg_error *err)
+{
+	int rc;
+
+	if (catalog->skips_sync == skips_sync)
+		return 0;
+	rc = bg_catalog_run_script(
+		catalog, skips_sync ? "PRAGMA synchronous = NORMAL" : "PRAGMA synchronous = FULL",
+		err);
+	if (!rc)
+		catalog->skips_sync = skips_sync;
+	return rc;
+}
+
+static int begin_current(struct bg_catalog *catalog, bool skips_sync, struct bg_error *err)
 {
 	int rc = catalog->format < BG_CATALOG_FORMAT ? migrate(catalog, err) : 0;
 
-	return rc ?: begin(catalog, err);
+	return rc ?: choose_sync(catalog, skips_sync, err) ?: begin(catalog, err);
+}
+
+int bg_catalog_begin(struct bg_catalog *catalog, struct bg_error *err)
+{
+	/* SQLite syncs only a transaction that writes something. */
+	return begin_current(catalog, false, err)
+		       ?: (catalog->is_sync_owed ? stamp(catalog, err) : 0);
+}
+
+int bg_catalog_begin_unsynced(struct bg_catalog *catalog, struct bg_error *err)
+{
+	return begin_current(catalog, true, err);
 }
 
 static int check_format(struct bg_catalog *catalog, bool may_create, struct bg_error *err)
@@ -128,10 +158,11 @@ static int connect_for_writing(struct bg_catalog *catalog, bool may_create, stru
 	/* With an exclusive lock the log needs no shared memory, which a full disk could not back.
 	 */
 	static const char exclusive[] = "PRAGMA locking_mode = EXCLUSIVE";
+	/* A ban may have to wait for a checkpoint, so those are half the usual size. */
 	static const char settings[] =
 		"PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
 		"PRAGMA journal_size_limit = 4194304; PRAGMA cache_size = -16384;"
-		"PRAGMA temp_store = MEMORY";
+		"PRAGMA temp_store = MEMORY; PRAGMA wal_autocheckpoint = 500";
 	int flags =
 		SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (may_create ? SQLITE_OPEN_CREATE : 0);
 	struct stat file;
@@ -157,6 +188,7 @@ static void disconnect(struct bg_catalog *catalog)
 	for (size_t i = 0; i < BG_STATEMENTS_MAX; i++)
 		sqlite3_finalize(bg_move(&catalog->prepared[i].statement));
 	sqlite3_close(bg_move(&catalog->db));
+	catalog->skips_sync = false;
 }
 
 int bg_catalog_open(struct bg_catalog **catalog, const char *path, bool may_create,
@@ -167,6 +199,9 @@ int bg_catalog_open(struct bg_catalog **catalog, const char *path, bool may_crea
 
 	if (!opened)
 		return bg_fail_memory(err);
+	/* SQLite would take a lock for each allocation. This has an effect only before its first
+	 * use. */
+	sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
 	opened->path = strdup(path);
 	opened->is_read_only = bg_sqlite_check_writable(path, err);
 	rc = opened->path ? connect_to_file(opened, may_create, err) : bg_fail_memory(err);
@@ -175,6 +210,21 @@ int bg_catalog_open(struct bg_catalog **catalog, const char *path, bool may_crea
 	else
 		*catalog = opened;
 	return rc;
+}
+
+int bg_catalog_open_in_memory(struct bg_catalog **catalog, struct bg_error *err)
+{
+	struct bg_catalog *opened = calloc(1, sizeof(*opened));
+
+	if (opened && (opened->path = strdup("the unstored entries")) &&
+	    !sqlite3_open(":memory:", &opened->db) &&
+	    !bg_catalog_run_script(opened, ENTRIES_TABLE, err)) {
+		opened->format = BG_CATALOG_FORMAT;
+		*catalog = opened;
+		return 0;
+	}
+	bg_catalog_close(opened);
+	return bg_fail_memory(err);
 }
 
 int bg_catalog_make_writable(struct bg_catalog *catalog, struct bg_error *err)
@@ -197,9 +247,12 @@ int bg_catalog_make_writable(struct bg_catalog *catalog, struct bg_error *err)
 
 void bg_catalog_close(struct bg_catalog *catalog)
 {
-	if (!catalog)
-		return;
-	disconnect(catalog);
-	free(catalog->path);
-	free(catalog);
+	while (catalog) {
+		struct bg_catalog *unstored = catalog->unstored;
+
+		disconnect(catalog);
+		free(catalog->path);
+		free(catalog);
+		catalog = unstored;
+	}
 }

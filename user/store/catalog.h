@@ -5,6 +5,7 @@
 
 #include "base/json.h"
 #include "model/entry.h"
+#include "rule/rule.h"
 
 struct bg_catalog;
 
@@ -17,6 +18,11 @@ void bg_catalog_close(struct bg_catalog *catalog);
 
 /* The first transaction on a catalog of an earlier format migrates it. */
 int bg_catalog_begin(struct bg_catalog *catalog, struct bg_error *err);
+/*
+ * The same for a part of a long piece of work. The transaction outlasts the process, but is safe
+ * from a loss of power only when the next one of bg_catalog_begin() has ended.
+ */
+int bg_catalog_begin_unsynced(struct bg_catalog *catalog, struct bg_error *err);
 /* Commits if `rc` is 0, and otherwise rolls back. Returns the outcome. */
 int bg_catalog_end(struct bg_catalog *catalog, int rc, struct bg_error *err);
 
@@ -39,20 +45,65 @@ bool bg_records_insert(json_t *records, const char *section, const char *key, js
 /* Returns 0 to go on, and anything else to stop with that result. */
 typedef int bg_entry_visitor(const struct bg_entry *entry, void *context, struct bg_error *err);
 
+enum bg_entry_storage {
+	BG_ENTRIES_ON_DISK,
+	/* As bg_catalog_begin_unsynced(). */
+	BG_ENTRIES_UNSYNCED,
+	/*
+	 * For when the disk refuses. Every read sees the edit. It reaches the disk with the next
+	 * edit of its key, or with bg_catalog_store_entry().
+	 */
+	BG_ENTRIES_IN_MEMORY,
+};
+
+/* A transaction for the four functions that follow. End it even if this fails. */
+int bg_catalog_begin_entries(struct bg_catalog *catalog, enum bg_entry_storage storage,
+			     struct bg_error *err);
+/* As bg_catalog_end(). */
+int bg_catalog_end_entries(struct bg_catalog *catalog, int rc, struct bg_error *err);
+
 /* An entry that exists can only be extended. */
 int bg_catalog_add_entry(struct bg_catalog *catalog, const struct bg_entry *entry,
 			 struct bg_error *err);
 /* A NULL owner means all but the fleet's. Returns how many were removed. */
 int bg_catalog_remove_entry(struct bg_catalog *catalog, const struct bg_entry *entry,
 			    struct bg_error *err);
+/*
+ * Removes every owner's entries on the keys from that of `first` to `last`. It is only for a
+ * catalog that has no unstored entries.
+ */
+int bg_catalog_remove_keys(struct bg_catalog *catalog, const struct bg_entry *first,
+			   const char *last, struct bg_error *err);
+/* Writes one key that is only in memory. Returns 1, or 0 if there is none. */
+int bg_catalog_store_entry(struct bg_catalog *catalog, struct bg_error *err);
+bool bg_catalog_has_unstored_entries(const struct bg_catalog *catalog);
+
 /* The entries on the key of `of`. */
 int bg_catalog_entries_on(struct bg_catalog *catalog, const struct bg_entry *of,
 			  bg_entry_visitor *visit, void *context, struct bg_error *err);
+/* Those, and all that sort after them. */
+int bg_catalog_entries_from(struct bg_catalog *catalog, const struct bg_entry *of,
+			    bg_entry_visitor *visit, void *context, struct bg_error *err);
 /* Up to `limit` entries that sort after `after`, by kind, key and owner. NULL starts at the first.
  */
 int bg_catalog_entries_after(struct bg_catalog *catalog, const struct bg_entry *after,
 			     int64_t limit, bg_entry_visitor *visit, void *context,
 			     struct bg_error *err);
-/* Removes up to `limit` entries that have ended by `now`, and visits them. */
-int bg_catalog_expire_entries(struct bg_catalog *catalog, int64_t now, int64_t limit,
-			      bg_entry_visitor *visit, void *context, struct bg_error *err);
+
+/* A place in that order, between two pages. Zero is the start. */
+struct bg_entry_cursor {
+	enum bg_entry_kind kind;
+	char key[BG_RULE_TEXT_MAX], owner[BG_LABEL_MAX + 17];
+	bool is_at_end;
+};
+
+/* Visits the next page, which takes well under a millisecond. */
+int bg_catalog_next_entries(struct bg_catalog *catalog, struct bg_entry_cursor *cursor,
+			    bg_entry_visitor *visit, void *context, struct bg_error *err);
+
+/* Up to `limit` entries on the disk that have ended by `now`. */
+int bg_catalog_ended_entries(struct bg_catalog *catalog, int64_t now, int64_t limit,
+			     bg_entry_visitor *visit, void *context, struct bg_error *err);
+/* Within a transaction: removes one of those. */
+int bg_catalog_expire_entry(struct bg_catalog *catalog, const struct bg_entry *entry,
+			    struct bg_error *err);

@@ -1,71 +1,315 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "store/query.h"
 
+enum { PAGE_ROWS = 1000 };
+
+/* False at the end or on failure. The texts last until the next call. */
+static bool next_row(struct bg_query *query, struct bg_entry *entry)
+{
+	if (!query->catalog || !bg_query_next(query))
+		return false;
+	*entry = (struct bg_entry){.kind = bg_query_integer(query, 0) ? BG_ENTRY_ALLOW
+								      : BG_ENTRY_BAN,
+				   .key = bg_query_text(query, 1),
+				   .owner = bg_query_text(query, 2),
+				   .until = bg_query_integer(query, 3)};
+	return true;
+}
+
 static int visit_rows(struct bg_query query, bg_entry_visitor *visit, void *context)
 {
-	while (bg_query_next(&query)) {
-		struct bg_entry entry = {bg_query_integer(&query, 0) ? BG_ENTRY_ALLOW
-								     : BG_ENTRY_BAN,
-					 bg_query_text(&query, 1), bg_query_text(&query, 2),
-					 bg_query_integer(&query, 3)};
-
+	for (struct bg_entry entry; next_row(&query, &entry);)
 		query.rc = visit(&entry, context, query.err);
-	}
 	return bg_query_finish(&query);
 }
 
-int bg_catalog_add_entry(struct bg_catalog *catalog, const struct bg_entry *entry,
-			 struct bg_error *err)
+static int compare(const struct bg_entry *a, const struct bg_entry *b)
 {
-	return bg_execute(
-		catalog, err,
-		"INSERT INTO holds VALUES (?, ?, ?, ?)"
-		" ON CONFLICT DO UPDATE SET until = excluded.until WHERE excluded.until > until",
-		"issi", (int64_t)entry->kind, entry->key, entry->owner, entry->until);
+	if (a->kind != b->kind)
+		return a->kind < b->kind ? -1 : 1;
+	return strcmp(a->key, b->key) ?: strcmp(a->owner, b->owner);
 }
 
-int bg_catalog_remove_entry(struct bg_catalog *catalog, const struct bg_entry *entry,
-			    struct bg_error *err)
+/* `start` gives a database's rows in the table's order. A negative `limit` is none. */
+static int visit_merged(struct bg_catalog *catalog,
+			struct bg_query (*start)(struct bg_catalog *catalog,
+						 const struct bg_entry *from, struct bg_error *err),
+			const struct bg_entry *from, int64_t limit, bg_entry_visitor *visit,
+			void *context, struct bg_error *err)
 {
-	return bg_execute(catalog, err,
-			  "DELETE FROM holds WHERE kind = ? AND key = ?"
-			  " AND coalesce(owner = ?, owner || ':' NOT GLOB '" BG_FLEET_OWNER ":*')",
-			  "iss", (int64_t)entry->kind, entry->key, entry->owner)
-		       ?: bg_catalog_changes(catalog);
+	struct bg_query disk = start(catalog, from, err),
+			memory = catalog->unstored ? start(catalog->unstored, from, err)
+						   : (struct bg_query){0};
+	struct bg_entry stored, unstored;
+	bool has_stored = next_row(&disk, &stored), has_unstored = next_row(&memory, &unstored);
+
+	while (limit && !disk.rc && !memory.rc && (has_stored || has_unstored)) {
+		int order = has_stored && has_unstored ? compare(&stored, &unstored)
+						       : has_unstored - has_stored;
+
+		if (order < 0 || unstored.until) {
+			disk.rc = visit(order < 0 ? &stored : &unstored, context, err);
+			limit--;
+		}
+		if (order <= 0)
+			has_stored = next_row(&disk, &stored);
+		if (order >= 0)
+			has_unstored = next_row(&memory, &unstored);
+	}
+	if (memory.catalog)
+		bg_query_finish(&memory);
+	return bg_query_finish(&disk) ?: memory.rc;
+}
+
+static struct bg_query select_key(struct bg_catalog *catalog, const struct bg_entry *of,
+				  struct bg_error *err)
+{
+	return bg_query_start(catalog, err,
+			      "SELECT * FROM holds WHERE kind = ? AND key = ? ORDER BY owner", "is",
+			      (int64_t)of->kind, of->key);
+}
+
+static struct bg_query select_after(struct bg_catalog *catalog, const struct bg_entry *after,
+				    struct bg_error *err)
+{
+	return bg_query_start(catalog, err,
+			      "SELECT * FROM holds WHERE (kind, key, owner) > (?, ?, ?)"
+			      " ORDER BY kind, key, owner",
+			      "iss", (int64_t)after->kind, after->key, after->owner);
 }
 
 int bg_catalog_entries_on(struct bg_catalog *catalog, const struct bg_entry *of,
 			  bg_entry_visitor *visit, void *context, struct bg_error *err)
 {
-	return visit_rows(bg_query_start(catalog, err,
-					 "SELECT * FROM holds WHERE kind = ? AND key = ?", "is",
-					 (int64_t)of->kind, of->key),
-			  visit, context);
+	return visit_merged(catalog, select_key, of, -1, visit, context, err);
+}
+
+static struct bg_query select_from(struct bg_catalog *catalog, const struct bg_entry *of,
+				   struct bg_error *err)
+{
+	return bg_query_start(catalog, err,
+			      "SELECT * FROM holds WHERE kind = ? AND key >= ? ORDER BY key, owner",
+			      "is", (int64_t)of->kind, of->key);
+}
+
+int bg_catalog_entries_from(struct bg_catalog *catalog, const struct bg_entry *of,
+			    bg_entry_visitor *visit, void *context, struct bg_error *err)
+{
+	return visit_merged(catalog, select_from, of, -1, visit, context, err);
 }
 
 int bg_catalog_entries_after(struct bg_catalog *catalog, const struct bg_entry *after,
 			     int64_t limit, bg_entry_visitor *visit, void *context,
 			     struct bg_error *err)
 {
-	struct bg_entry start = after ? *after : (struct bg_entry){BG_ENTRY_BAN, "", ""};
+	static const struct bg_entry start = {.key = "", .owner = ""};
 
+	return visit_merged(catalog, select_after, after ?: &start, limit, visit, context, err);
+}
+
+struct page {
+	bg_entry_visitor *visit;
+	void *context;
+	int rows;
+	struct bg_entry_cursor next;
+};
+
+static int visit_in_page(const struct bg_entry *entry, void *context, struct bg_error *err)
+{
+	struct page *page = context;
+
+	if (++page->rows == PAGE_ROWS) {
+		page->next = (struct bg_entry_cursor){.kind = entry->kind};
+		bg_copy_string(page->next.key, entry->key);
+		bg_copy_string(page->next.owner, entry->owner);
+	}
+	return page->visit(entry, page->context, err);
+}
+
+int bg_catalog_next_entries(struct bg_catalog *catalog, struct bg_entry_cursor *cursor,
+			    bg_entry_visitor *visit, void *context, struct bg_error *err)
+{
+	struct bg_entry after = {.kind = cursor->kind, .key = cursor->key, .owner = cursor->owner};
+	struct page page = {.visit = visit, .context = context, .next.is_at_end = true};
+	int rc = bg_catalog_entries_after(catalog, &after, PAGE_ROWS, visit_in_page, &page, err);
+
+	*cursor = page.next;
+	return rc;
+}
+
+int bg_catalog_ended_entries(struct bg_catalog *catalog, int64_t now, int64_t limit,
+			     bg_entry_visitor *visit, void *context, struct bg_error *err)
+{
+	/* The first condition is that of the index. */
 	return visit_rows(bg_query_start(catalog, err,
-					 "SELECT * FROM holds WHERE (kind, key, owner) > (?, ?, ?)"
-					 " ORDER BY kind, key, owner LIMIT ?",
-					 "issi", (int64_t)start.kind, start.key, start.owner,
-					 limit),
+					 "SELECT * FROM holds WHERE until < 9223372036854775807"
+					 " AND until <= ? ORDER BY until LIMIT ?",
+					 "ii", now, limit),
 			  visit, context);
 }
 
-int bg_catalog_expire_entries(struct bg_catalog *catalog, int64_t now, int64_t limit,
-			      bg_entry_visitor *visit, void *context, struct bg_error *err)
+int bg_catalog_expire_entry(struct bg_catalog *catalog, const struct bg_entry *entry,
+			    struct bg_error *err)
 {
-	return visit_rows(
-		bg_query_start(catalog, err,
-			       "DELETE FROM holds WHERE (kind, key, owner) IN"
-			       " (SELECT kind, key, owner FROM holds"
-			       "  WHERE until < 9223372036854775807 AND until <= ? LIMIT ?)"
-			       " RETURNING *",
-			       "ii", now, limit),
-		visit, context);
+	return bg_execute(catalog, err,
+			  "DELETE FROM holds WHERE kind = ? AND key = ? AND owner = ?", "iss",
+			  (int64_t)entry->kind, entry->key, entry->owner);
+}
+
+int bg_catalog_remove_keys(struct bg_catalog *catalog, const struct bg_entry *first,
+			   const char *last, struct bg_error *err)
+{
+	return bg_execute(catalog, err, "DELETE FROM holds WHERE kind = ? AND key BETWEEN ? AND ?",
+			  "iss", (int64_t)first->kind, first->key, last);
+}
+
+static int replace_row(struct bg_catalog *catalog, const struct bg_entry *entry,
+		       struct bg_error *err)
+{
+	return bg_execute(catalog, err, "REPLACE INTO holds VALUES (?, ?, ?, ?)", "issi",
+			  (int64_t)entry->kind, entry->key, entry->owner, entry->until);
+}
+
+static int store_row(const struct bg_entry *entry, void *catalog, struct bg_error *err)
+{
+	return (entry->until ? replace_row : bg_catalog_expire_entry)(catalog, entry, err);
+}
+
+/* Moves the rows of one key from memory to the disk. */
+static int store_key(struct bg_catalog *catalog, const struct bg_entry *of, struct bg_error *err)
+{
+	if (!catalog->unstored)
+		return 0;
+	return visit_rows(bg_query_start(catalog->unstored, err,
+					 "DELETE FROM holds WHERE kind = ? AND key = ? RETURNING *",
+					 "is", (int64_t)of->kind, of->key),
+			  store_row, catalog);
+}
+
+static int copy_key(const struct bg_entry *entry, void *context, bg_unused struct bg_error *err)
+{
+	struct bg_entry_cursor *first = context;
+
+	first->kind = entry->kind;
+	bg_copy_string(first->key, entry->key);
+	return 1;
+}
+
+/* Returns 1, or 0 if there is none. */
+static int first_unstored(struct bg_catalog *catalog, struct bg_entry_cursor *first,
+			  struct bg_error *err)
+{
+	if (!catalog->unstored)
+		return 0;
+	return visit_rows(bg_query_start(catalog->unstored, err, "SELECT * FROM holds", ""),
+			  copy_key, first);
+}
+
+int bg_catalog_store_entry(struct bg_catalog *catalog, struct bg_error *err)
+{
+	struct bg_entry_cursor first;
+	int rc = first_unstored(catalog, &first, err);
+
+	if (rc <= 0)
+		return rc;
+	return store_key(catalog, &(struct bg_entry){.kind = first.kind, .key = first.key}, err)
+		       ?: 1;
+}
+
+bool bg_catalog_has_unstored_entries(const struct bg_catalog *catalog)
+{
+	return catalog->unstored;
+}
+
+int bg_catalog_begin_entries(struct bg_catalog *catalog, enum bg_entry_storage storage,
+			     struct bg_error *err)
+{
+	int rc = 0;
+
+	catalog->is_deferring = storage == BG_ENTRIES_IN_MEMORY;
+	if (storage == BG_ENTRIES_ON_DISK)
+		rc = bg_catalog_begin(catalog, err);
+	else if (storage == BG_ENTRIES_UNSYNCED)
+		rc = bg_catalog_begin_unsynced(catalog, err);
+	else if (!catalog->unstored)
+		rc = bg_catalog_open_in_memory(&catalog->unstored, err);
+	return rc || !catalog->unstored ? rc : bg_catalog_begin(catalog->unstored, err);
+}
+
+int bg_catalog_end_entries(struct bg_catalog *catalog, int rc, struct bg_error *err)
+{
+	struct bg_entry_cursor first;
+	struct bg_error ignored;
+
+	if (!catalog->is_deferring)
+		rc = bg_catalog_end(catalog, rc, err);
+	catalog->is_deferring = false;
+	if (!catalog->unstored)
+		return rc;
+	rc = bg_catalog_end(catalog->unstored, rc, err);
+	if (!first_unstored(catalog, &first, &ignored))
+		bg_catalog_close(bg_move(&catalog->unstored));
+	return rc;
+}
+
+/* An edit that goes to memory. */
+struct deferral {
+	struct bg_catalog *unstored;
+	struct bg_entry entry;
+	int removed;
+};
+
+static int keep_later_end(const struct bg_entry *entry, void *context,
+			  bg_unused struct bg_error *err)
+{
+	struct bg_entry *added = context;
+
+	if (!strcmp(entry->owner, added->owner) && entry->until > added->until)
+		added->until = entry->until;
+	return 0;
+}
+
+int bg_catalog_add_entry(struct bg_catalog *catalog, const struct bg_entry *entry,
+			 struct bg_error *err)
+{
+	struct bg_entry added = *entry;
+
+	if (catalog->is_deferring)
+		return bg_catalog_entries_on(catalog, entry, keep_later_end, &added, err)
+			       ?: replace_row(catalog->unstored, &added, err);
+	return store_key(catalog, entry, err)
+		       ?: bg_execute(
+				  catalog, err,
+				  "INSERT INTO holds VALUES (?, ?, ?, ?)"
+				  " ON CONFLICT DO UPDATE SET until = excluded.until WHERE excluded.until > until",
+				  "issi", (int64_t)entry->kind, entry->key, entry->owner,
+				  entry->until);
+}
+
+static int defer_removal(const struct bg_entry *entry, void *context, struct bg_error *err)
+{
+	struct deferral *deferral = context;
+	const char *owner = deferral->entry.owner;
+	struct bg_entry removed = *entry;
+
+	if (owner ? strcmp(entry->owner, owner) != 0 : bg_owner_is_fleet(entry->owner))
+		return 0;
+	removed.until = 0;
+	deferral->removed++;
+	return replace_row(deferral->unstored, &removed, err);
+}
+
+int bg_catalog_remove_entry(struct bg_catalog *catalog, const struct bg_entry *entry,
+			    struct bg_error *err)
+{
+	struct deferral deferral = {.unstored = catalog->unstored, .entry = *entry};
+
+	if (catalog->is_deferring)
+		return bg_catalog_entries_on(catalog, entry, defer_removal, &deferral, err)
+			       ?: deferral.removed;
+	return store_key(catalog, entry, err) ?: bg_execute(catalog, err,
+			  "DELETE FROM holds WHERE kind = ? AND key = ?"
+			  " AND coalesce(owner = ?, owner || ':' NOT GLOB '" BG_FLEET_OWNER ":*')",
+			  "iss", (int64_t)entry->kind, entry->key, entry->owner)
+		       ?: bg_catalog_changes(catalog);
 }

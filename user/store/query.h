@@ -14,6 +14,15 @@ struct bg_catalog {
 	char *path;
 	bool is_read_only;
 	int format;
+	/*
+	 * NULL, or a database in memory with the entries that the disk has refused. Each of its
+	 * rows replaces that on the disk, and an `until` of 0 deletes it.
+	 */
+	struct bg_catalog *unstored;
+	/* Edits of entries go to `unstored`. */
+	bool is_deferring;
+	/* The connection commits without a sync, and has done so since the last one. */
+	bool skips_sync, is_sync_owed;
 	struct {
 		const char *sql;
 		sqlite3_stmt *statement;
@@ -57,6 +66,9 @@ static inline int64_t bg_query_integer(const struct bg_query *query, int column)
 {
 	return sqlite3_column_int64(query->statement, column);
 }
+
+/* An empty one, which has only the table of entries. */
+int bg_catalog_open_in_memory(struct bg_catalog **catalog, struct bg_error *err);
 
 /* Rows that the last statement changed. */
 int bg_catalog_changes(const struct bg_catalog *catalog);

@@ -4,15 +4,14 @@
 
 #include "daemon/api/api.h"
 
-enum { PAGE_ROWS = 1000 };
-
 static void reply_to_edit(int rc, const struct bg_error *err, json_t *result, void *request)
 {
 	const json_t *first = json_array_get(json_object_get(result, "errors"), 0);
 	struct bg_error refusal;
 
 	if (rc) {
-		bg_reply_error(request, rc, err, NULL);
+		bg_reply_error(request, rc, err,
+			       bg_json_integer(result, "applied") ? json_incref(result) : NULL);
 	} else if (first) {
 		bg_error_set(&refusal, "'%s': %s", bg_json_string(first, "key"),
 			     bg_json_string(first, "error"));
@@ -43,7 +42,7 @@ static int read_edit(struct bg_entry_edit *edit, const struct bg_request *reques
 static int edit_entries(struct bg_request *request, enum bg_entry_kind kind, bool remove,
 			struct bg_error *err)
 {
-	struct bg_entry_edit edit = {kind, remove};
+	struct bg_entry_edit edit = {.kind = kind, .remove = remove};
 	const struct bg_publisher *publisher;
 	const char *lines;
 	size_t length;
@@ -79,30 +78,30 @@ static int unallow(struct bg_request *request, struct bg_error *err)
 
 struct listing {
 	struct bg_reply_stream stream;
+	struct bg_core *core;
+	struct bg_catalog_job job;
+	bool is_reading, is_released;
+
+	/* The rest is the writer's while it reads a page. */
 	bool as_text;
-	struct bg_buffer *out;
-	size_t rows, written;
+	/* Only this owner's entries, unless it is NULL. */
+	char *owner;
+	struct bg_entry_cursor cursor;
+	struct bg_buffer page;
+	size_t written;
 	int64_t now;
-	/* The last hold of the page, from which the next page starts. */
-	enum bg_entry_kind kind;
-	char key[BG_RULE_TEXT_MAX], owner[BG_LABEL_MAX + 17];
 };
 
 static int write_entry(const struct bg_entry *entry, void *context, bg_unused struct bg_error *err)
 {
 	struct listing *listing = context;
 	const char *kind = entry->kind == BG_ENTRY_BAN ? "ban" : "allow";
-	const char *only = bg_request_string(listing->stream.request, "owner");
 	long long seconds =
 		entry->until == BG_ENTRY_FOREVER ? 0 : (entry->until - listing->now + 999) / 1000;
-	struct bg_buffer *out = listing->out;
+	struct bg_buffer *out = &listing->page;
 
-	if (++listing->rows == PAGE_ROWS) {
-		listing->kind = entry->kind;
-		bg_copy_string(listing->key, entry->key);
-		bg_copy_string(listing->owner, entry->owner);
-	}
-	if (entry->until <= listing->now || (only && strcmp(only, entry->owner) != 0))
+	if (entry->until <= listing->now ||
+	    (listing->owner && strcmp(listing->owner, entry->owner) != 0))
 		return 0;
 	if (listing->as_text) {
 		bg_buffer_printf(out, "%s\t%s\t%s\t%s\n", entry->key, kind,
@@ -119,38 +118,73 @@ static int write_entry(const struct bg_entry *entry, void *context, bg_unused st
 	return 0;
 }
 
-static enum bg_reply_stream_step write_page(struct bg_reply_stream *stream, struct bg_buffer *out)
+static int write_page(struct bg_catalog_job *job, struct bg_catalog *catalog, struct bg_error *err)
 {
-	struct listing *listing = (struct listing *)stream, start = *listing;
-	struct bg_entry after = {start.kind, start.key, start.owner};
-	struct bg_error err;
+	struct listing *listing = bg_container_of(job, struct listing, job);
+	int rc;
 
-	if (!listing->as_text && !start.key[0])
-		bg_buffer_puts(out, "{\"bans\":[");
-	listing->out = out;
-	listing->rows = 0;
-	listing->now = bg_steady_ms(&bg_api_of(stream->request)->core->clock);
-	if (bg_catalog_entries_after(bg_bans_catalog(bg_api_of(stream->request)->bans), &after,
-				     PAGE_ROWS, write_entry, listing, &err))
-		return BG_STREAM_FAILED;
-	if (listing->rows == PAGE_ROWS)
-		return BG_STREAM_MORE;
-	bg_buffer_puts(out, listing->as_text ? "" : "]}\n");
-	return BG_STREAM_END;
+	listing->now = bg_steady_ms(&listing->core->clock);
+	rc = bg_catalog_next_entries(catalog, &listing->cursor, write_entry, listing, err);
+	if (listing->cursor.is_at_end && !listing->as_text)
+		bg_buffer_puts(&listing->page, "]}\n");
+	return rc ?: (listing->page.failed ? bg_fail_memory(err) : 0);
 }
 
-static void free_listing(struct bg_reply_stream *stream)
+static void release_listing(struct bg_reply_stream *stream)
 {
-	free(stream);
+	struct listing *listing = bg_container_of(stream, struct listing, stream);
+
+	listing->is_released = true;
+	if (listing->is_reading)
+		return;
+	bg_buffer_free(&listing->page);
+	free(listing->owner);
+	free(listing);
+}
+
+static void end_page(struct bg_catalog_job *job)
+{
+	struct listing *listing = bg_container_of(job, struct listing, job);
+
+	listing->is_reading = false;
+	if (listing->is_released)
+		release_listing(&listing->stream);
+	else
+		bg_reply_stream_wake(&listing->stream);
+}
+
+/* The next page is read while this one is sent. */
+static enum bg_reply_stream_step send_page(struct bg_reply_stream *stream, struct bg_buffer *out)
+{
+	struct listing *listing = bg_container_of(stream, struct listing, stream);
+
+	if (listing->is_reading)
+		return BG_STREAM_WAIT;
+	if (listing->job.rc)
+		return BG_STREAM_FAILED;
+	bg_buffer_append(out, listing->page.data, listing->page.length);
+	listing->page.length = 0;
+	if (listing->cursor.is_at_end)
+		return BG_STREAM_END;
+	listing->is_reading = true;
+	bg_writer_submit(&listing->core->writer, &listing->job);
+	return BG_STREAM_WAIT;
 }
 
 static int list_entries(struct bg_request *request, struct bg_error *err)
 {
-	struct listing *listing = malloc(sizeof(*listing));
+	const char *owner = bg_request_string(request, "owner");
+	bg_autofree char *copy = owner ? strdup(owner) : NULL;
+	struct listing *listing = owner && !copy ? NULL : malloc(sizeof(*listing));
 
 	if (!listing)
 		return bg_fail_memory(err);
-	*listing = (struct listing){{write_page, free_listing}, bg_request_wants_text(request)};
+	*listing = (struct listing){.stream = {.produce = send_page, .release = release_listing},
+				    .core = bg_api_of(request)->core,
+				    .job = {.run = write_page, .done = end_page},
+				    .as_text = bg_request_wants_text(request),
+				    .owner = bg_move(&copy)};
+	bg_buffer_puts(&listing->page, listing->as_text ? "" : "{\"bans\":[");
 	return bg_reply_with_stream(request, listing->as_text ? BG_TEXT_TYPE : BG_JSON_TYPE,
 				    &listing->stream);
 }

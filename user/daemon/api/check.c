@@ -7,7 +7,7 @@
 #include "daemon/enforce/lookup.h"
 #include "rule/lines.h"
 
-enum { KEYS_AT_ONCE = 16 };
+enum { KEYS_AT_ONCE = 16, ROUNDS_BETWEEN_CLOCK_READS = 4, STEP_NS = 400000 };
 
 struct answer {
 	struct bg_span key;
@@ -94,40 +94,75 @@ static void write_json(struct bg_buffer *out, const struct answer *answer, bool 
 	bg_buffer_puts(out, "}\n");
 }
 
+/* A request for `check`, which is answered in short steps so that others get their turn. */
+struct checking {
+	struct bg_request *request;
+	struct bg_span unread;
+	struct bg_buffer out;
+	size_t matched, errors;
+	struct bg_task step;
+};
+
+static void check_some(struct checking *checking, struct bg_lookup *lookup, bool as_text)
+{
+	struct answer answers[KEYS_AT_ONCE];
+	size_t count = 0;
+
+	for (int i = 0; i < KEYS_AT_ONCE && !bg_span_is_empty(checking->unread); i++) {
+		struct bg_span line = bg_span_cut(&checking->unread, '\n');
+
+		count += bg_next_key_line(&line, &answers[count].key, &(size_t){0});
+	}
+	read_keys(lookup, answers, count);
+	for (size_t i = 0; i < count; i++) {
+		int verdict = answer_key(lookup, &answers[i]);
+
+		checking->matched += verdict > BG_PASS;
+		checking->errors += verdict < 0;
+		if (as_text)
+			write_line(&checking->out, &answers[i]);
+		else
+			write_json(&checking->out, &answers[i], verdict < 0);
+	}
+}
+
+static void take_step(struct bg_task *task)
+{
+	struct checking *checking = bg_container_of(task, struct checking, step);
+	struct bg_request *request = checking->request;
+	int64_t deadline = bg_clock_ns(CLOCK_MONOTONIC) + STEP_NS;
+	bool as_text = bg_request_wants_text(request);
+	struct bg_lookup lookup;
+
+	bg_lookup_init(&lookup, bg_api_of(request)->active);
+	for (int round = 1; !bg_span_is_empty(checking->unread); round++) {
+		if (round % ROUNDS_BETWEEN_CLOCK_READS == 0 &&
+		    bg_clock_ns(CLOCK_MONOTONIC) > deadline) {
+			bg_loop_post(&bg_api_of(request)->core->loop, task);
+			return;
+		}
+		check_some(checking, &lookup, as_text);
+	}
+	bg_reply_add_count(request, "X-Matched", checking->matched);
+	bg_reply_add_count(request, "X-Errors", checking->errors);
+	bg_reply_buffer(request, as_text ? BG_TEXT_TYPE : BG_JSON_LINES_TYPE, &checking->out);
+	free(checking);
+}
+
 static int check(struct bg_request *request, struct bg_error *err)
 {
 	const char *one = bg_request_string(request, "key"), *body = one;
-	size_t length = one ? strlen(one) : 0, line = 0, matched = 0, errors = 0;
-	bool as_text = bg_request_wants_text(request);
+	size_t length = one ? strlen(one) : 0;
 	int rc = one ? 0 : bg_request_body(request, &body, &length, err);
-	struct bg_span lines = {body, body + length};
-	struct bg_buffer out = {0};
-	struct answer answers[KEYS_AT_ONCE];
-	struct bg_lookup lookup;
+	struct checking *checking = rc ? NULL : malloc(sizeof(*checking));
 
-	if (rc)
-		return rc;
-	bg_lookup_init(&lookup, bg_api_of(request)->active);
-	bg_buffer_reserve(&out, 2 * length);
-	for (size_t count = KEYS_AT_ONCE; count == KEYS_AT_ONCE;) {
-		for (count = 0;
-		     count < KEYS_AT_ONCE && bg_next_key_line(&lines, &answers[count].key, &line);)
-			count++;
-		read_keys(&lookup, answers, count);
-		for (size_t i = 0; i < count; i++) {
-			int verdict = answer_key(&lookup, &answers[i]);
-
-			matched += verdict > BG_PASS;
-			errors += verdict < 0;
-			if (as_text)
-				write_line(&out, &answers[i]);
-			else
-				write_json(&out, &answers[i], verdict < 0);
-		}
-	}
-	bg_reply_add_count(request, "X-Matched", matched);
-	bg_reply_add_count(request, "X-Errors", errors);
-	return bg_reply_buffer(request, as_text ? BG_TEXT_TYPE : BG_JSON_LINES_TYPE, &out);
+	if (!checking)
+		return rc ?: bg_fail_memory(err);
+	*checking = (struct checking){
+		.request = request, .unread = {body, body + length}, .step.run = take_step};
+	bg_buffer_reserve(&checking->out, 2 * length);
+	take_step(&checking->step);
+	return 0;
 }
 
 struct explanation {

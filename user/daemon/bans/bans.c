@@ -1,211 +1,535 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 
-/* Loads the holds at start, and clears away those that have ended. */
+/* Takes edits through their steps, and decides whose turn it is. */
 
 #include "daemon/bans/bans.h"
 
-#include "base/clock.h"
 #include "base/log.h"
-#include "compile/names.h"
-#include "daemon/core/metrics.h"
-#include "daemon/core/status.h"
+#include "daemon/bans/edit.h"
+#include "daemon/bans/report.h"
+#include "daemon/bans/resizer.h"
+#include "daemon/bans/upkeep.h"
 
-enum { EXPIRED_PER_TURN = 2000 };
-
-struct ended_entry {
-	enum bg_entry_kind kind;
-	struct bg_overlay_key key;
+enum stage {
+	/* A removal of all, before it gathers its keys. */
+	STAGE_UNGATHERED,
+	STAGE_PREPARING,
+	/* Its keys are sorted, and stay as they are. */
+	STAGE_QUEUED,
 };
 
-struct sweep {
+struct job {
+	struct bg_edit edit;
 	struct bg_bans *bans;
-	bg_array(struct ended_entry) ended;
+	bg_entries_done *done;
+	enum stage stage;
+	bool is_bulk;
+	/* The name parsers have held it up, directly or through an earlier edit. */
+	bool was_held;
+	bool expects_names, has_parsers;
+	/* The change that loads the parsers for it, until that is answered. */
+	struct bg_change *loading;
+	/* The lowest goes first. */
+	uint64_t ticket;
+	/* The overlay has refused a key that was stored. */
+	int rc;
+	struct bg_error err;
+	struct bg_task step;
+	struct bg_catalog_job catalog_job;
+	TAILQ_ENTRY(job) link;
 };
 
-uint64_t bg_entry_until(const struct bg_bans *bans, int64_t until)
+struct bg_bans {
+	struct bg_core *core;
+	struct bg_active *active;
+	struct bg_changes *changes;
+	/* In the order given. */
+	TAILQ_HEAD(, job) jobs;
+	uint64_t tickets;
+	struct event *next_turn;
+	struct bg_resizer resizers[BG_ENTRY_KINDS];
+	bool is_resizing_failing;
+	/* The job whose slice is with the writer. */
+	struct job *storing;
+	struct bg_slice slices[2], *filling;
+};
+
+static void schedule(void *part)
 {
-	return until == BG_ENTRY_FOREVER ? BG_FOREVER
-					 : (uint64_t)bg_steady_to_boot(&bans->core->clock, until);
+	event_active(((struct bg_bans *)part)->next_turn, 0, 0);
 }
 
-int bg_entry_enforce(struct bg_bans *bans, enum bg_entry_kind kind,
-		     const struct bg_overlay_key *key, int64_t until, struct bg_error *err)
+static void free_job(void *context)
 {
-	struct bg_overlay *overlay = bg_entry_overlay(bans, kind);
+	struct job *job = context;
 
-	if (bg_overlay_until(overlay, key, bg_entry_flag(kind)) >= bg_entry_until(bans, until))
+	bg_buffer_free(&job->edit.gathered);
+	bg_buffer_free(&job->edit.texts);
+	free(job->edit.keys.items);
+	free(job);
+}
+
+static void answer(struct job *job, int rc, const struct bg_error *err)
+{
+	bg_autojson json_t *result = bg_edit_result(&job->edit, rc ? err : NULL);
+
+	json_decref(job->edit.errors);
+	json_decref(job->edit.notes);
+	job->done(rc, err, result, job->edit.context);
+	if (job->is_bulk)
+		bg_free_elsewhere(&job->bans->core->loop, free_job, job);
+	else
+		free_job(job);
+}
+
+static void dequeue(struct job *job)
+{
+	struct bg_bans *bans = job->bans;
+
+	if (job->expects_names)
+		bg_overlay_expect_names(bg_entry_overlay(bans->active, BG_ENTRY_BAN), -1);
+	if (job->loading)
+		job->loading->context = NULL;
+	TAILQ_REMOVE(&bans->jobs, job, link);
+	schedule(bans);
+}
+
+static void fail(struct job *job, int rc, const struct bg_error *err)
+{
+	dequeue(job);
+	answer(job, rc, err);
+}
+
+static void conclude(struct bg_task *task)
+{
+	struct job *job = bg_container_of(task, struct job, step);
+	struct bg_edit *edit = &job->edit;
+
+	if (edit->asked.remove && edit->asked.kind == BG_ENTRY_BAN &&
+	    edit->asked.scope == BG_ENTRIES_LOCAL && bg_edit_note_still_blocked(edit))
+		bg_loop_post(&job->bans->core->loop, task);
+	/* The fleet must not record as done what a restart would undo. */
+	else if (edit->asked.scope == BG_ENTRIES_FROM_FLEET)
+		answer(job, edit->disk_rc, &edit->disk_err);
+	else
+		answer(job, 0, &edit->disk_err);
+}
+
+static void finish(struct job *job)
+{
+	dequeue(job);
+	job->step.run = conclude;
+	conclude(&job->step);
+}
+
+/* The fleet's bans of names are kept even if they cannot be enforced. */
+static bool insists_on_names(const struct job *job)
+{
+	return job->edit.asked.scope != BG_ENTRIES_FROM_FLEET;
+}
+
+/* A change that is being built may turn the parsers off, unless it knows of a name ban. */
+static bool are_parsers_settled(const struct job *job)
+{
+	const struct bg_ruleset *ruleset = &job->bans->active->ruleset;
+
+	return !bg_changes_may_drop_names(job->bans->changes) &&
+	       (bg_datapath_features(ruleset->datapath).names ||
+		(!insists_on_names(job) && ruleset->names_failure.message[0]));
+}
+
+static void end_loading(struct bg_change *change)
+{
+	struct job *job = change->context;
+	struct bg_error err;
+
+	if (!job)
+		return;
+	job->loading = NULL;
+	job->has_parsers = job->has_parsers || are_parsers_settled(job);
+	if (job->has_parsers)
+		schedule(job->bans);
+	else if (change->rc)
+		fail(job, change->rc, &change->err);
+	else
+		fail(job, bg_fail(&err, -EIO, "the name parsers are not in force"), &err);
+}
+
+/* Every change that is planned from now on keeps the parsers. */
+static int ask_for_parsers(struct job *job, struct bg_error *err)
+{
+	job->expects_names = true;
+	bg_overlay_expect_names(bg_entry_overlay(job->bans->active, BG_ENTRY_BAN), 1);
+	job->has_parsers = are_parsers_settled(job);
+	if (job->has_parsers)
 		return 0;
-	return bg_overlay_set(overlay, key, bg_entry_flag(kind), bg_entry_until(bans, until), err);
-}
-
-int bg_entry_parse(const struct bg_bans *bans, const struct bg_entry *entry,
-		   struct bg_overlay_key *key, struct bg_error *err)
-{
-	struct bg_rule rule;
-	int rc = bg_rule_parse(&rule, entry->key, strlen(entry->key), err);
-
-	if (!rc && bg_rule_is_address(&rule) && bg_range_prefix_length(rule.kind, rule.range) < 0)
-		rc = bg_fail(err, -EINVAL, "it is no prefix");
-	if (rc)
-		return bg_fail_in(err, -EBADMSG, "the catalog's entry for '%s' is damaged",
-				  bg_quote_string(entry->key).text);
-	*key = bg_rule_overlay_key(bans->active->secret, &rule);
+	job->was_held = true;
+	job->loading = bg_change_new("loading the name parsers");
+	if (!job->loading)
+		return bg_fail_memory(err);
+	job->loading->needs_names = true;
+	job->loading->insists_on_names = insists_on_names(job);
+	job->loading->done = end_loading;
+	job->loading->context = job;
+	bg_changes_submit(job->bans->changes, job->loading);
 	return 0;
 }
 
-static int report_damaged(const struct bg_entry *entry, void *context, struct bg_error *err)
+static void enqueue(void *context)
 {
-	struct bg_bans *bans = context;
-	struct bg_overlay_key key;
-	int rc = bg_entry_parse(bans, entry, &key, err);
-
-	if (rc)
-		bg_trouble_set(&bans->core->troubles, BG_TROUBLE_ENTRIES,
-			       "a ban or allow is not in force: %s", err->message);
-	return rc;
-}
-
-/* Reports one that is still stored, until the last has gone. */
-static void review_damaged(struct bg_bans *bans)
-{
-	struct bg_error ignored;
-
-	for (; bans->damaged.count; bans->damaged.count--) {
-		const struct bg_entry *last = &bans->damaged.items[bans->damaged.count - 1];
-
-		if (bg_catalog_entries_on(bg_bans_catalog(bans), last, report_damaged, bans,
-					  &ignored))
-			return;
-		free((char *)last->key);
-	}
-	bg_trouble_clear(&bans->core->troubles, BG_TROUBLE_ENTRIES);
-}
-
-static int load_entry(const struct bg_entry *entry, void *context, struct bg_error *err)
-{
-	struct bg_bans *bans = context;
-	struct bg_overlay_key key;
-	char *text;
-
-	if (!bg_entry_parse(bans, entry, &key, err))
-		return bg_entry_enforce(bans, entry->kind, &key, entry->until, err);
-	report_damaged(entry, bans, err);
-	text = strdup(entry->key);
-	if (text && bg_array_push(&bans->damaged, (struct bg_entry){entry->kind, text}))
-		return 0;
-	free(text);
-	return bg_fail_memory(err);
-}
-
-static int note_ended(const struct bg_entry *entry, void *context, struct bg_error *err)
-{
-	struct ended_entry ended = {entry->kind};
-	struct sweep *sweep = context;
-
-	/* A damaged one was never in force. */
-	if (bg_entry_parse(sweep->bans, entry, &ended.key, err))
-		return 0;
-	return bg_array_push(&sweep->ended, ended) ? 0 : bg_fail_memory(err);
-}
-
-/* The kernel already ignores them. This frees their room, a little at a time. */
-static void sweep_ended(struct bg_bans *bans)
-{
-
-	struct sweep sweep = {bans};
+	struct job *job = context;
+	const struct bg_edit *edit = &job->edit;
 	struct bg_error err;
-	int rc = bg_catalog_expire_entries(bg_bans_catalog(bans), bg_steady_ms(&bans->core->clock),
-					   EXPIRED_PER_TURN, note_ended, &sweep, &err);
-	uint64_t now = bg_boot_ms();
+	int rc = edit->has_names && bg_edit_bans(edit) && !edit->inspect
+			 ? ask_for_parsers(job, &err)
+			 : 0;
 
-	for (size_t i = 0; !rc && i < sweep.ended.count; i++) {
-		const struct ended_entry *ended = &sweep.ended.items[i];
-		struct bg_overlay *overlay = bg_entry_overlay(bans, ended->kind);
-
-		if (bg_overlay_until(overlay, &ended->key, bg_entry_flag(ended->kind)) <= now)
-			bg_overlay_unset(overlay, &ended->key, bg_entry_flag(ended->kind));
-	}
-	for (int id = 0; !rc && id < BG_OVERLAYS; id++)
-		rc = bg_overlay_shrink(bans->active->overlays[id], &err);
-	if (rc && !bans->is_sweep_failing)
-		bg_log("cannot clear away expired bans: %s", err.message);
-	bans->is_sweep_failing = rc;
-	if (!rc && sweep.ended.count == EXPIRED_PER_TURN)
-		evtimer_add(bans->sweep_again, &(struct timeval){.tv_usec = 1000});
-	free(sweep.ended.items);
+	job->stage = STAGE_QUEUED;
+	if (rc)
+		fail(job, rc, &err);
+	else if (!edit->keys.count)
+		finish(job);
+	else
+		schedule(job->bans);
 }
 
-static void on_sweep_again(bg_unused int fd, bg_unused short events, void *bans)
+static void sort(void *context)
 {
-	sweep_ended(bans);
+	bg_edit_sort(&((struct job *)context)->edit);
+}
+
+static void read_keys(struct bg_task *task)
+{
+	struct job *job = bg_container_of(task, struct job, step);
+	struct bg_loop *loop = &job->bans->core->loop;
+	struct bg_error err;
+	int rc = bg_edit_read(&job->edit, &err);
+	bool has_more = !bg_span_is_empty(job->edit.unread);
+
+	job->is_bulk |= has_more || job->edit.keys.count > BG_SMALL_EDIT_KEYS;
+	if (!rc && has_more) {
+		bg_loop_post(loop, task);
+	} else if (!rc && job->is_bulk) {
+		rc = bg_work_start(loop, sort, enqueue, job, &err);
+	} else if (!rc) {
+		sort(job);
+		enqueue(job);
+	}
+	if (rc)
+		fail(job, rc, &err);
+}
+
+static void start_reading(struct job *job, struct bg_span lines)
+{
+	job->stage = STAGE_PREPARING;
+	job->edit.unread = lines;
+	job->step.run = read_keys;
+	read_keys(&job->step);
+}
+
+static int gather(struct bg_catalog_job *catalog_job, struct bg_catalog *catalog,
+		  struct bg_error *err)
+{
+	return bg_edit_gather(&bg_container_of(catalog_job, struct job, catalog_job)->edit, catalog,
+			      err);
+}
+
+static void end_gathering(struct bg_catalog_job *catalog_job)
+{
+	struct job *job = bg_container_of(catalog_job, struct job, catalog_job);
+	struct bg_buffer *gathered = &job->edit.gathered;
+
+	if (catalog_job->rc)
+		fail(job, catalog_job->rc, &catalog_job->err);
+	else if (!job->edit.cursor.is_at_end)
+		bg_writer_submit(&job->bans->core->writer, catalog_job);
+	else if (gathered->length)
+		start_reading(job,
+			      (struct bg_span){gathered->data, gathered->data + gathered->length});
+	else
+		finish(job);
+}
+
+static void start_gathering(struct job *job)
+{
+	job->stage = STAGE_PREPARING;
+	job->edit.cursor.kind = job->edit.asked.kind;
+	job->catalog_job = (struct bg_catalog_job){.run = gather, .done = end_gathering};
+	bg_writer_submit(&job->bans->core->writer, &job->catalog_job);
+}
+
+static int store(struct bg_catalog_job *catalog_job, struct bg_catalog *catalog,
+		 struct bg_error *err)
+{
+	struct job *job = bg_container_of(catalog_job, struct job, catalog_job);
+
+	return bg_edit_store(&job->edit, catalog, job->bans->filling, err);
+}
+
+/* How many more entries the table must be able to take before the job goes on. */
+static size_t room_needed(const struct job *job)
+{
+	const struct bg_edit *edit = &job->edit;
+
+	if (job->stage != STAGE_QUEUED || edit->asked.remove || edit->inspect)
+		return 0;
+	return edit->keys.count - edit->stored +
+	       (job->is_bulk ? bg_resizer_spare(&job->bans->resizers[edit->asked.kind]) : 0);
+}
+
+/* While an edit is alone, the writer stores its next slice while the loop enforces the last. */
+static bool may_run_ahead(const struct job *job, const struct bg_slice *unenforced)
+{
+	const struct bg_bans *bans = job->bans;
+	size_t needed = room_needed(job);
+
+	return job->edit.stored < job->edit.keys.count && TAILQ_FIRST(&bans->jobs) == job &&
+	       !TAILQ_NEXT(job, link) &&
+	       (!needed ||
+		needed + unenforced->count <=
+			bg_overlay_room(bg_entry_overlay(bans->active, job->edit.asked.kind)));
+}
+
+static void start_storing(struct job *job)
+{
+	job->bans->storing = job;
+	bg_edit_guard(&job->edit);
+	job->catalog_job.run = store;
+	bg_writer_submit(&job->bans->core->writer, &job->catalog_job);
+}
+
+static void end_storing(struct bg_catalog_job *catalog_job)
+{
+	struct job *job = bg_container_of(catalog_job, struct job, catalog_job);
+	struct bg_bans *bans = job->bans;
+	struct bg_slice *stored = bans->filling;
+	struct bg_error err;
+	int rc;
+
+	bans->storing = NULL;
+	bans->filling = &bans->slices[stored == bans->slices];
+	if (catalog_job->rc) {
+		fail(job, catalog_job->rc, &catalog_job->err);
+		return;
+	}
+	if (!job->rc && may_run_ahead(job, stored))
+		start_storing(job);
+	rc = bg_slice_enforce(stored, bans->active, &err);
+	if (rc)
+		job->rc = bg_fail(&job->err, rc,
+				  "some keys are stored, but not in force until a restart: %s",
+				  err.message);
+	if (bans->storing)
+		return;
+	job->ticket = bans->tickets++;
+	if (job->rc)
+		fail(job, job->rc, &job->err);
+	else if (job->edit.stored == job->edit.keys.count)
+		finish(job);
+	else
+		schedule(bans);
+}
+
+/* Additions commute, and so do removals. Where a comparison would be slow, the later edit waits. */
+static bool must_follow(const struct job *job, const struct job *earlier)
+{
+	const struct bg_edit *edit = &job->edit, *other = &earlier->edit;
+
+	if (edit->asked.kind != other->asked.kind || edit->asked.remove == other->asked.remove ||
+	    edit->inspect || other->inspect)
+		return false;
+	if (job->stage == STAGE_UNGATHERED)
+		return bg_edit_covers_owner(&edit->asked, other->asked.owner);
+	if (!earlier->is_bulk)
+		return bg_edits_share_a_key(other, edit);
+	if (job->is_bulk)
+		return true;
+	if (!earlier->was_held)
+		return false;
+	return earlier->stage == STAGE_QUEUED ? bg_edits_share_a_key(edit, other) : edit->has_names;
+}
+
+static bool is_behind_another(struct job *job)
+{
+	for (struct job *earlier = TAILQ_FIRST(&job->bans->jobs); earlier != job;
+	     earlier = TAILQ_NEXT(earlier, link))
+		if (must_follow(job, earlier)) {
+			job->was_held |= earlier->was_held;
+			return true;
+		}
+	return false;
+}
+
+static void grow(struct bg_resizer *resizer, size_t extra)
+{
+	bg_resizer_start(resizer, bg_overlay_grown_capacity(resizer->overlay, extra));
+}
+
+static bool is_ready(struct job *job)
+{
+	struct bg_resizer *resizer = &job->bans->resizers[job->edit.asked.kind];
+
+	if (job->expects_names && !job->has_parsers &&
+	    !(job->has_parsers = are_parsers_settled(job)))
+		return false;
+	if (room_needed(job) <= bg_overlay_room(resizer->overlay))
+		return !is_behind_another(job);
+	grow(resizer, room_needed(job));
+	return false;
+}
+
+static void take_turn(bg_unused int fd, bg_unused short events, void *context)
+{
+	struct bg_bans *bans = context;
+	struct job *job, *next = NULL;
+
+	if (bans->storing)
+		return;
+	TAILQ_FOREACH(job, &bans->jobs, link)
+		if (job->stage == STAGE_UNGATHERED && !is_behind_another(job))
+			start_gathering(job);
+		else if (job->stage == STAGE_QUEUED && (!next || job->ticket < next->ticket) &&
+			 is_ready(job))
+			next = job;
+	for (struct bg_resizer *each = bans->resizers; each < bans->resizers + BG_ENTRY_KINDS;
+	     each++)
+		if (!bans->is_resizing_failing &&
+		    bg_overlay_room(each->overlay) < bg_resizer_spare(each))
+			grow(each, bg_resizer_spare(each));
+	if (!next)
+		return;
+	next->catalog_job.done = end_storing;
+	start_storing(next);
+}
+
+static void end_resize(struct bg_resizer *resizer)
+{
+	struct bg_bans *bans = resizer->context;
+
+	if (resizer->rc && !bans->is_resizing_failing)
+		bg_log("cannot resize the table of bans or allows: %s", resizer->err.message);
+	bans->is_resizing_failing = resizer->rc;
+	for (struct job *job = TAILQ_FIRST(&bans->jobs), *next; resizer->rc && job; job = next) {
+		next = TAILQ_NEXT(job, link);
+		if (job != bans->storing && resizer == &bans->resizers[job->edit.asked.kind] &&
+		    room_needed(job) > bg_overlay_room(resizer->overlay))
+			fail(job, resizer->rc, &resizer->err);
+	}
+	schedule(bans);
+}
+
+static void submit(struct bg_bans *bans, const struct bg_entry_edit *edit, bool all,
+		   struct bg_span lines, bg_key_inspector *inspect, bg_entries_done *done,
+		   void *context)
+{
+	struct job *job = malloc(sizeof(*job));
+	struct bg_error err;
+
+	if (!job) {
+		done(bg_fail_memory(&err), &err, NULL, context);
+		return;
+	}
+	*job = (struct job){.edit = {.asked = *edit,
+				     .active = bans->active,
+				     .inspect = inspect,
+				     .context = context,
+				     .errors = json_array(),
+				     .notes = json_array()},
+			    .bans = bans,
+			    .done = done,
+			    .is_bulk = all,
+			    .ticket = bans->tickets++};
+	TAILQ_INSERT_TAIL(&bans->jobs, job, link);
+	if (all)
+		schedule(bans);
+	else
+		start_reading(job, lines);
+}
+
+void bg_entries_submit(struct bg_bans *bans, const struct bg_entry_edit *edit, const char *lines,
+		       size_t length, bg_entries_done *done, void *context)
+{
+	submit(bans, edit, false, (struct bg_span){lines, lines + length}, NULL, done, context);
+}
+
+void bg_entries_remove_all(struct bg_bans *bans, const struct bg_entry_edit *edit,
+			   bg_entries_done *done, void *context)
+{
+	submit(bans, edit, true, (struct bg_span){0}, NULL, done, context);
+}
+
+void bg_entries_vet(struct bg_bans *bans, const struct bg_entry_edit *edit, bool all,
+		    struct bg_span lines, bg_key_inspector *inspect, bg_entries_done *done,
+		    void *context)
+{
+	submit(bans, edit, all, lines, inspect, done, context);
+}
+
+static bool has_bulk_work(const struct bg_bans *bans)
+{
+	const struct job *job;
+
+	TAILQ_FOREACH(job, &bans->jobs, link)
+		if (job->is_bulk)
+			return true;
+	return false;
 }
 
 static void tick(void *part)
 {
 	struct bg_bans *bans = part;
 
-	sweep_ended(bans);
-	review_damaged(bans);
+	for (struct bg_resizer *each = bans->resizers; each < bans->resizers + BG_ENTRY_KINDS;
+	     each++)
+		if (bg_overlay_shrunk_capacity(each->overlay) && !has_bulk_work(bans))
+			bg_resizer_start(each, bg_overlay_shrunk_capacity(each->overlay));
+	schedule(bans);
+}
+
+/* The kernel goes on without the daemon, so it gets the slice that the disk has. */
+static void stop(void *part)
+{
+	struct bg_bans *bans = part;
+	struct bg_error err;
+
+	bg_writer_borrow_catalog(&bans->core->writer);
+	if (bg_slice_enforce(bans->filling, bans->active, &err))
+		bg_log("%s", err.message);
 }
 
 json_t *bg_bans_traffic(const struct bg_bans *bans)
 {
-	struct bg_list_counters counters;
-
-	bg_datapath_sum(bans->active->ruleset.datapath, "bg_list_counts", BG_LIST_BANS, &counters,
-			sizeof(counters));
-	return json_pack("{so so}", "drop", bg_traffic_json(counters.dropped), "flag",
-			 bg_traffic_json(counters.flagged));
+	return bg_entries_traffic(bans->active);
 }
 
-static void describe(void *part, json_t *status)
+struct bg_changes *bg_bans_changes(const struct bg_bans *bans)
 {
-	struct bg_bans *bans = part;
-	struct bg_overlay_info overlay = bg_overlay_info(bans->active->overlays[BG_OVERLAY_BANS]);
-	struct bg_filter_report report = {"bans",
-					  64ULL * overlay.gate.words,
-					  overlay.entries,
-					  overlay.gate.hashes,
-					  bans->active->ruleset.target_rate,
-					  overlay.health};
-	struct bg_stats stats;
-	json_t *described = bg_bans_traffic(bans);
-
-	bg_datapath_sum(bans->active->ruleset.datapath, "bg_stats", 0, &stats, sizeof(stats));
-	report.counts = stats.ban_gate;
-	if (overlay.entries)
-		bg_status_add_filter(status, &report);
-	json_object_set_new(described, "bans", json_integer(overlay.entries));
-	json_object_set_new(described, "allows",
-			    json_integer(bg_overlay_count(
-				    bans->active->overlays[BG_OVERLAY_EXEMPTIONS], BG_IS_ALLOWED)));
-	json_object_set_new(status, "bans", described);
-}
-
-static void measure(bg_unused void *part, const json_t *status, struct bg_metrics *metrics)
-{
-	static const struct bg_metric_member members[] = {
-		{"bans", {"bans", BG_GAUGE, "Keys that are banned."}},
-		{"allows", {"allows", BG_GAUGE, "Keys that are allowed one by one."}},
-		{0},
-	};
-
-	bg_measure_members(metrics, members, json_object_get(status, "bans"));
+	return bans->changes;
 }
 
 int bg_bans_new(struct bg_bans **made, struct bg_core *core, struct bg_active *active,
-		struct bg_error *err)
+		struct bg_changes *changes, struct bg_error *err)
 {
-	static const struct bg_module module = {
-		.tick = tick, .describe = describe, .measure = measure};
+	static const struct bg_module module = {.tick = tick, .installed = schedule, .stop = stop};
 	struct bg_bans *bans = *made = bg_part_new(core, &module, sizeof(*bans));
 
 	if (!bans)
 		return bg_fail_memory(err);
-	*bans = (struct bg_bans){.core = core,
-				 .active = active,
-				 .sweep_again = evtimer_new(core->loop.base, on_sweep_again, bans)};
-	if (!bans->sweep_again)
+	bans->core = core;
+	bans->active = active;
+	bans->changes = changes;
+	bans->filling = bans->slices;
+	TAILQ_INIT(&bans->jobs);
+	bans->next_turn = event_new(core->loop.base, -1, 0, take_turn, bans);
+	if (!bans->next_turn)
 		return bg_fail_memory(err);
-	return bg_catalog_entries_after(bg_bans_catalog(bans), NULL, -1, load_entry, bans, err);
+	for (int kind = 0; kind < BG_ENTRY_KINDS; kind++)
+		bans->resizers[kind] =
+			(struct bg_resizer){.loop = &core->loop,
+					    .overlay = bg_entry_overlay(active, kind),
+					    .done = end_resize,
+					    .context = bans};
+	schedule(bans);
+	return bg_entry_upkeep_new(core, active, err)
+		       ?: bg_core_add_module(core, &bg_entries_report, active, err);
 }

@@ -1,34 +1,34 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* Bans and allows: held by owners in the catalog, and enforced by the overlay. */
+/*
+ * daemon/bans owns the entries: bans and allows, which the catalog stores and the overlay enforces.
+ * An edit goes through these steps, none of which keeps the loop or the writer for long:
+ *
+ *   gather   writer   for a removal of all: the owner's keys are collected
+ *   read     loop     the keys are parsed and checked
+ *   sort     thread   into the catalog's order
+ *   wait     loop     for its turn, for room in the overlay, and for the name parsers
+ *   store    writer   a slice of the keys is one transaction
+ *   enforce  loop     the same slice goes into the overlay; then the edit waits again, or ends
+ *
+ * Edits take turns, one slice at a time. The loop hears of the writer's jobs in order, so the
+ * overlay agrees with what any job read when that job's `done` runs.
+ */
 
 #include "base/span.h"
 #include "daemon/lists/queue.h"
 
-struct bg_bans {
-	struct bg_core *core;
-	struct bg_active *active;
-	/* NULL until the queue has been made. */
-	struct bg_changes *changes;
-	struct event *sweep_again;
-	bool is_sweep_failing;
-	/* Those in the catalog that could not be read at start. The keys are owned. */
-	bg_array(struct bg_entry) damaged;
-	size_t deferred_count;
-};
+struct bg_bans;
 
-/* Puts the stored entries in the overlay. */
+/* At start: puts the stored entries in the overlay. */
+int bg_entries_restore(struct bg_core *core, struct bg_active *active, struct bg_error *err);
 int bg_bans_new(struct bg_bans **bans, struct bg_core *core, struct bg_active *active,
-		struct bg_error *err);
+		struct bg_changes *changes, struct bg_error *err);
 
+struct bg_changes *bg_bans_changes(const struct bg_bans *bans);
 /* What the bans have dropped and flagged: {"drop", "flag"}. */
 json_t *bg_bans_traffic(const struct bg_bans *bans);
-
-static inline struct bg_catalog *bg_bans_catalog(const struct bg_bans *bans)
-{
-	return bg_writer_borrow_catalog(&bans->core->writer);
-}
 
 enum bg_entry_scope {
 	BG_ENTRIES_LOCAL,
@@ -45,7 +45,7 @@ struct bg_entry_edit {
 	char owner[BG_LABEL_MAX + 17];
 	/* On the steady clock, or BG_ENTRY_FOREVER. */
 	int64_t until;
-	/* Bans what is over-broad. In a removal without an owner, ends every owner's hold. */
+	/* Bans what is over-broad. In a removal without an owner, ends every owner's entry. */
 	bool force;
 	struct bg_lockout lockout;
 	enum bg_entry_scope scope;
@@ -53,15 +53,22 @@ struct bg_entry_edit {
 	const int64_t *ends;
 };
 
+/* Whether the edit, as a removal, ends that owner's entries. */
+bool bg_edit_covers_owner(const struct bg_entry_edit *edit, const char *owner);
+
 /*
  * `result` is {"applied": N, "failed": N, "errors": [{"line", "key", "error"}], "notes": [TEXT]},
- * and is borrowed. Keys fail one by one; `rc` is for a failure of the whole, which changes nothing.
+ * and is borrowed. Keys fail one by one. `rc` is for a failure of the edit itself: the slices
+ * before it stay applied, and the other keys count as failed. `result` may then be NULL.
  */
 typedef void bg_entries_done(int rc, const struct bg_error *err, json_t *result, void *context);
 
 /*
- * Applies the edit to keys, one a line. `done` is called once they are on disk and in the kernel:
- * at once, unless the name parsers must be loaded first. Edits take effect in the order given.
+ * Applies the edit to keys, one a line, which must last until `done` is called. By then they are on
+ * disk and in the kernel. If the disk refuses an unban or an allow, that takes effect all the same
+ * and is stored later: the result has "stored": false, and the fleet's edit also has the failure.
+ *
+ * Edits of the same key take effect in the order given, but a small edit overtakes a bulk one.
  */
 void bg_entries_submit(struct bg_bans *bans, const struct bg_entry_edit *edit, const char *lines,
 		       size_t length, bg_entries_done *done, void *context);
@@ -69,27 +76,36 @@ void bg_entries_submit(struct bg_bans *bans, const struct bg_entry_edit *edit, c
 /* The same, for every key that the edit's owner has. */
 void bg_entries_remove_all(struct bg_bans *bans, const struct bg_entry_edit *edit,
 			   bg_entries_done *done, void *context);
-/* Only checks the keys. Those that pass go to `keys`, canonical, sorted and each ended by a NUL. */
-int bg_entries_vet(struct bg_bans *bans, const struct bg_entry_edit *edit, struct bg_span lines,
-		   struct bg_buffer *keys, json_t **result, struct bg_error *err);
+
+/* On the writer's thread. `key` is canonical. */
+typedef int bg_key_inspector(struct bg_catalog *catalog, const char *key, void *context,
+			     struct bg_error *err);
+
+/* Changes nothing. Checks the lines, or `all` of the owner's keys, and inspects each good key once.
+ */
+void bg_entries_vet(struct bg_bans *bans, const struct bg_entry_edit *edit, bool all,
+		    struct bg_span lines, bg_key_inspector *inspect, bg_entries_done *done,
+		    void *context);
+
+/* The overlay's key for an entry in the catalog. On any thread. */
+int bg_entry_parse(const __u64 secret[4], const struct bg_entry *entry, struct bg_overlay_key *key,
+		   struct bg_error *err);
 
 static inline enum bg_overlay_flag bg_entry_flag(enum bg_entry_kind kind)
 {
 	return kind == BG_ENTRY_BAN ? BG_IS_BANNED : BG_IS_ALLOWED;
 }
 
-static inline struct bg_overlay *bg_entry_overlay(const struct bg_bans *bans,
+static inline struct bg_overlay *bg_entry_overlay(const struct bg_active *active,
 						  enum bg_entry_kind kind)
 {
-	return bans->active
-		->overlays[kind == BG_ENTRY_BAN ? BG_OVERLAY_BANS : BG_OVERLAY_EXEMPTIONS];
+	return active->overlays[kind == BG_ENTRY_BAN ? BG_OVERLAY_BANS : BG_OVERLAY_EXEMPTIONS];
 }
 
-/* The overlay's form of a hold's end. */
-uint64_t bg_entry_until(const struct bg_bans *bans, int64_t until);
-/* Adds the hold to the overlay, where a later end wins. */
-int bg_entry_enforce(struct bg_bans *bans, enum bg_entry_kind kind,
-		     const struct bg_overlay_key *key, int64_t until, struct bg_error *err);
-/* The overlay's key for a hold in the catalog. */
-int bg_entry_parse(const struct bg_bans *bans, const struct bg_entry *entry,
-		   struct bg_overlay_key *key, struct bg_error *err);
+/* The overlay's form of an entry's end. */
+static inline uint64_t bg_entry_until(const struct bg_clock *clock, int64_t until)
+{
+	return until == BG_ENTRY_FOREVER ? BG_FOREVER : (uint64_t)bg_steady_to_boot(clock, until);
+}
+
+enum { BG_ENTRY_KINDS = BG_ENTRY_ALLOW + 1 };

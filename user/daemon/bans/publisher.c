@@ -8,7 +8,7 @@ static int check(bg_unused const struct bg_publisher *publisher, bg_unused struc
 
 static void submit_change(const struct bg_publisher *publisher, struct bg_change *change)
 {
-	bg_changes_submit(((struct bg_bans *)publisher->part)->changes, change);
+	bg_changes_submit(bg_bans_changes(publisher->part), change);
 }
 
 static void submit_entries(const struct bg_publisher *publisher, const struct bg_entry_edit *edit,

@@ -12,45 +12,36 @@ struct entry_job {
 	struct bg_fleet *fleet;
 	struct bg_entry_edit edit;
 	bool all;
-	struct bg_buffer lines;
+	struct bg_span lines;
 	bg_entries_done *done;
 	void *context;
 
 	json_t *result;
-	struct bg_journal_writer edits;
 	/* For edits that do not fit the tail. */
 	struct bg_blob page;
-	/* While a key's holds are being visited. */
+
+	/* The rest is the writer's while the worker waits for the plan. */
+	struct bg_loop_call *planning;
+	int64_t shared_until;
+	struct bg_journal_writer edits;
+	json_int_t applied;
+	json_t *notes;
+	/* While a key's entries are being visited. */
 	size_t matched;
 	char other_owner[BG_LABEL_MAX + 17];
 };
 
-static bool is_removed(const struct entry_job *job, const struct bg_entry *entry)
-{
-	return entry->kind == job->edit.kind && bg_owner_is_fleet(entry->owner) &&
-	       (!strcmp(entry->owner, job->edit.owner) ||
-		(job->edit.force && !strcmp(job->edit.owner, BG_FLEET_OWNER)));
-}
-
-static int note_key(const struct bg_entry *entry, void *context, bg_unused struct bg_error *err)
-{
-	struct entry_job *job = context;
-
-	if (is_removed(job, entry))
-		bg_buffer_printf(&job->lines, "%s\n", entry->key);
-	return 0;
-}
-
-static int note_holder(const struct bg_entry *entry, void *context, bg_unused struct bg_error *err)
+static int note_entry(const struct bg_entry *entry, void *context, bg_unused struct bg_error *err)
 {
 	struct entry_job *job = context;
 
 	if (!job->edit.remove) {
 		job->matched +=
 			!strcmp(entry->owner, job->edit.owner) && entry->until >= job->edit.until;
-	} else if (is_removed(job, entry)) {
-		bg_journal_add(&job->edits,
-			       &(struct bg_entry){entry->kind, entry->key, entry->owner});
+	} else if (bg_edit_covers_owner(&job->edit, entry->owner)) {
+		bg_journal_add(&job->edits, &(struct bg_entry){.kind = entry->kind,
+							       .key = entry->key,
+							       .owner = entry->owner});
 		job->matched++;
 	} else if (entry->until > bg_steady_ms(&job->fleet->core->clock)) {
 		bg_copy_string(job->other_owner, entry->owner[0] ? entry->owner : "-");
@@ -60,52 +51,60 @@ static int note_holder(const struct bg_entry *entry, void *context, bg_unused st
 
 static void note_removal(struct entry_job *job, const char *key)
 {
-	const char *held = job->edit.kind == BG_ENTRY_BAN ? "banned" : "allowed";
-	json_t *notes = json_object_get(job->result, "notes");
+	const char *state = job->edit.kind == BG_ENTRY_BAN ? "banned" : "allowed";
 
-	if (json_array_size(notes) >= NOTES_MAX)
+	if (json_array_size(job->notes) >= NOTES_MAX)
 		return;
 	if (bg_owner_is_fleet(job->other_owner))
-		json_array_append_new(notes, json_sprintf("%s is still %s by owner '%s'", key, held,
-							  job->other_owner));
+		json_array_append_new(job->notes, json_sprintf("%s is still %s by owner '%s'", key,
+							       state, job->other_owner));
 	else if (job->other_owner[0])
-		json_array_append_new(notes,
-				      json_sprintf("%s is still %s on this host", key, held));
+		json_array_append_new(job->notes,
+				      json_sprintf("%s is still %s on this host", key, state));
 	else if (!job->matched)
-		json_array_append_new(notes, json_sprintf("%s was not %s by the fleet", key, held));
+		json_array_append_new(job->notes,
+				      json_sprintf("%s was not %s by the fleet", key, state));
 }
 
-/* The catalog mirrors the fleet's holds, so it tells which keys would change nothing. */
-static int plan(struct bg_loop_call *call, struct bg_error *err)
+/* The catalog mirrors the fleet's entries, so it tells which keys would change nothing. */
+static int plan_key(struct bg_catalog *catalog, const char *key, void *context,
+		    struct bg_error *err)
+{
+	struct entry_job *job = context;
+	const struct bg_entry_edit *edit = &job->edit;
+	struct bg_entry entry = {
+		.kind = edit->kind, .key = key, .owner = edit->owner, .until = job->shared_until};
+	int rc;
+
+	job->matched = 0;
+	job->other_owner[0] = '\0';
+	rc = bg_catalog_entries_on(catalog, &entry, note_entry, job, err);
+	job->applied += !edit->remove || job->matched;
+	if (edit->remove)
+		note_removal(job, key);
+	else if (!job->matched)
+		bg_journal_add(&job->edits, &entry);
+	return rc ?: (job->edits.text.failed ? bg_fail_memory(err) : 0);
+}
+
+static void end_plan(int rc, const struct bg_error *err, json_t *result, void *context)
+{
+	struct entry_job *job = context;
+
+	job->result = json_incref(result);
+	json_object_set_new(result, "applied", json_integer(job->applied));
+	json_array_extend(json_object_get(result, "notes"), job->notes);
+	bg_loop_call_finish(job->planning, rc, err);
+}
+
+static int plan(struct bg_loop_call *call, bg_unused struct bg_error *err)
 {
 	struct entry_job *job = call->context;
-	const struct bg_entry_edit *edit = &job->edit;
-	struct bg_catalog *catalog = bg_bans_catalog(job->fleet->bans);
-	struct bg_entry entry = {edit->kind, NULL, edit->owner,
-				 bg_entry_end_to_fleet(job->fleet, edit->until)};
-	bg_autobuffer struct bg_buffer keys = {0};
-	const char *previous = "";
-	json_int_t applied = 0;
-	int rc = (job->all ? bg_catalog_entries_after(catalog, NULL, -1, note_key, job, err) : 0)
-			 ?: bg_entries_vet(job->fleet->bans, edit, bg_buffer_span(&job->lines),
-					   &keys, &job->result, err);
 
-	for (size_t at = 0; !rc && at < keys.length; at += strlen(entry.key) + 1) {
-		entry.key = keys.data + at;
-		if (!strcmp(entry.key, previous))
-			continue;
-		previous = entry.key;
-		job->matched = 0;
-		job->other_owner[0] = '\0';
-		rc = bg_catalog_entries_on(catalog, &entry, note_holder, job, err);
-		applied += !edit->remove || job->matched;
-		if (edit->remove)
-			note_removal(job, entry.key);
-		else if (!job->matched)
-			bg_journal_add(&job->edits, &entry);
-	}
-	json_object_set_new(job->result, "applied", json_integer(applied));
-	return rc ?: job->lines.failed || job->edits.text.failed ? bg_fail_memory(err) : 0;
+	job->planning = call;
+	job->shared_until = bg_entry_end_to_fleet(job->fleet, job->edit.until);
+	bg_entries_vet(job->fleet->bans, &job->edit, job->all, job->lines, plan_key, end_plan, job);
+	return BG_LATER;
 }
 
 static int store_page(struct bg_worker *worker, struct bg_blob *page, uint64_t serial,
@@ -170,9 +169,9 @@ static void finish(struct bg_job *queued)
 {
 	struct entry_job *job = (struct entry_job *)queued;
 
-	job->done(queued->rc, &queued->err, job->result, job->context);
+	job->done(queued->rc, &queued->err, queued->rc ? NULL : job->result, job->context);
 	json_decref(job->result);
-	bg_buffer_free(&job->lines);
+	json_decref(job->notes);
 	bg_buffer_free(&job->edits.text);
 	free(job);
 }
@@ -190,12 +189,16 @@ void bg_fleet_publish_entries(const struct bg_publisher *publisher,
 		done(rc ?: bg_fail_memory(&err), &err, NULL, context);
 		return;
 	}
-	*job = (struct entry_job){{run, finish}, publisher->part, *edit,
-				  all,           .done = done,    .context = context};
+	*job = (struct entry_job){.job = {.run = run, .finish = finish},
+				  .fleet = publisher->part,
+				  .edit = *edit,
+				  .all = all,
+				  .lines = lines,
+				  .done = done,
+				  .context = context,
+				  .notes = json_array()};
 	job->edit.scope = BG_ENTRIES_FOR_FLEET;
 	snprintf(job->edit.owner, sizeof(job->edit.owner), BG_FLEET_OWNER "%s%.63s",
 		 edit->owner[0] ? ":" : "", edit->owner);
-	if (!all)
-		bg_buffer_append(&job->lines, lines.at, bg_span_length(lines));
 	bg_worker_submit(&node->workers[BG_WORKER_ENTRIES], &job->job);
 }

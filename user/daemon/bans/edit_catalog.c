@@ -1,0 +1,270 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+
+/* An edit's work in the catalog. */
+
+#include <sys/param.h>
+
+#include "daemon/bans/edit.h"
+
+enum { KEYS_BETWEEN_CLOCK_READS = 16, RUN_KEYS_MAX = 512 };
+
+bool bg_edit_covers_owner(const struct bg_entry_edit *edit, const char *owner)
+{
+	if (edit->force && !edit->owner[0])
+		return !bg_owner_is_fleet(owner);
+	if (edit->force && !strcmp(edit->owner, BG_FLEET_OWNER))
+		return bg_owner_is_fleet(owner);
+	return !strcmp(edit->owner, owner);
+}
+
+static int gather_key(const struct bg_entry *entry, void *context, struct bg_error *err)
+{
+	struct bg_edit *edit = context;
+	struct bg_buffer *lines = &edit->gathered;
+	size_t length = strlen(entry->key);
+
+	if (entry->kind != edit->asked.kind || !bg_edit_covers_owner(&edit->asked, entry->owner) ||
+	    (lines->length - edit->last_gathered == length + 1 &&
+	     !memcmp(lines->data + edit->last_gathered, entry->key, length)))
+		return 0;
+	edit->last_gathered = lines->length;
+	bg_buffer_append(lines, entry->key, length);
+	bg_buffer_puts(lines, "\n");
+	return lines->failed ? bg_fail_memory(err) : 0;
+}
+
+int bg_edit_gather(struct bg_edit *edit, struct bg_catalog *catalog, struct bg_error *err)
+{
+	int rc = bg_catalog_next_entries(catalog, &edit->cursor, gather_key, edit, err);
+
+	edit->cursor.is_at_end |= edit->cursor.kind > edit->asked.kind;
+	return rc;
+}
+
+/* The entry that is left on a key and ends last. */
+struct survivor {
+	int64_t now, until;
+	char owner[BG_LABEL_MAX + 17];
+};
+
+static int note_survivor(const struct bg_entry *entry, void *context,
+			 bg_unused struct bg_error *err)
+{
+	struct survivor *survivor = context;
+
+	if (entry->until > survivor->until && entry->until > survivor->now) {
+		survivor->until = entry->until;
+		bg_copy_string(survivor->owner, entry->owner);
+	}
+	return 0;
+}
+
+static void explain_removal(struct bg_edit *edit, const struct bg_edit_key *key, bool is_removed,
+			    const struct survivor *survivor)
+{
+	bool is_ban = edit->asked.kind == BG_ENTRY_BAN;
+	const char *state = is_ban ? "banned" : "allowed", *text = bg_edit_text(edit, key);
+	struct bg_error refusal;
+
+	if (survivor->until && !is_removed && !edit->asked.owner[0]) {
+		if (bg_owner_is_fleet(survivor->owner))
+			bg_error_set(&refusal, "it is %s by the fleet: use --fleet%s", state,
+				     is_ban ? ", or 'bloomgate allow' it on this host" : "");
+		else
+			bg_error_set(
+				&refusal,
+				"it is %s by owner '%s': name that --owner, or end every owner's entry with --force",
+				state, survivor->owner);
+		bg_edit_refuse(edit, key->line, bg_span_of(text), &refusal);
+	} else if (survivor->until && survivor->owner[0]) {
+		bg_edit_note(edit, "%s is still %s by owner '%s'", text, state, survivor->owner);
+	} else if (survivor->until) {
+		bg_edit_note(edit, "%s is still %s, with no owner", text, state);
+	} else if (!is_removed) {
+		bg_edit_note(edit, "%s was not %s", text, state);
+	}
+}
+
+/* Leaves in `entry` when the key now ends, or 0. */
+static int remove_key(struct bg_edit *edit, struct bg_catalog *catalog,
+		      const struct bg_edit_key *key, struct bg_entry *entry, struct bg_error *err)
+{
+	struct survivor survivor = {.now = bg_steady_ms(&edit->active->core->clock)};
+	int removed, rc;
+
+	if (edit->asked.force && !entry->owner[0])
+		entry->owner = NULL;
+	removed = bg_catalog_remove_entry(catalog, entry, err);
+	rc = removed < 0 ? removed
+			 : bg_catalog_entries_on(catalog, entry, note_survivor, &survivor, err);
+	if (rc)
+		return rc;
+	edit->applied += removed > 0;
+	entry->until = survivor.until;
+	explain_removal(edit, key, removed, &survivor);
+	return 0;
+}
+
+static int store_key(struct bg_edit *edit, struct bg_catalog *catalog,
+		     const struct bg_edit_key *key, struct bg_slice *slice, struct bg_error *err)
+{
+	const struct bg_entry_edit *asked = &edit->asked;
+	struct bg_entry entry = {.kind = asked->kind,
+				 .key = bg_edit_text(edit, key),
+				 .owner = asked->owner,
+				 .until = asked->ends ? asked->ends[key->line - 1] : asked->until};
+	int rc = asked->remove ? remove_key(edit, catalog, key, &entry, err)
+			       : bg_catalog_add_entry(catalog, &entry, err);
+
+	edit->applied += !asked->remove;
+	bg_slice_add(slice, edit->active->secret, &entry);
+	return rc;
+}
+
+static int inspect_key(struct bg_edit *edit, struct bg_catalog *catalog,
+		       const struct bg_edit_key *key, struct bg_error *err)
+{
+	const char *text = bg_edit_text(edit, key);
+
+	if (key != edit->keys.items && !strcmp(text, bg_edit_text(edit, key - 1)))
+		return 0;
+	return edit->inspect(catalog, text, edit->context, err);
+}
+
+/* Keys of a removal that follow one another in the catalog too, each with one entry that it ends.
+ */
+struct run {
+	const struct bg_edit *edit;
+	const struct bg_edit_key *keys;
+	size_t length, most;
+};
+
+static int extend_run(const struct bg_entry *entry, void *context, bg_unused struct bg_error *err)
+{
+	struct run *run = context;
+	const struct bg_edit_key *next = &run->keys[run->length];
+
+	if (run->length && !strcmp(entry->key, bg_edit_text(run->edit, next - 1))) {
+		run->length--;
+		return 1;
+	}
+	if (run->length == run->most || next->is_refused ||
+	    strcmp(entry->key, bg_edit_text(run->edit, next)) != 0 ||
+	    !bg_edit_covers_owner(&run->edit->asked, entry->owner))
+		return 1;
+	run->length++;
+	return 0;
+}
+
+/* One statement removes a run, several times faster. Returns its length, which may be 0. */
+static int remove_run(struct bg_edit *edit, struct bg_catalog *catalog, struct bg_slice *slice,
+		      size_t most, struct bg_error *err)
+{
+	struct run run = {.edit = edit,
+			  .keys = &edit->keys.items[edit->stored],
+			  .most = MIN(most, RUN_KEYS_MAX)};
+	struct bg_entry entry = {.kind = edit->asked.kind, .key = bg_edit_text(edit, run.keys)};
+	int rc = bg_catalog_entries_from(catalog, &entry, extend_run, &run, err);
+
+	if (rc < 0 || !run.length)
+		return MIN(rc, 0);
+	rc = bg_catalog_remove_keys(catalog, &entry, bg_edit_text(edit, &run.keys[run.length - 1]),
+				    err);
+	for (size_t i = 0; i < run.length; i++) {
+		entry.key = bg_edit_text(edit, &run.keys[i]);
+		bg_slice_add(slice, edit->active->secret, &entry);
+	}
+	edit->applied += run.length;
+	return rc ?: (int)run.length;
+}
+
+/* Returns how many keys it has dealt with, of at most `most`. */
+static int work_on_next(struct bg_edit *edit, struct bg_catalog *catalog, struct bg_slice *slice,
+			size_t most, struct bg_error *err)
+{
+	const struct bg_edit_key *key = &edit->keys.items[edit->stored];
+	int rc = 0;
+
+	if (key->is_refused)
+		return 1;
+	if (edit->inspect)
+		return inspect_key(edit, catalog, key, err) ?: 1;
+	if (edit->asked.remove && !bg_catalog_has_unstored_entries(catalog))
+		rc = remove_run(edit, catalog, slice, most, err);
+	return rc ?: store_key(edit, catalog, key, slice, err) ?: 1;
+}
+
+static bool is_last_slice(const struct bg_edit *edit)
+{
+	return edit->keys.count - edit->stored <= BG_SMALL_EDIT_KEYS;
+}
+
+static int work_through_slice(struct bg_edit *edit, struct bg_catalog *catalog,
+			      struct bg_slice *slice, struct bg_error *err)
+{
+	int64_t deadline = bg_microseconds() + BG_SLICE_MICROSECONDS;
+	bool is_last = is_last_slice(edit);
+	size_t end = is_last ? edit->keys.count
+			     : MIN(edit->stored + BG_SLICE_KEYS_MAX, edit->keys.count - 1);
+
+	for (int step = 1; edit->stored < end; step++) {
+		int count = work_on_next(edit, catalog, slice, end - edit->stored, err);
+
+		if (count < 0)
+			return count;
+		edit->stored += count;
+		if (!is_last && (count > 1 || step % KEYS_BETWEEN_CLOCK_READS == 0) &&
+		    bg_microseconds() > deadline)
+			break;
+	}
+	return 0;
+}
+
+static void truncate_array(json_t *array, size_t size)
+{
+	while (json_array_size(array) > size)
+		json_array_remove(array, size);
+}
+
+static int store_slice(struct bg_edit *edit, struct bg_catalog *catalog,
+		       enum bg_entry_storage storage, struct bg_slice *slice, struct bg_error *err)
+{
+	size_t stored = edit->stored, applied = edit->applied, failed = edit->failed,
+	       errors = json_array_size(edit->errors), notes = json_array_size(edit->notes);
+	int rc = bg_catalog_begin_entries(catalog, storage, err)
+			 ?: work_through_slice(edit, catalog, slice, err);
+
+	rc = bg_catalog_end_entries(catalog, rc, err);
+	if (!rc)
+		return 0;
+	slice->count = 0;
+	edit->stored = stored;
+	edit->applied = applied;
+	edit->failed = failed;
+	truncate_array(edit->errors, errors);
+	truncate_array(edit->notes, notes);
+	return rc;
+}
+
+int bg_edit_store(struct bg_edit *edit, struct bg_catalog *catalog, struct bg_slice *slice,
+		  struct bg_error *err)
+{
+	bool is_way_back = edit->asked.remove == (edit->asked.kind == BG_ENTRY_BAN);
+
+	slice->action = edit->asked.remove ? BG_SLICE_REPLACE : BG_SLICE_EXTEND;
+	if (edit->inspect)
+		return work_through_slice(edit, catalog, slice, err);
+	if (!edit->disk_rc) {
+		/* The last slice syncs them all. */
+		int rc = store_slice(edit, catalog,
+				     is_last_slice(edit) ? BG_ENTRIES_ON_DISK : BG_ENTRIES_UNSYNCED,
+				     slice, err);
+
+		if (!rc || !is_way_back)
+			return rc;
+		edit->disk_rc = rc;
+		edit->disk_err = *err;
+		edit->applied_on_disk = edit->applied;
+	}
+	return store_slice(edit, catalog, BG_ENTRIES_IN_MEMORY, slice, err);
+}

@@ -1,0 +1,176 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+
+/* Checks an edit's keys against what the kernel enforces. */
+
+#include <sys/param.h>
+
+#include "daemon/bans/edit.h"
+#include "daemon/enforce/lookup.h"
+#include "rule/lines.h"
+
+/* A request needs several turns of the loop, and may wait for a step at each. */
+enum { STEP_MICROSECONDS = 400, KEYS_BETWEEN_CLOCK_READS = 16 };
+
+/* The list and rule behind a verdict, in words. */
+static struct bg_error explain(struct bg_lookup *lookup, const struct bg_rule *key,
+			       bg_verdict verdict)
+{
+	char text[BG_RULE_TEXT_MAX] = "?";
+	uint32_t id = bg_verdict_list(verdict);
+	struct bg_error words;
+	struct bg_rule rule;
+	bool found = bg_lookup_rule(lookup, key, verdict, &rule);
+
+	if (found)
+		bg_rule_format(&rule, text);
+	if (id == BG_LIST_PROTECTION)
+		bg_error_set(&words, "the protection of %s (%s)", text,
+			     (found ? bg_exemptions_reason(lookup->active->exemptions, rule.kind,
+							   rule.range)
+				    : NULL)
+				     ?: "needed here");
+	else if (id < BG_LIST_FIRST)
+		bg_error_set(&words, "the %s of %s", id == BG_LIST_BANS ? "ban" : "allow", text);
+	else
+		bg_error_set(&words, "rule %s of list '%s'", text,
+			     bg_list_name(&lookup->active->ruleset.version, id));
+	return words;
+}
+
+/* Banning the publisher's own address or gateway everywhere is a mistake, unless it is forced. */
+static bool may_be_overridden(const struct bg_entry_edit *edit, bg_verdict verdict)
+{
+	return edit->scope == BG_ENTRIES_FOR_FLEET &&
+	       (edit->force || bg_verdict_list(verdict) != BG_LIST_PROTECTION);
+}
+
+static int check_ban(struct bg_edit *edit, struct bg_lookup *lookup, const struct bg_rule *rule,
+		     struct bg_error *err)
+{
+	bg_verdict verdict = bg_lookup_ban(lookup, rule);
+	struct bg_exclusion exclusion;
+
+	if (bg_verdict_action(verdict) == BG_ALLOW && !may_be_overridden(&edit->asked, verdict))
+		return bg_fail(err, -EPERM, "a ban would be overridden by %s",
+			       explain(lookup, rule, verdict).message);
+	if (bg_verdict_action(verdict) == BG_ALLOW)
+		bg_edit_note(edit, "on this host, a ban is overridden by %s",
+			     explain(lookup, rule, verdict).message);
+	if (!edit->asked.force &&
+	    bg_rule_is_excluded(rule, rule->range, (struct bg_subnets){0}, &exclusion) &&
+	    exclusion.reason != BG_EXCLUDED_PRIVATE_BLOCK)
+		return bg_fail(err, -EPERM, "it is %s; --force bans it anyway",
+			       bg_exclusion_reason_text(exclusion.reason));
+	return 0;
+}
+
+static int check_lockout(const struct bg_edit *edit, const struct bg_rule *rule,
+			 struct bg_error *err)
+{
+	if (!bg_edit_bans(edit) && !(edit->asked.kind == BG_ENTRY_ALLOW && edit->asked.remove))
+		return 0;
+	return bg_lockout_check_key(&edit->asked.lockout, edit->active, rule, bg_edit_bans(edit),
+				    err);
+}
+
+static int check_key(struct bg_edit *edit, struct bg_lookup *lookup, struct bg_span text,
+		     struct bg_rule *rule, struct bg_error *err)
+{
+	int rc = bg_rule_parse(rule, text.at, bg_span_length(text), err);
+
+	if (!rc && bg_rule_is_address(rule) && bg_range_prefix_length(rule->kind, rule->range) < 0)
+		rc = bg_fail(err, -EINVAL,
+			     "a range that is no prefix belongs in a list: see 'bloomgate push'");
+	if (!rc && bg_edit_bans(edit) && edit->asked.scope != BG_ENTRIES_FROM_FLEET)
+		rc = check_ban(edit, lookup, rule, err);
+	return rc ?: check_lockout(edit, rule, err);
+}
+
+/* A small edit is done in one step. */
+static bool is_step_over(size_t count, int64_t deadline)
+{
+	return count > BG_SMALL_EDIT_KEYS && count % KEYS_BETWEEN_CLOCK_READS == 0 &&
+	       bg_microseconds() > deadline;
+}
+
+int bg_edit_read(struct bg_edit *edit, struct bg_error *err)
+{
+	int64_t deadline = bg_microseconds() + STEP_MICROSECONDS;
+	struct bg_lookup lookup;
+	int rc = 0;
+
+	bg_lookup_init(&lookup, edit->active);
+	bg_lockout_prepare(&edit->asked.lockout, edit->active);
+	for (size_t count = 0;
+	     !rc && !bg_span_is_empty(edit->unread) && !is_step_over(count, deadline); count++) {
+		struct bg_span line = bg_span_cut(&edit->unread, '\n'), text;
+		struct bg_rule rule;
+
+		edit->lines_read++;
+		if (!bg_next_key_line(&line, &text, &(size_t){0}))
+			continue;
+		if (check_key(edit, &lookup, text, &rule, err))
+			bg_edit_refuse(edit, edit->lines_read, text, err);
+		else
+			rc = bg_edit_add_key(edit, &rule, err);
+	}
+	return rc;
+}
+
+void bg_edit_guard(struct bg_edit *edit)
+{
+	size_t end = MIN(edit->stored + BG_SLICE_KEYS_MAX, edit->keys.count);
+
+	if (!edit->asked.lockout.guarding)
+		return;
+	bg_lockout_prepare(&edit->asked.lockout, edit->active);
+	for (struct bg_edit_key *key = edit->keys.items + edit->stored;
+	     key < edit->keys.items + end; key++) {
+		const char *text = bg_edit_text(edit, key);
+		struct bg_error err;
+		struct bg_rule rule;
+
+		if (!key->is_guarded || key->is_refused)
+			continue;
+		key->is_refused = bg_rule_parse(&rule, text, strlen(text), &err) ||
+				  check_lockout(edit, &rule, &err);
+		if (key->is_refused)
+			bg_edit_refuse(edit, key->line, bg_span_of(text), &err);
+	}
+}
+
+/* Then another owner has the key, which has its own note. */
+static bool is_banned(const struct bg_active *active, const struct bg_rule *rule)
+{
+	struct bg_overlay_key key = bg_rule_overlay_key(active->secret, rule);
+
+	return bg_overlay_until(active->overlays[BG_OVERLAY_BANS], &key, BG_IS_BANNED);
+}
+
+bool bg_edit_note_still_blocked(struct bg_edit *edit)
+{
+	int64_t deadline = bg_microseconds() + STEP_MICROSECONDS;
+	struct bg_lookup lookup;
+
+	bg_lookup_init(&lookup, edit->active);
+	for (size_t count = 0; edit->looked_up < edit->keys.count &&
+			       json_array_size(edit->notes) < BG_EDIT_MESSAGES_MAX;
+	     count++) {
+		const struct bg_edit_key *key = &edit->keys.items[edit->looked_up];
+		const char *text = bg_edit_text(edit, key);
+		struct bg_error ignored;
+		struct bg_rule rule;
+		bg_verdict verdict;
+
+		if (is_step_over(count, deadline))
+			return true;
+		edit->looked_up++;
+		if (bg_rule_parse(&rule, text, strlen(text), &ignored))
+			continue;
+		verdict = bg_lookup_key(&lookup, &rule);
+		if (bg_verdict_action(verdict) == BG_DROP && !is_banned(edit->active, &rule))
+			bg_edit_note(edit, "%s is still blocked by %s", text,
+				     explain(&lookup, &rule, verdict).message);
+	}
+	return false;
+}

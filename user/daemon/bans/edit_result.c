@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+
+/* What an edit answers. */
+
+#include "daemon/bans/edit.h"
+
+static json_t *error_json(size_t line, struct bg_span key, const struct bg_error *err)
+{
+	return json_pack("{sIssso}", "line", (json_int_t)line, "key",
+			 bg_quote(key.at, bg_span_length(key)).text, "error",
+			 bg_json_text(err->message));
+}
+
+void bg_edit_refuse(struct bg_edit *edit, size_t line, struct bg_span key,
+		    const struct bg_error *err)
+{
+	if (edit->failed++ < BG_EDIT_MESSAGES_MAX)
+		json_array_append_new(edit->errors, error_json(line, key, err));
+}
+
+/* Clients show only the first few messages. */
+static void put_first(json_t *messages, json_t *message)
+{
+	json_array_insert_new(messages, 0, message);
+	json_array_remove(messages, BG_EDIT_MESSAGES_MAX);
+}
+
+static void refuse_rest(struct bg_edit *edit, const struct bg_error *failure)
+{
+	const struct bg_edit_key *first = &edit->keys.items[edit->stored];
+	struct bg_error refusal;
+
+	for (size_t i = edit->stored; i < edit->keys.count; i++)
+		edit->failed += !edit->keys.items[i].is_refused;
+	bg_error_set(&refusal, "neither it nor the keys after it in byte order were applied: %s",
+		     failure->message);
+	put_first(edit->errors,
+		  error_json(first->line, bg_span_of(bg_edit_text(edit, first)), &refusal));
+}
+
+json_t *bg_edit_result(struct bg_edit *edit, const struct bg_error *failure)
+{
+	bool is_unstored = edit->disk_rc && edit->applied > edit->applied_on_disk;
+	struct bg_error warning;
+
+	if (failure && edit->stored && edit->stored < edit->keys.count)
+		refuse_rest(edit, failure);
+	if (is_unstored) {
+		bg_error_set(
+			&warning,
+			"that is in force, but a restart would undo it until it can be stored: %s",
+			edit->disk_err.message);
+		put_first(edit->notes, bg_json_text(warning.message));
+	}
+	return json_pack("{sI sI sO sO so*}", "applied", (json_int_t)edit->applied, "failed",
+			 (json_int_t)edit->failed, "errors", edit->errors, "notes", edit->notes,
+			 "stored", is_unstored ? json_false() : NULL);
+}
