@@ -2,12 +2,16 @@
 """Bans, allows and pause."""
 
 import glob
+import signal
+import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from flood import Flood, addresses
 from lab import Pair, wait_for
+from test_boot import Disk, attention, reboot
 
 
 def seconds_left(gate):
@@ -139,6 +143,67 @@ def test_the_gate_of_bans_grows_and_shrinks_without_a_gap(net):
         gate("unban", "-", input="\n".join(many))
         wait_for(lambda: gate.metrics()['bloomgate_filter_bitset_size{filter="bans"}'] < 2 * small)
     assert set(gate.verdicts(*many)) == {"pass"}
+
+
+def test_verify_raises_no_false_alarm_during_edits(gate):
+    many = "\n".join(addresses(40000))
+
+    def edit():
+        for kind in ("ban", "allow"):
+            gate(kind, "-", "--owner", "brief", "--ttl", "1s", input=many)
+            gate(kind, "-", input=many)
+            gate("un" + kind, "--all", "--force")
+
+    with ThreadPoolExecutor() as pool:
+        editing = pool.submit(edit)
+        while not editing.done():
+            gate("verify")
+        editing.result()
+    assert gate("bans").stdout == ""
+
+
+def test_a_bulk_ban_that_is_killed_leaves_disk_and_kernel_agreeing(gate):
+    many, keys = addresses(60000), gate.directory / "keys"
+    keys.write_text("\n".join(many))
+    with open(keys) as lines, subprocess.Popen(gate.argv("ban", "-"), stdin=lines,
+                                               env=gate.environment, stderr=subprocess.DEVNULL):
+        wait_for(lambda: gate.metrics()["bloomgate_bans"])
+        gate.kill()
+    gate.start()("verify")
+    dropped = {key for key, verdict in zip(many, gate.verdicts(*many)) if verdict == "drop"}
+    assert dropped and dropped == set(seconds_left(gate))
+
+
+def test_a_bulk_ban_that_fills_the_disk_says_what_it_applied(pair):
+    Disk(pair)
+    gate = pair.gate.start()
+    result = gate.json("ban", "-", "--owner", "o" * 60, input="\n".join(addresses(60000)), status=2)
+    assert "No space left" in result["errors"][0]["error"]
+    assert 0 < result["applied"] == len(seconds_left(gate)) < 60000
+    gate("verify")
+    assert gate.json("unban", "--all", "--force")["applied"] == result["applied"]
+    assert gate.metrics()["bloomgate_bans"] == 0
+
+
+@pytest.mark.parametrize("spoil", [Disk.freeze, Disk.use_up_blocks], ids=["read-only", "full"])
+def test_unban_and_allow_work_while_the_disk_does_not(pair, spoil):
+    disk, gate = Disk(pair), pair.gate
+    gate.start()("ban", "192.0.2.7", "192.0.2.8", "192.0.2.9")
+    reboot(pair, signal.SIGTERM)
+    spoil(disk)
+    gate.start()
+    assert "a restart would undo it" in gate("unban", "192.0.2.7").stdout
+    assert "a restart would undo it" in gate("allow", "192.0.2.8").stdout
+    assert pair.receives_from("192.0.2.7") and pair.receives_from("192.0.2.8")
+    listed = gate("bans").stdout
+    assert [line.split()[:2] for line in listed.splitlines()] == [
+        ["192.0.2.8", "ban"], ["192.0.2.9", "ban"], ["192.0.2.8", "allow"]]
+    gate("verify")
+    wait_for(lambda: "not stored yet" in attention(gate))
+    disk.mend()
+    wait_for(lambda: "not stored yet" not in attention(gate))
+    gate.kill()
+    assert gate.start()("bans").stdout == listed
 
 
 def test_a_pause_ends_by_itself_or_on_resume(net):
