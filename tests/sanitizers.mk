@@ -23,4 +23,4 @@ test-asan: all $(BUILD)/bloomgated-asan
 
 test-tsan: all $(BUILD)/bloomgated-tsan
 	TSAN_OPTIONS=suppressions=$(CURDIR)/tests/tsan.supp BLOOMGATE_DAEMON=bloomgated-tsan \
-		$(PYTEST) tests/system/test_concurrency.py
+		$(PYTEST) tests/system/test_concurrency.py tests/system/test_attach.py -k "concurrency or at_once"

@@ -21,15 +21,18 @@ struct bg_datapath {
 	struct bg_array_map control, entry_state;
 	struct shared_map maps[BG_PROGRAM_MAPS_MAX];
 	size_t map_count;
-	int programs[BG_HOOKS], copies[BG_HOOKS];
+	int programs[BG_HOOKS], copies[BG_HOOKS], quic_lookup;
 };
 
 static struct bg_datapath *allocate(void)
 {
 	struct bg_datapath *datapath = calloc(1, sizeof(*datapath));
 
-	for (int hook = 0; datapath && hook < BG_HOOKS; hook++)
+	if (!datapath)
+		return NULL;
+	for (int hook = 0; hook < BG_HOOKS; hook++)
 		datapath->programs[hook] = datapath->copies[hook] = -1;
+	datapath->quic_lookup = -1;
 	return datapath;
 }
 
@@ -45,6 +48,7 @@ void bg_datapath_free(struct bg_datapath *datapath)
 		bg_close(&datapath->programs[hook]);
 		bg_close(&datapath->copies[hook]);
 	}
+	bg_close(&datapath->quic_lookup);
 	free(datapath);
 }
 
@@ -222,22 +226,57 @@ int bg_datapath_open_object(const struct bg_datapath *datapath, enum bg_hook hoo
 		       ?: bg_datapath_share_maps(datapath, *object, err);
 }
 
-static int load_once(int *fd, const struct bg_datapath *datapath, enum bg_hook hook,
-		     struct bg_error *err)
+static int duplicate_program(int fd, struct bg_error *err)
+{
+	int copy = duplicate(fd);
+
+	return copy < 0 ? bg_fail_errno(err, "cannot keep the BPF program") : copy;
+}
+
+/* Returns a new descriptor. `name` is another program of the hook's object, or NULL. */
+static int load(const struct bg_datapath *datapath, enum bg_hook hook, const char *name,
+		struct bg_error *err)
 {
 	bg_scoped(bg_object_close) struct bpf_object *object = NULL;
 	struct bpf_program *program;
+	int rc = bg_datapath_open_object(datapath, hook, &object, &program, err);
+
+	if (rc)
+		return rc;
+	if (name) {
+		bpf_program__set_autoload(program, false);
+		program = bpf_object__find_program_by_name(object, name);
+		bpf_program__set_autoload(program, true);
+	}
+	return bg_object_load(object, err) ?: duplicate_program(bpf_program__fd(program), err);
+}
+
+int bg_datapath_open_quic_lookup(const struct bg_datapath *datapath, struct bg_error *err)
+{
+	return datapath->quic_lookup < 0 ? load(datapath, BG_HOOK_TC_INGRESS, "quic_lookup", err)
+					 : duplicate_program(datapath->quic_lookup, err);
+}
+
+int bg_datapath_warm_quic(struct bg_datapath *datapath, struct bg_error *err)
+{
+	int rc = bg_datapath_open_quic_lookup(datapath, err);
+
+	if (rc < 0)
+		return rc;
+	datapath->quic_lookup = rc;
+	return 0;
+}
+
+static int load_once(int *fd, const struct bg_datapath *datapath, enum bg_hook hook,
+		     struct bg_error *err)
+{
 	int rc;
 
 	if (*fd >= 0)
 		return *fd;
-	rc = bg_datapath_open_object(datapath, hook, &object, &program, err)
-		     ?: bg_object_load(object, err);
-	if (rc)
-		return rc;
-	rc = duplicate(bpf_program__fd(program));
+	rc = load(datapath, hook, NULL, err);
 	if (rc < 0)
-		return bg_fail_errno(err, "cannot keep the BPF program");
+		return rc;
 	/* bg_datapath_warm() may be looking, on another thread. */
 	__atomic_store_n(fd, rc, __ATOMIC_RELAXED);
 	return rc;

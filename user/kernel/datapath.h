@@ -52,6 +52,10 @@ uint32_t bg_datapath_control_id(const struct bg_datapath *datapath);
 int bg_datapath_program(struct bg_datapath *datapath, enum bg_hook hook, struct bg_error *err);
 /* The same program under another id. */
 int bg_datapath_program_copy(struct bg_datapath *datapath, enum bg_hook hook, struct bg_error *err);
+/* For a datapath with names: loads quic_lookup ahead of time, before other threads use it. */
+int bg_datapath_warm_quic(struct bg_datapath *datapath, struct bg_error *err);
+/* A new descriptor of quic_lookup, which is loaded now unless it was warmed. */
+int bg_datapath_open_quic_lookup(const struct bg_datapath *datapath, struct bg_error *err);
 /* Whether a program that is on some link uses this datapath's maps. */
 bool bg_datapath_is_bound_to(const struct bg_datapath *datapath, uint32_t program_id);
 

@@ -8,8 +8,7 @@
 #include "kernel/object.h"
 
 struct bg_quic_port {
-	struct bpf_object *object;
-	int lookup;
+	int lookup, ring_map;
 	struct ring_buffer *ring;
 	struct bg_array_map service;
 };
@@ -20,7 +19,8 @@ void bg_quic_port_close(struct bg_quic_port *port)
 		return;
 	ring_buffer__free(port->ring);
 	bg_array_map_close(&port->service);
-	bg_object_close(&port->object);
+	bg_close(&port->ring_map);
+	bg_close(&port->lookup);
 	free(port);
 }
 
@@ -29,25 +29,9 @@ static void release(struct bg_quic_port **port)
 	bg_quic_port_close(*port);
 }
 
-static int load_lookup(struct bg_quic_port *port, const struct bg_datapath *datapath,
-		       struct bg_error *err)
+static int open_map(const struct bg_datapath *datapath, const char *name)
 {
-	struct bpf_program *filter, *lookup;
-	int rc = bg_datapath_open_object(datapath, BG_HOOK_TC_INGRESS, &port->object, &filter, err);
-
-	if (rc)
-		return rc;
-	lookup = bpf_object__find_program_by_name(port->object, "quic_lookup");
-	bpf_program__set_autoload(filter, false);
-	bpf_program__set_autoload(lookup, true);
-	rc = bg_object_load(port->object, err);
-	port->lookup = bpf_program__fd(lookup);
-	return rc;
-}
-
-static int map_of(const struct bg_quic_port *port, const char *name)
-{
-	return bpf_object__find_map_fd_by_name(port->object, name);
+	return fcntl(bg_datapath_map(datapath, name), F_DUPFD_CLOEXEC, 3);
 }
 
 int bg_quic_port_open(struct bg_quic_port **port, const struct bg_datapath *datapath,
@@ -58,13 +42,14 @@ int bg_quic_port_open(struct bg_quic_port **port, const struct bg_datapath *data
 
 	if (!made)
 		return bg_fail_memory(err);
-	rc = load_lookup(made, datapath, err)
-		     ?: bg_array_map_open(
-				&made->service,
-				fcntl(map_of(made, "bg_n_quic_serve"), F_DUPFD_CLOEXEC, 3), err);
+	made->ring_map = open_map(datapath, "bg_n_quic_ring");
+	made->lookup = bg_datapath_open_quic_lookup(datapath, err);
+	if (made->lookup < 0)
+		return made->lookup;
+	rc = bg_array_map_open(&made->service, open_map(datapath, "bg_n_quic_serve"), err);
 	if (rc)
 		return rc;
-	made->ring = ring_buffer__new(map_of(made, "bg_n_quic_ring"), reader, context, NULL);
+	made->ring = ring_buffer__new(made->ring_map, reader, context, NULL);
 	if (!made->ring)
 		return bg_fail_errno(err, "cannot read the kernel's QUIC records");
 	*port = bg_move(&made);

@@ -135,6 +135,9 @@ static int make_datapath(struct bg_ruleset *next, const struct bg_datapath *runn
 	 */
 	if (!rc && features.names)
 		rc = bg_datapath_program(next->datapath, BG_HOOK_TC_EGRESS, err);
+	/* That spares the loop the verifier. The QUIC keeper reports a failure when it meets it. */
+	if (rc >= 0 && features.names)
+		bg_datapath_warm_quic(next->datapath, &(struct bg_error){0});
 	if (rc >= 0)
 		return 0;
 	bg_datapath_free(bg_move(&next->datapath));
