@@ -4,7 +4,7 @@
 /*
  * Refusals, and the frames that the daemon sends, start at their IP header on a link of other
  * framing. Some such links need a header that only the kernel can make: a GRE device without a
- * remote keeps the far end's address there. The egress hook has it made.
+ * remote keeps the peer's address there. The egress hook has it made.
  */
 
 #include "quic/quic.h"

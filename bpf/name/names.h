@@ -41,7 +41,7 @@ BG_INLINE enum bg_progress bg_advance_datagram(bg_context *ctx, struct bg_inspec
 	return progress;
 }
 
-/* The image stays the one that the packet's addresses were decided by. */
+/* The image and the policy stay those that decided on the packet's addresses. */
 struct bg_name_walk {
 	struct bg_name_search search;
 	bg_context *ctx;
@@ -101,7 +101,7 @@ static long bg_walk_to_next_name(__u32 round, void *context)
 	return bg_within(inspection->is_last | inspection->is_hashed, 2);
 }
 
-/* Leaves the result in the payload. */
+/* Leaves the verdict in the payload. */
 BG_INLINE void bg_lookup_names(bg_context *ctx, const struct bg_control *control,
 			       struct bg_handover packet, struct bg_inspection *inspection,
 			       bool found_fast)

@@ -9,14 +9,21 @@
 #include "datapath/parse/url.h"
 
 /* A URL has a wider key at each label of its host, and at most at each byte of its path. */
-enum { CHAINS_MAX = BG_NAME_MAX + BG_URL_MAX };
+enum { WIDER_KEYS_MAX = BG_NAME_MAX + BG_URL_MAX, BATCH = 16 };
+
+/* A key, and the wider keys of it that the gate says maybe to. */
+struct heir {
+	struct bg_name_text text;
+	size_t first, count;
+};
 
 struct walk {
 	const struct bg_name_table *table;
 	struct bg_classes *classes;
-	/* Those of the wider keys of the key at hand. */
-	bg_chain chains[CHAINS_MAX];
-	size_t count;
+	/* Keys wait here, so that their cache misses overlap. */
+	struct heir heirs[BATCH];
+	struct bg_name_text wider[BATCH + WIDER_KEYS_MAX];
+	size_t heir_count, wider_count;
 };
 
 static uint64_t *note_at(const struct bg_name_table *table, size_t place)
@@ -37,14 +44,12 @@ static inline void try_wider_key(struct walk *walk, struct bg_name_text text, ui
 {
 	const struct bg_name_table *table = walk->table;
 	uint64_t hash = bg_seeded_hash(quick_hash, table->gate->seed);
-	ptrdiff_t place;
 
 	if (bg_likely(!bg_gate_word_holds(table->words[bg_scale(hash, table->gate->words)], hash,
 					  table->gate->hashes)))
 		return;
-	place = find(table, text);
-	if (place >= 0 && *bg_name_table_entry(table, place) & BG_NAME_HAS_CLASS)
-		walk->chains[walk->count++] = *bg_name_table_entry(table, place) & BG_NAME_CLASS;
+	bg_name_table_prefetch(table, hash);
+	walk->wider[walk->wider_count++] = text;
 }
 
 static inline void try_domain(struct walk *walk, const char *name, size_t length)
@@ -53,7 +58,7 @@ static inline void try_domain(struct walk *walk, const char *name, size_t length
 		      bg_host_hash(walk->table->secret, name, length));
 }
 
-static void try_parents(struct walk *walk, struct bg_name_text key)
+static inline void try_parents(struct walk *walk, struct bg_name_text key)
 {
 	const char *end = key.bytes + key.host_length;
 
@@ -82,27 +87,51 @@ static void try_shorter_urls(struct walk *walk, struct bg_name_text url)
 
 /* The entry keeps its chain for the sake of narrower keys, so the class waits in the slot's note.
  */
-static void inherit(void *context, struct bg_name_text key)
+static void inherit(const struct walk *walk, const struct heir *heir)
+{
+	const struct bg_name_table *table = walk->table;
+	ptrdiff_t place = find(table, heir->text);
+	bg_chain chains[1 + WIDER_KEYS_MAX];
+	size_t count = 0;
+
+	if (place < 0 || *bg_name_table_entry(table, place) & BG_NAME_INHERITS)
+		return;
+	chains[count++] = *bg_name_table_entry(table, place) & BG_NAME_CLASS;
+	for (size_t i = heir->first; i < heir->first + heir->count; i++) {
+		ptrdiff_t wider = find(table, walk->wider[i]);
+
+		if (wider >= 0)
+			chains[count++] = *bg_name_table_entry(table, wider) & BG_NAME_CLASS;
+	}
+	*bg_name_table_entry(table, place) |= BG_NAME_INHERITS;
+	*note_at(table, place) = bg_class_of_chains(table->claims, walk->classes, chains, count);
+}
+
+static void drain(struct walk *walk)
+{
+	for (size_t i = 0; i < walk->heir_count; i++)
+		inherit(walk, &walk->heirs[i]);
+	walk->heir_count = walk->wider_count = 0;
+}
+
+static inline void try_key(void *context, struct bg_name_text key)
 {
 	struct walk *walk = context;
-	ptrdiff_t place;
-	uint32_t *entry;
+	const struct bg_name_table *table = walk->table;
+	size_t first = walk->wider_count;
 
-	walk->count = 0;
 	try_parents(walk, key);
 	if (key.length > key.host_length) {
 		try_domain(walk, key.bytes, key.host_length);
 		try_shorter_urls(walk, key);
 	}
-	if (!walk->count || (place = find(walk->table, key)) < 0)
+	if (walk->wider_count == first)
 		return;
-	entry = bg_name_table_entry(walk->table, place);
-	if (*entry & BG_NAME_INHERITS)
-		return;
-	walk->chains[walk->count++] = *entry & BG_NAME_CLASS;
-	*entry |= BG_NAME_INHERITS;
-	*note_at(walk->table, place) =
-		bg_class_of_chains(walk->table->claims, walk->classes, walk->chains, walk->count);
+	bg_name_table_prefetch(
+		table, bg_seeded_hash(bg_quick_hash(table->secret, key), table->gate->seed));
+	walk->heirs[walk->heir_count++] = (struct heir){key, first, walk->wider_count - first};
+	if (walk->wider_count >= BATCH)
+		drain(walk);
 }
 
 void bg_name_table_classify(const struct bg_name_table *table, const struct bg_compile_input *input,
@@ -111,9 +140,10 @@ void bg_name_table_classify(const struct bg_name_table *table, const struct bg_c
 	struct walk walk = {.table = table, .classes = classes};
 
 	for (size_t i = 0; table->has_different_claims && i < input->list_count; i++) {
-		bg_each_name(&input->lists[i].segment->exceptions, inherit, &walk);
-		bg_each_name(&input->lists[i].segment->rules, inherit, &walk);
+		bg_each_name(&input->lists[i].segment->exceptions, try_key, &walk);
+		bg_each_name(&input->lists[i].segment->rules, try_key, &walk);
 	}
+	drain(&walk);
 	for (size_t place = 0; place < (size_t)table->index->buckets * BG_NAME_SLOTS; place++) {
 		uint32_t *entry = bg_name_table_entry(table, place);
 		bg_class own = bg_class_of_chain(table->claims, classes, *entry & BG_NAME_CLASS);

@@ -3,30 +3,16 @@
 
 #include <string.h>
 
-#include "store/segment_format.h"
-
-static inline struct bg_name_text text_at(const struct bg_rule_set *set, enum bg_section section,
-					  size_t index)
-{
-	struct bg_name_text text;
-
-	text.bytes = bg_text_at(bg_section_texts(set, section), index, &text.length);
-	text.host_length = text.length;
-	if (section == BG_SECTION_URLS)
-		text.host_length = (const char *)memchr(text.bytes, '/', text.length) - text.bytes;
-	return text;
-}
-
 /* Whether this URL is the first with a path of a run that shares its host. */
 static bool starts_paths(const struct bg_rule_set *set, size_t index)
 {
-	struct bg_name_text url = text_at(set, BG_SECTION_URLS, index), before;
+	struct bg_name_text url = bg_name_text_at(set, BG_SECTION_URLS, index), before;
 
 	if (url.length == url.host_length + 1)
 		return false;
 	if (!index)
 		return true;
-	before = text_at(set, BG_SECTION_URLS, index - 1);
+	before = bg_name_text_at(set, BG_SECTION_URLS, index - 1);
 	return before.length <= url.host_length + 1 ||
 	       memcmp(before.bytes, url.bytes, url.host_length + 1) != 0;
 }
@@ -50,18 +36,10 @@ size_t bg_count_name_keys(const struct bg_compile_input *input)
 	return count;
 }
 
-void bg_each_name(const struct bg_rule_set *set, bg_name_visitor *visit, void *context)
-{
-	for (size_t i = 0; i < set->domains.count; i++)
-		visit(context, text_at(set, BG_SECTION_DOMAINS, i));
-	for (size_t i = 0; i < set->urls.count; i++)
-		visit(context, text_at(set, BG_SECTION_URLS, i));
-}
-
 void bg_each_host_with_paths(const struct bg_rule_set *set, bg_name_visitor *visit, void *context)
 {
 	for (size_t i = 0; i < set->urls.count; i++) {
-		struct bg_name_text host = text_at(set, BG_SECTION_URLS, i);
+		struct bg_name_text host = bg_name_text_at(set, BG_SECTION_URLS, i);
 
 		host.length = host.host_length + 1;
 		if (starts_paths(set, i))

@@ -20,15 +20,25 @@ struct bg_name_table {
 	bool has_different_claims;
 };
 
+static inline size_t bg_name_table_bucket(const struct bg_name_table *table, uint64_t hash,
+					  bool second)
+{
+	return second ? bg_second_bucket(hash, table->index->buckets)
+		      : bg_first_bucket(hash, table->index->buckets);
+}
+
+static inline void bg_name_table_prefetch(const struct bg_name_table *table, uint64_t hash)
+{
+	__builtin_prefetch(&table->buckets[bg_name_table_bucket(table, hash, false)], 1);
+	__builtin_prefetch(&table->buckets[bg_name_table_bucket(table, hash, true)], 1);
+}
+
 /* The key must be in no more than one slot. Returns that slot's place in the table, or -1. */
 static inline ptrdiff_t bg_name_table_find(const struct bg_name_table *table,
 					   const struct bg_name_slot *key, uint64_t hash)
 {
-	const size_t buckets[] = {bg_first_bucket(hash, table->index->buckets),
-				  bg_second_bucket(hash, table->index->buckets)};
-
 	for (int i = 0; i < 2 * BG_NAME_SLOTS; i++) {
-		size_t bucket = buckets[i / BG_NAME_SLOTS];
+		size_t bucket = bg_name_table_bucket(table, hash, i >= BG_NAME_SLOTS);
 		const struct bg_name_slot *slot = &table->buckets[bucket].slots[i % BG_NAME_SLOTS];
 
 		if (bg_unlikely(slot->high == key->high && slot->low == key->low && slot->entry))

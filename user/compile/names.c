@@ -31,18 +31,6 @@ struct filling {
 	bool jammed;
 };
 
-static inline size_t bucket_of(const struct bg_name_table *table, uint64_t hash, bool second)
-{
-	return second ? bg_second_bucket(hash, table->index->buckets)
-		      : bg_first_bucket(hash, table->index->buckets);
-}
-
-static inline void prefetch_buckets(const struct bg_name_table *table, uint64_t hash)
-{
-	__builtin_prefetch(&table->buckets[bucket_of(table, hash, false)], 1);
-	__builtin_prefetch(&table->buckets[bucket_of(table, hash, true)], 1);
-}
-
 /* Buckets fill from the front. Returns how many slots are used, or -1 if one had the key. */
 static inline int merge_into(const struct bg_name_table *table, size_t bucket,
 			     const struct bg_name_slot *key)
@@ -72,8 +60,8 @@ static inline void put(struct bg_name_table *table, size_t bucket, int slot, con
 static inline bool place(struct filling *filling, struct key *key)
 {
 	struct bg_name_table *table = &filling->table;
-	size_t first = bucket_of(table, key->hash, false),
-	       second = bucket_of(table, key->hash, true);
+	size_t first = bg_name_table_bucket(table, key->hash, false),
+	       second = bg_name_table_bucket(table, key->hash, true);
 	int first_used = merge_into(table, first, &key->slot);
 	int second_used = first_used < 0 ? first_used : merge_into(table, second, &key->slot);
 	int slot = second_used < first_used ? second_used : first_used;
@@ -111,7 +99,7 @@ static void drain(struct filling *filling, size_t allowed)
 		for (size_t i = 0; i < filling->count; i++) {
 			if (place(filling, &filling->waiting[i]))
 				continue;
-			prefetch_buckets(table, filling->waiting[i].hash);
+			bg_name_table_prefetch(table, filling->waiting[i].hash);
 			filling->waiting[evicted++] = filling->waiting[i];
 		}
 		filling->jammed |= round == ROUNDS_MAX;
@@ -119,7 +107,7 @@ static void drain(struct filling *filling, size_t allowed)
 	}
 }
 
-static void add_key(struct filling *filling, struct bg_name_text text, uint32_t entry)
+BG_INLINE void add_key(struct filling *filling, struct bg_name_text text, uint32_t entry)
 {
 	struct bg_name_table *table = &filling->table;
 	struct bg_overlay_key key =
@@ -127,7 +115,7 @@ static void add_key(struct filling *filling, struct bg_name_text text, uint32_t 
 
 	key.hash = bg_seeded_hash(key.hash, table->gate->seed);
 	table->index->url_keys += text.length > text.host_length;
-	prefetch_buckets(table, key.hash);
+	bg_name_table_prefetch(table, key.hash);
 	__builtin_prefetch(&table->words[bg_scale(key.hash, table->gate->words)], 1);
 	filling->waiting[filling->count++] =
 		(struct key){{key.high, key.low, entry}, key.hash, true};
@@ -135,7 +123,8 @@ static void add_key(struct filling *filling, struct bg_name_text text, uint32_t 
 		drain(filling, BATCH / 2);
 }
 
-static void add_claim(struct filling *filling, struct bg_name_text text, enum bg_claim_kind kind)
+static inline void add_claim(struct filling *filling, struct bg_name_text text,
+			     enum bg_claim_kind kind)
 {
 	bg_chain claim = bg_claim_alone(filling->position, kind);
 
@@ -152,7 +141,7 @@ static void add_exception(void *context, struct bg_name_text text)
 	add_claim(filling, text, BG_CLAIM_EXCEPTION);
 }
 
-static void add_rule(void *context, struct bg_name_text text)
+static inline void add_rule(void *context, struct bg_name_text text)
 {
 	struct filling *filling = context;
 	bool excluded =
@@ -173,7 +162,7 @@ static void add_host_with_paths(void *context, struct bg_name_text text)
 }
 
 /* No key waits from one set to the next, so a key has at most one claim that is not yet joined. */
-static void add_set(struct filling *filling, const struct bg_rule_set *set, bg_name_visitor *add)
+BG_INLINE void add_set(struct filling *filling, const struct bg_rule_set *set, bg_name_visitor *add)
 {
 	bg_each_name(set, add, filling);
 	bg_each_host_with_paths(set, add_host_with_paths, filling);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* What a drop or flag list loses unless it is pushed as is. */
+/* The parts that are excluded from a drop or flag list, unless it is pushed as is. */
 
 #include "rule/subnet.h"
 #include "store/segment.h"
@@ -20,12 +20,13 @@ struct bg_exclusion {
 
 const char *bg_exclusion_reason_text(enum bg_exclusion_reason reason);
 
-/* The nth block that this rule loses, in no order. False past the last. Start `*cursor` at 0. */
+/* The next block that is excluded from this rule, in no order. False past the last. Start `*cursor`
+ * at 0. */
 bool bg_range_next_exclusion(enum bg_rule_kind family, struct bg_range rule,
 			     struct bg_subnets subnets, size_t *cursor,
 			     struct bg_exclusion *exclusion);
 
-/* Whether the rule loses all of `part`, which for a name is all of the rule. */
+/* Whether all of `part` is excluded from the rule. For a name, that is the whole rule. */
 bool bg_rule_is_excluded(const struct bg_rule *rule, struct bg_range part,
 			 struct bg_subnets subnets, struct bg_exclusion *exclusion);
 

@@ -100,7 +100,7 @@ BG_INLINE __u64 bg_block_number(const struct bg_block *block, __u64 at, __u64 by
 	 BG_TEXT_BYTE(text, 3) | BG_TEXT_BYTE(text, 4) | BG_TEXT_BYTE(text, 5) | \
 	 BG_TEXT_BYTE(text, 6) | BG_TEXT_BYTE(text, 7))
 
-/* These mark bytes by their top bit. */
+/* These set the top bit of each byte that matches. */
 BG_INLINE __u64 bg_bytes_below(__u64 word, __u8 limit)
 {
 	return ~(((word & BG_EACH(0x7f)) + BG_EACH(0x80 - limit)) | word) & BG_EACH(0x80);

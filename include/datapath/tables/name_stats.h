@@ -7,7 +7,7 @@
 
 enum { BG_MATCH_KINDS = BG_MATCH_QUIC + 1 };
 
-/* Why something passed without being decided in full. */
+/* Why something passed without being inspected in full. */
 enum bg_uninspected_reason {
 	BG_UNINSPECTED_MALFORMED,
 	BG_UNINSPECTED_TRUNCATED,
@@ -21,7 +21,7 @@ enum bg_uninspected_reason {
 
 /* Per CPU, in map BG_NAME_STATS_MAP. */
 struct bg_name_stats {
-	/* Names decided, by enum bg_match_kind and by verdict. */
+	/* Names looked up, by enum bg_match_kind and by verdict. */
 	__u64 names[BG_MATCH_KINDS][BG_VERDICTS];
 	/* The DNS names among them that were CNAME targets. */
 	__u64 cname_targets[BG_VERDICTS];

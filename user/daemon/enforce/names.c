@@ -51,9 +51,10 @@ static void describe(void *part, json_t *status)
 static void measure(bg_unused void *part, const json_t *status, struct bg_metrics *metrics)
 {
 	static const struct bg_metric looked_up = {"names_total", BG_COUNTER,
-						   "Names judged, by protocol and verdict."};
-	static const struct bg_metric targets = {"cname_targets_total", BG_COUNTER,
-						 "The DNS names judged that were CNAME targets."};
+						   "Names looked up, by protocol and verdict."};
+	static const struct bg_metric targets = {
+		"cname_targets_total", BG_COUNTER,
+		"The DNS names looked up that were CNAME targets."};
 	static const struct bg_metric uninspected = {
 		"names_uninspected_total", BG_COUNTER,
 		"Messages and packets that passed without being read in full, by reason."};

@@ -57,7 +57,7 @@ static json_int_t count_of(const struct quic_keeper *keeper, enum bg_quic_counte
 	return bg_quic_worker_count(keeper->worker, counter);
 }
 
-static json_t *unjudged_json(json_int_t dropped, json_int_t passed)
+static json_t *undecided_json(json_int_t dropped, json_int_t passed)
 {
 	return json_pack("{sI sI}", "drop", dropped, "pass", passed);
 }
@@ -84,8 +84,8 @@ static void describe(void *part, json_t *status)
 		status, "quic",
 		json_pack("{so so s{so so} sI}", "hellos", hellos, "datagrams", datagrams,
 			  "unjudged", "down",
-			  unjudged_json(kernel.down_dropped, kernel.down_passed), "overload",
-			  unjudged_json(kernel.overload_dropped, kernel.overload_passed),
+			  undecided_json(kernel.down_dropped, kernel.down_passed), "overload",
+			  undecided_json(kernel.overload_dropped, kernel.overload_passed),
 			  "refusals", count_of(keeper, BG_QUIC_COUNT_REFUSALS)));
 	if (!keeper->served)
 		bg_status_attention(status, "QUIC is not judged by the current rules: %s",
@@ -99,7 +99,7 @@ static void measure(bg_unused void *part, const json_t *status, struct bg_metric
 	static const struct bg_metric datagrams = {
 		"quic_datagrams_total", BG_COUNTER,
 		"QUIC handshake datagrams, by what was done with them."};
-	static const struct bg_metric unjudged = {
+	static const struct bg_metric undecided = {
 		"quic_unjudged_packets_total", BG_COUNTER,
 		"QUIC handshake packets that the daemon could not be asked about."};
 	static const struct bg_metric refusals = {"quic_refusals_total", BG_COUNTER,
@@ -113,7 +113,7 @@ static void measure(bg_unused void *part, const json_t *status, struct bg_metric
 		bg_measure(metrics, &datagrams, json_number_value(count), "step", label);
 	json_object_foreach(json_object_get(quic, "unjudged"), cause, verdicts)
 		json_object_foreach(verdicts, label, count)
-			bg_measure(metrics, &unjudged, json_number_value(count), "cause", cause,
+			bg_measure(metrics, &undecided, json_number_value(count), "cause", cause,
 				   "verdict", label);
 	bg_measure(metrics, &refusals, bg_json_number(quic, "refusals"));
 }
