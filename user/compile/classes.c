@@ -74,12 +74,11 @@ static const uint16_t *members_of(const struct bg_classes *classes, bg_class cla
 	return classes->members.items + classes->starts.items[class];
 }
 
-static bool has_members(const struct bg_classes *classes, bg_class class, const uint16_t *members)
+static bool has_members(const struct bg_classes *classes, bg_class class, const uint16_t *members,
+			size_t count)
 {
-	for (const uint16_t *own = members_of(classes, class); *own == *members; own++, members++)
-		if (!*own)
-			return true;
-	return false;
+	return classes->starts.items[class] + count <= classes->members.count &&
+	       !memcmp(members_of(classes, class), members, count * sizeof(*members));
 }
 
 static bg_class find_or_append(struct bg_classes *classes, const uint16_t *members, size_t count)
@@ -96,7 +95,7 @@ static bg_class find_or_append(struct bg_classes *classes, const uint16_t *membe
 			classes->rc = append(classes, members, count);
 			return classes->rc ? 0 : slot->class;
 		}
-		if (slot->hash == hash && has_members(classes, slot->class, members))
+		if (slot->hash == hash && has_members(classes, slot->class, members, count))
 			return slot->class;
 	}
 	return 0;

@@ -33,7 +33,7 @@ static bg_verdict search_key(const struct bg_name_tables *tables, const struct b
 		.counts = &counts,
 	};
 
-	query->class = query->flags = 0;
+	query->class = query->flags = query->rule_start = query->rule_end = 0;
 	if (!key->host_length || key->host_length > BG_NAME_MAX)
 		return 0;
 	message.host_length = key->host_length;
