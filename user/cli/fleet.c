@@ -78,7 +78,7 @@ static int repair(struct bg_call *call, struct bg_error *err)
 
 static void print_left(bg_unused const json_t *result)
 {
-	puts("this host holds no fleet's lists, bans or allows");
+	puts("this host has no fleet's lists, bans or allows");
 }
 
 static int leave(struct bg_call *call, struct bg_error *err)

@@ -36,7 +36,10 @@ static void keep_following(struct bg_worker *worker)
 		rc = manifest.revision && !node->is_stopping
 			     ? bg_worker_follow(worker, &manifest, &err)
 			     : 0;
-		bg_worker_note(worker, rc, &err);
+		/* The link knows better why there is no connection. */
+		bg_worker_note(worker,
+			       rc == -EAGAIN && !bg_broker_is_connected(node->broker) ? 0 : rc,
+			       &err);
 		if (worker->kind == &bg_entries_worker)
 			bg_worker_wake(&node->workers[BG_WORKER_LISTS]);
 		failed_serial = manifest.lists.serial;
