@@ -286,6 +286,12 @@ static void expiry_leaves_what_another_owner_has(bg_unused void **state)
 	bg_test_run_until(host.core, count_in_kernel(&host, BG_ENTRY_BAN) == 1);
 	assert_int_equal(until_in_kernel(&host, BG_ENTRY_BAN, "100.64.0.0"), BG_FOREVER);
 	assert_agreement(&host);
+
+	/* So few are found by their ends, not by a sweep. */
+	apply(&host, &brief, "100.64.0.0\n100.64.0.1");
+	bg_test_run_until(host.core, count_in_kernel(&host, BG_ENTRY_BAN) == 1);
+	assert_int_equal(until_in_kernel(&host, BG_ENTRY_BAN, "100.64.0.0"), BG_FOREVER);
+	assert_agreement(&host);
 }
 
 static struct bg_overlay_key numbered_key(uint64_t number)

@@ -97,13 +97,21 @@ struct bg_entry_cursor {
 	bool is_at_end;
 };
 
-/* Visits the next page, which takes well under a millisecond. */
+enum { BG_PAGE_ENTRIES = 1000 };
+
+/* Visits the next page. */
 int bg_catalog_next_entries(struct bg_catalog *catalog, struct bg_entry_cursor *cursor,
 			    bg_entry_visitor *visit, void *context, struct bg_error *err);
 
 /* Up to `limit` entries on the disk that have ended by `now`. */
 int bg_catalog_ended_entries(struct bg_catalog *catalog, int64_t now, int64_t limit,
 			     bg_entry_visitor *visit, void *context, struct bg_error *err);
+/* Returns 1 if more than `count` have ended, and otherwise 0. */
+int bg_catalog_has_more_ended(struct bg_catalog *catalog, int64_t now, int64_t count,
+			      struct bg_error *err);
 /* Within a transaction: removes one of those. */
 int bg_catalog_expire_entry(struct bg_catalog *catalog, const struct bg_entry *entry,
 			    struct bg_error *err);
+/* Within a transaction: removes those between two places. */
+int bg_catalog_expire_page(struct bg_catalog *catalog, const struct bg_entry_cursor *from,
+			   const struct bg_entry_cursor *to, int64_t now, struct bg_error *err);

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "store/query.h"
 
-enum { PAGE_ROWS = 1000 };
-
 /* False at the end or on failure. The texts last until the next call. */
 static bool next_row(struct bg_query *query, struct bg_entry *entry)
 {
@@ -118,7 +116,7 @@ static int visit_in_page(const struct bg_entry *entry, void *context, struct bg_
 {
 	struct page *page = context;
 
-	if (++page->rows == PAGE_ROWS) {
+	if (++page->rows == BG_PAGE_ENTRIES) {
 		page->next = (struct bg_entry_cursor){.kind = entry->kind};
 		bg_copy_string(page->next.key, entry->key);
 		bg_copy_string(page->next.owner, entry->owner);
@@ -131,7 +129,8 @@ int bg_catalog_next_entries(struct bg_catalog *catalog, struct bg_entry_cursor *
 {
 	struct bg_entry after = {.kind = cursor->kind, .key = cursor->key, .owner = cursor->owner};
 	struct page page = {.visit = visit, .context = context, .next.is_at_end = true};
-	int rc = bg_catalog_entries_after(catalog, &after, PAGE_ROWS, visit_in_page, &page, err);
+	int rc = bg_catalog_entries_after(catalog, &after, BG_PAGE_ENTRIES, visit_in_page, &page,
+					  err);
 
 	*cursor = page.next;
 	return rc;
@@ -146,6 +145,30 @@ int bg_catalog_ended_entries(struct bg_catalog *catalog, int64_t now, int64_t li
 					 " AND until <= ? ORDER BY until LIMIT ?",
 					 "ii", now, limit),
 			  visit, context);
+}
+
+int bg_catalog_has_more_ended(struct bg_catalog *catalog, int64_t now, int64_t count,
+			      struct bg_error *err)
+{
+	struct bg_query query = bg_query_start(
+		catalog, err,
+		"SELECT 1 FROM holds WHERE until < 9223372036854775807 AND until <= ? LIMIT 1 OFFSET ?",
+		"ii", now, count);
+	bool has_more = bg_query_next(&query);
+
+	return bg_query_finish(&query) ?: has_more;
+}
+
+int bg_catalog_expire_page(struct bg_catalog *catalog, const struct bg_entry_cursor *from,
+			   const struct bg_entry_cursor *to, int64_t now, struct bg_error *err)
+{
+	int64_t last_kind = to->is_at_end ? INT64_MAX : (int64_t)to->kind;
+
+	return bg_execute(catalog, err,
+			  "DELETE FROM holds WHERE (kind, key, owner) > (?, ?, ?)"
+			  " AND (kind, key, owner) <= (?, ?, ?) AND until <= ?",
+			  "ississi", (int64_t)from->kind, from->key, from->owner, last_kind,
+			  to->key, to->owner, now);
 }
 
 int bg_catalog_expire_entry(struct bg_catalog *catalog, const struct bg_entry *entry,

@@ -1,12 +1,20 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "daemon/bans/upkeep.h"
 
+#include <sys/param.h>
+
 #include "base/log.h"
 #include "daemon/bans/slice.h"
 #include "daemon/core/status.h"
 
 /* Rows are read this many at a time, and then deleted. */
 enum { ENDED_AT_ONCE = 256 };
+
+/*
+ * Removing entries in the order of their ends writes a page for nearly each. Once this share of
+ * them has ended, or the most that can be counted quickly, a sweep in the table's order is cheaper.
+ */
+enum { SWEEP_SHARE = 16, SWEEP_COUNT_MAX = 65536 };
 
 struct upkeep {
 	struct bg_core *core;
@@ -16,6 +24,11 @@ struct upkeep {
 
 	/* The rest is the writer's while the job is under way. */
 	bool has_more, has_unstored;
+	/* How many entries must have ended for a sweep to begin, or 0 until the next tick. */
+	int64_t sweep_count;
+	/* When the sweep under way began, or 0. */
+	int64_t sweep_time;
+	struct bg_entry_cursor cursor;
 	struct bg_slice slice;
 	/* For each entry that has ended: its kind as a byte, then its key and owner as strings. */
 	struct bg_buffer ended;
@@ -59,8 +72,7 @@ static int remove_ended(struct upkeep *upkeep, struct bg_catalog *catalog, int64
 	return rc;
 }
 
-/* The kernel already ignores these entries. This frees their room. */
-static int expire(struct upkeep *upkeep, struct bg_catalog *catalog, struct bg_error *err)
+static int expire_in_order(struct upkeep *upkeep, struct bg_catalog *catalog, struct bg_error *err)
 {
 	int64_t now = bg_steady_ms(&upkeep->core->clock),
 		deadline = bg_microseconds() + BG_SLICE_MICROSECONDS;
@@ -78,6 +90,55 @@ static int expire(struct upkeep *upkeep, struct bg_catalog *catalog, struct bg_e
 		rc = find_ended(upkeep, catalog, now, err);
 	}
 	return bg_catalog_end(catalog, rc, err);
+}
+
+static int note_swept(const struct bg_entry *entry, void *context, bg_unused struct bg_error *err)
+{
+	struct upkeep *upkeep = context;
+
+	if (entry->until <= upkeep->sweep_time)
+		bg_slice_add(&upkeep->slice, upkeep->active->secret,
+			     &(struct bg_entry){.kind = entry->kind,
+						.key = entry->key,
+						.until = upkeep->sweep_time});
+	return 0;
+}
+
+static int sweep(struct upkeep *upkeep, struct bg_catalog *catalog, struct bg_error *err)
+{
+	int64_t deadline = bg_microseconds() + BG_SLICE_MICROSECONDS;
+	int rc = bg_catalog_begin_unsynced(catalog, err);
+
+	while (!rc) {
+		struct bg_entry_cursor from = upkeep->cursor;
+
+		rc = bg_catalog_next_entries(catalog, &upkeep->cursor, note_swept, upkeep, err)
+			     ?: bg_catalog_expire_page(catalog, &from, &upkeep->cursor,
+						       upkeep->sweep_time, err);
+		if (upkeep->cursor.is_at_end || bg_microseconds() > deadline ||
+		    upkeep->slice.count + BG_PAGE_ENTRIES > BG_SLICE_KEYS_MAX)
+			break;
+	}
+	rc = bg_catalog_end(catalog, rc, err);
+	upkeep->has_more = !upkeep->cursor.is_at_end;
+	if (rc || !upkeep->has_more)
+		upkeep->sweep_time = 0;
+	return rc;
+}
+
+/* The kernel already ignores these entries. This frees their room. */
+static int expire(struct upkeep *upkeep, struct bg_catalog *catalog, struct bg_error *err)
+{
+	int64_t now = bg_steady_ms(&upkeep->core->clock);
+
+	if (!upkeep->sweep_time && upkeep->sweep_count &&
+	    bg_catalog_has_more_ended(catalog, now, upkeep->sweep_count, err) > 0) {
+		upkeep->sweep_time = now;
+		upkeep->cursor = (struct bg_entry_cursor){0};
+	}
+	upkeep->sweep_count = 0;
+	return upkeep->sweep_time ? sweep(upkeep, catalog, err)
+				  : expire_in_order(upkeep, catalog, err);
 }
 
 static int store_overdue(struct bg_catalog *catalog, struct bg_error *err)
@@ -125,10 +186,16 @@ static void end_job(struct bg_catalog_job *job)
 static void tick(void *part)
 {
 	struct upkeep *upkeep = part;
+	size_t entries = 0;
 
-	if (!upkeep->is_running)
-		bg_writer_submit(&upkeep->core->writer, &upkeep->job);
+	if (upkeep->is_running)
+		return;
+	for (int kind = 0; kind < BG_ENTRY_KINDS; kind++)
+		entries += bg_overlay_count(bg_entry_overlay(upkeep->active, kind),
+					    bg_entry_flag(kind));
+	upkeep->sweep_count = MIN(ENDED_AT_ONCE + entries / SWEEP_SHARE, SWEEP_COUNT_MAX);
 	upkeep->is_running = true;
+	bg_writer_submit(&upkeep->core->writer, &upkeep->job);
 }
 
 static void describe(void *part, json_t *status)
