@@ -85,6 +85,7 @@ def expiring_one_a_second(gate):
 def bulk_rows(gate, keys, others):
     body = keys.read_bytes()
     for work, action in (
+            ("5 s of no other work", lambda: time.sleep(5)),
             ("`ban -` of 1M", lambda: run_on(gate, keys, "ban")),
             ("`verify` of 1M", lambda: run(gate, "verify")),
             ("`bans` of 1M", lambda: run(gate, "bans")),

@@ -18,7 +18,7 @@ enum { ENTRIES_PER_BUCKET = 5 };
 enum { SLOTS_PER_CACHE_LINE = 2 };
 
 /* What one step of a resize or an audit reads, in well under a millisecond. */
-enum { SLOTS_PER_STEP = 4096 };
+enum { SLOTS_PER_STEP = 1024 };
 
 struct table {
 	struct bg_array_map map;
@@ -282,7 +282,14 @@ int bg_overlay_resize_new(struct bg_overlay_resize **resize, struct bg_overlay *
 
 int bg_overlay_resize_allocate(struct bg_overlay_resize *resize, struct bg_error *err)
 {
-	return make_table(&resize->table, resize->capacity, resize->target_rate, err);
+	int rc = make_table(&resize->table, resize->capacity, resize->target_rate, err);
+	const volatile char *bytes = resize->table.map.data;
+	size_t page = getpagesize();
+
+	/* Some kernels map a page on its first use, which the table's owner must not wait for. */
+	for (size_t at = 0; !rc && at < resize->table.map.size; at += page)
+		(void)bytes[at];
+	return rc;
 }
 
 bool bg_overlay_resize_copy(struct bg_overlay_resize *resize)

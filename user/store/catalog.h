@@ -56,7 +56,7 @@ enum bg_entry_storage {
 	BG_ENTRIES_IN_MEMORY,
 };
 
-/* A transaction for the four functions that follow. End it even if this fails. */
+/* A transaction for the edits that follow. End it even if this fails. */
 int bg_catalog_begin_entries(struct bg_catalog *catalog, enum bg_entry_storage storage,
 			     struct bg_error *err);
 /* As bg_catalog_end(). */
@@ -65,6 +65,10 @@ int bg_catalog_end_entries(struct bg_catalog *catalog, int rc, struct bg_error *
 /* An entry that exists can only be extended. */
 int bg_catalog_add_entry(struct bg_catalog *catalog, const struct bg_entry *entry,
 			 struct bg_error *err);
+enum { BG_ENTRY_GROUP = 16 };
+/* The same for entries of one kind and owner, and faster. */
+int bg_catalog_add_entries(struct bg_catalog *catalog,
+			   const struct bg_entry entries[BG_ENTRY_GROUP], struct bg_error *err);
 /* A NULL owner means all but the fleet's. Returns how many were removed. */
 int bg_catalog_remove_entry(struct bg_catalog *catalog, const struct bg_entry *entry,
 			    struct bg_error *err);

@@ -275,6 +275,8 @@ int bg_catalog_end_entries(struct bg_catalog *catalog, int rc, struct bg_error *
 	return rc;
 }
 
+#define OR_EXTEND " ON CONFLICT DO UPDATE SET until = excluded.until WHERE excluded.until > until"
+
 /* An edit that goes to memory. */
 struct deferral {
 	struct bg_catalog *unstored;
@@ -301,12 +303,34 @@ int bg_catalog_add_entry(struct bg_catalog *catalog, const struct bg_entry *entr
 		return bg_catalog_entries_on(catalog, entry, keep_later_end, &added, err)
 			       ?: replace_row(catalog->unstored, &added, err);
 	return store_key(catalog, entry, err)
-		       ?: bg_execute(
-				  catalog, err,
-				  "INSERT INTO holds VALUES (?, ?, ?, ?)"
-				  " ON CONFLICT DO UPDATE SET until = excluded.until WHERE excluded.until > until",
-				  "issi", (int64_t)entry->kind, entry->key, entry->owner,
-				  entry->until);
+		       ?: bg_execute(catalog, err,
+				     "INSERT INTO holds VALUES (?, ?, ?, ?)" OR_EXTEND, "issi",
+				     (int64_t)entry->kind, entry->key, entry->owner, entry->until);
+}
+
+int bg_catalog_add_entries(struct bg_catalog *catalog,
+			   const struct bg_entry entries[BG_ENTRY_GROUP], struct bg_error *err)
+{
+	struct bg_query query = {0};
+
+	if (catalog->unstored) {
+		for (int i = 0; !query.rc && i < BG_ENTRY_GROUP; i++)
+			query.rc = bg_catalog_add_entry(catalog, &entries[i], err);
+		return query.rc;
+	}
+	/* A row for each of the group. */
+	query = bg_query_start(catalog, err,
+			       "INSERT INTO holds SELECT ?1, column1, ?2, column2 FROM (VALUES"
+			       " (?, ?), (?, ?), (?, ?), (?, ?), (?, ?), (?, ?), (?, ?), (?, ?),"
+			       " (?, ?), (?, ?), (?, ?), (?, ?), (?, ?), (?, ?), (?, ?), (?, ?))"
+			       " WHERE true" OR_EXTEND,
+			       "is", (int64_t)entries->kind, entries->owner);
+	for (int i = 0; !query.rc && i < BG_ENTRY_GROUP; i++)
+		if (sqlite3_bind_text(query.statement, 3 + 2 * i, entries[i].key, -1,
+				      SQLITE_STATIC) ||
+		    sqlite3_bind_int64(query.statement, 4 + 2 * i, entries[i].until))
+			query.rc = bg_catalog_fail(catalog, err);
+	return bg_query_run(query);
 }
 
 static int defer_removal(const struct bg_entry *entry, void *context, struct bg_error *err)

@@ -193,6 +193,33 @@ static void enqueue(void *context)
 		schedule(job->bans);
 }
 
+/* How many more entries the table must be able to take before the job goes on. */
+static size_t room_needed(const struct job *job)
+{
+	const struct bg_edit *edit = &job->edit;
+
+	if (edit->asked.remove || edit->inspect)
+		return 0;
+	return edit->keys.count - edit->stored +
+	       (job->is_bulk ? bg_resizer_spare(&job->bans->resizers[edit->asked.kind]) : 0);
+}
+
+static void grow(struct bg_resizer *resizer, size_t extra)
+{
+	bg_resizer_start(resizer, bg_overlay_grown_capacity(resizer->overlay, extra));
+}
+
+/* If the table has no room for the job, this starts to make it. */
+static bool find_room(const struct job *job)
+{
+	struct bg_resizer *resizer = &job->bans->resizers[job->edit.asked.kind];
+
+	if (room_needed(job) <= bg_overlay_room(resizer->overlay))
+		return true;
+	grow(resizer, room_needed(job));
+	return false;
+}
+
 static void sort(void *context)
 {
 	bg_edit_sort(&((struct job *)context)->edit);
@@ -264,17 +291,6 @@ static int store(struct bg_catalog_job *catalog_job, struct bg_catalog *catalog,
 	struct job *job = bg_container_of(catalog_job, struct job, catalog_job);
 
 	return bg_edit_store(&job->edit, catalog, job->bans->filling, err);
-}
-
-/* How many more entries the table must be able to take before the job goes on. */
-static size_t room_needed(const struct job *job)
-{
-	const struct bg_edit *edit = &job->edit;
-
-	if (job->stage != STAGE_QUEUED || edit->asked.remove || edit->inspect)
-		return 0;
-	return edit->keys.count - edit->stored +
-	       (job->is_bulk ? bg_resizer_spare(&job->bans->resizers[edit->asked.kind]) : 0);
 }
 
 /* While an edit is alone, the writer stores its next slice while the loop enforces the last. */
@@ -360,22 +376,11 @@ static bool is_behind_another(struct job *job)
 	return false;
 }
 
-static void grow(struct bg_resizer *resizer, size_t extra)
-{
-	bg_resizer_start(resizer, bg_overlay_grown_capacity(resizer->overlay, extra));
-}
-
 static bool is_ready(struct job *job)
 {
-	struct bg_resizer *resizer = &job->bans->resizers[job->edit.asked.kind];
-
-	if (job->expects_names && !job->has_parsers &&
-	    !(job->has_parsers = are_parsers_settled(job)))
-		return false;
-	if (room_needed(job) <= bg_overlay_room(resizer->overlay))
-		return !is_behind_another(job);
-	grow(resizer, room_needed(job));
-	return false;
+	if (job->expects_names && !job->has_parsers)
+		job->has_parsers = are_parsers_settled(job);
+	return job->has_parsers == job->expects_names && find_room(job) && !is_behind_another(job);
 }
 
 static void take_turn(bg_unused int fd, bg_unused short events, void *context)
@@ -411,7 +416,8 @@ static void end_resize(struct bg_resizer *resizer)
 	bans->is_resizing_failing = resizer->rc;
 	for (struct job *job = TAILQ_FIRST(&bans->jobs), *next; resizer->rc && job; job = next) {
 		next = TAILQ_NEXT(job, link);
-		if (job != bans->storing && resizer == &bans->resizers[job->edit.asked.kind] &&
+		if (job->stage == STAGE_QUEUED && job != bans->storing &&
+		    resizer == &bans->resizers[job->edit.asked.kind] &&
 		    room_needed(job) > bg_overlay_room(resizer->overlay))
 			fail(job, resizer->rc, &resizer->err);
 	}

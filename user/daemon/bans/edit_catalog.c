@@ -105,20 +105,45 @@ static int remove_key(struct bg_edit *edit, struct bg_catalog *catalog,
 	return 0;
 }
 
-static int store_key(struct bg_edit *edit, struct bg_catalog *catalog,
-		     const struct bg_edit_key *key, struct bg_slice *slice, struct bg_error *err)
+static struct bg_entry entry_of(const struct bg_edit *edit, const struct bg_edit_key *key)
 {
 	const struct bg_entry_edit *asked = &edit->asked;
-	struct bg_entry entry = {.kind = asked->kind,
+
+	return (struct bg_entry){.kind = asked->kind,
 				 .key = bg_edit_text(edit, key),
 				 .owner = asked->owner,
 				 .until = asked->ends ? asked->ends[key->line - 1] : asked->until};
-	int rc = asked->remove ? remove_key(edit, catalog, key, &entry, err)
-			       : bg_catalog_add_entry(catalog, &entry, err);
+}
 
-	edit->applied += !asked->remove;
+static int store_key(struct bg_edit *edit, struct bg_catalog *catalog,
+		     const struct bg_edit_key *key, struct bg_slice *slice, struct bg_error *err)
+{
+	struct bg_entry entry = entry_of(edit, key);
+	int rc = edit->asked.remove ? remove_key(edit, catalog, key, &entry, err)
+				    : bg_catalog_add_entry(catalog, &entry, err);
+
+	edit->applied += !edit->asked.remove;
 	bg_slice_add(slice, edit->active->secret, &entry);
 	return rc;
+}
+
+/* Returns how many keys it has added: a whole group, or none. */
+static int add_group(struct bg_edit *edit, struct bg_catalog *catalog, struct bg_slice *slice,
+		     struct bg_error *err)
+{
+	const struct bg_edit_key *keys = &edit->keys.items[edit->stored];
+	struct bg_entry entries[BG_ENTRY_GROUP];
+
+	for (int i = 0; i < BG_ENTRY_GROUP; i++) {
+		if (keys[i].is_refused)
+			return 0;
+		entries[i] = entry_of(edit, &keys[i]);
+		__builtin_prefetch(entries[i].key);
+	}
+	for (int i = 0; i < BG_ENTRY_GROUP; i++)
+		bg_slice_add(slice, edit->active->secret, &entries[i]);
+	edit->applied += BG_ENTRY_GROUP;
+	return bg_catalog_add_entries(catalog, entries, err) ?: BG_ENTRY_GROUP;
 }
 
 static int inspect_key(struct bg_edit *edit, struct bg_catalog *catalog,
@@ -191,6 +216,8 @@ static int work_on_next(struct bg_edit *edit, struct bg_catalog *catalog, struct
 		return inspect_key(edit, catalog, key, err) ?: 1;
 	if (edit->asked.remove && !bg_catalog_has_unstored_entries(catalog))
 		rc = remove_run(edit, catalog, slice, most, err);
+	else if (!edit->asked.remove && most >= BG_ENTRY_GROUP)
+		rc = add_group(edit, catalog, slice, err);
 	return rc ?: store_key(edit, catalog, key, slice, err) ?: 1;
 }
 
