@@ -121,7 +121,8 @@ gateways and the resolvers in resolv.conf.
 # QUESTIONS
 
 *check* _KEY_...
-	Print each key with the kernel's verdict, the list and the rule.
+	Print each key with the kernel's verdict, the list and the rule. A prefix
+	or a range gets the mildest verdict of its addresses.
 
 *why* _KEY_
 	Show every list, ban and protection that matches, and which one wins.
@@ -170,8 +171,11 @@ A set tells programs whether they have seen a key. Its keys may be any text.
 *fleet keygen* _FILE_
 	Write a new signing key, and print its public half.
 
-*fleet repair*
+*fleet repair* [*--force*]
 	Publish this node's state again, after the store has lost or damaged it.
+	The node merges its state with what others published meanwhile. With
+	*--force* it does not merge, and discards whatever the store has and this
+	node does not enforce.
 
 *fleet leave*
 	Remove the fleet's lists, bans and allows from this host. First remove
