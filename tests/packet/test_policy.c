@@ -6,6 +6,7 @@
 #include <netinet/in.h>
 #include <pthread.h>
 #include <sys/param.h>
+#include <sys/resource.h>
 
 #include "base/scope.h"
 #include "compile/policy_table.h"
@@ -323,8 +324,13 @@ static void a_packet_sees_one_whole_policy(void **state)
 static void a_thousand_lists_each_count_the_key_that_they_share(void **state)
 {
 	struct rig *rig = *state;
+	struct rlimit files;
 	char rules[100];
 
+	/* Each list keeps its file open. */
+	assert_return_code(getrlimit(RLIMIT_NOFILE, &files), errno);
+	files.rlim_cur = files.rlim_max;
+	assert_return_code(setrlimit(RLIMIT_NOFILE, &files), errno);
 	for (int i = 0; i < RIG_LISTS; i++) {
 		sprintf(rules, "192.0.2.1 11.0.0.0-11.0.%d.%d", i / 256, i % 256);
 		rig_add_list(rig, i % 2 ? BG_DROP : BG_FLAG, rules);
