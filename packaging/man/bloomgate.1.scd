@@ -22,7 +22,8 @@ standard input. You write a _TIME_ as 30s, 10m, 1h30m or 7d.
 
 When several things match a key, the first in this order wins: protection,
 allow, ban, drop, flag. Protection covers the host's own addresses, its
-gateways and the resolvers in resolv.conf.
+gateways and the resolvers in resolv.conf. A packet counts for every drop or
+flag list that matches it.
 
 # STATE
 
@@ -109,7 +110,8 @@ gateways and the resolvers in resolv.conf.
 	shortens it.
 
 *allow* _KEY_... [*--ttl* _TIME_] [*--owner* _NAME_]
-	Let these keys pass, whatever lists and bans say.
+	Let these keys pass, whatever lists and bans say. Like *unban*, this also
+	works on a full or read-only disk.
 
 *unban*, *unallow* _KEY_...|*--all* [*--owner* _NAME_] [*--force*]
 	Remove one owner's bans or allows. With *--force* and no owner, remove
