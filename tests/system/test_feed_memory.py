@@ -38,6 +38,24 @@ def long_urls(count):
     return "".join(f"{LONG_URL}{n}\n" for n in range(count))
 
 
+def with_large_dictionary(data):
+    return lzma.compress(data, filters=[
+        {"id": lzma.FILTER_LZMA2, "preset": 0, "dict_size": 64 << 20}])
+
+
+def with_large_window(data):
+    """A zstd frame of raw blocks, with a window of 128 MiB."""
+    blocks = [data[at:at + 65536] for at in range(0, len(data), 65536)] + [b""]
+    return b"\x28\xb5\x2f\xfd\x00\x88" + b"".join(
+        (len(block) << 3 | (not block)).to_bytes(3, "little") + block for block in blocks)
+
+
+def test_a_window_counts_only_as_far_as_it_is_filled(push):
+    for pack in (with_large_dictionary, with_large_window):
+        assert push(pack(b"192.0.2.1\n192.0.2.2\n")).get("rules") == 2
+        assert push(pack(long_urls(2000).encode())).get("rules") == 2000
+
+
 def test_repeats_take_no_memory(push):
     for line, count in ((LONG_URL, 20000), ("bad.example", 1000000), ("192.0.2.1", 4000000),
                         ("192.0.2.0/25", 1000000), ("2001:db8::1", 1000000),
@@ -67,13 +85,11 @@ def test_a_feed_over_the_limit_is_refused_with_the_cause(gate, push):
     with zipfile.ZipFile(crowded, "w") as archive:
         for n in range(60000):
             archive.writestr(f".{n}", "")
-    large_dictionary = lzma.compress(b"bad.example\n", filters=[
-        {"id": lzma.FILTER_LZMA2, "preset": 0, "dict_size": 32 << 20}])
-    large_window = b"\x28\xb5\x2f\xfd\x00\x88" + (4 << 3 | 1).to_bytes(3, "little") + b"a.b\n"
+    repeats = f"{LONG_URL}\n".encode() * 12000
     for number, data in enumerate((
             text, gzip.compress(text, 1), lzma.compress(text, preset=0), zipped(feed=text),
-            gzip.compress(stored.getvalue(), 1), crowded.getvalue(), large_dictionary,
-            large_window)):
+            gzip.compress(stored.getvalue(), 1), crowded.getvalue(),
+            with_large_dictionary(repeats), with_large_window(repeats))):
         assert "limit of 16 MiB, which is half of its cgroup's" in push(data)["error"], number
     if ":memory:" in Path("/proc/self/cgroup").read_text():
         assert "limit of 16 MiB" in push(text, "memory/memory.limit_in_bytes")["error"]

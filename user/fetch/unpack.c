@@ -2,12 +2,15 @@
 #include "fetch/unpack.h"
 
 #define ZLIB_CONST
+/* For ZSTD_createDStream_advanced(), which takes an allocator. */
+#define ZSTD_STATIC_LINKING_ONLY
 #include <lzma.h>
 #include <zlib.h>
 #include <zstd.h>
 
 #include "base/buffer.h"
 #include "base/scope.h"
+#include "fetch/window.h"
 
 enum {
 	MAGIC_BYTES = 4,
@@ -40,7 +43,9 @@ struct bg_unpacker {
 	const struct codec *codec;
 	z_stream gzip;
 	lzma_stream xz;
+	lzma_allocator xz_allocator;
 	ZSTD_DStream *zstd;
+	struct bg_window window;
 	uint8_t *chunk;
 };
 
@@ -72,8 +77,16 @@ static struct step step_gzip(struct bg_unpacker *unpacker, const void *bytes, si
 	};
 }
 
+static void *allocate_for_xz(void *window, size_t count, size_t size)
+{
+	return bg_window_allocate(window, count * size);
+}
+
 static bool start_xz(struct bg_unpacker *unpacker)
 {
+	unpacker->xz_allocator =
+		(lzma_allocator){allocate_for_xz, bg_window_release, &unpacker->window};
+	unpacker->xz.allocator = &unpacker->xz_allocator;
 	return lzma_stream_decoder(&unpacker->xz, XZ_MEMORY_MAX, 0) == LZMA_OK;
 }
 
@@ -101,7 +114,9 @@ static struct step step_xz(struct bg_unpacker *unpacker, const void *bytes, size
 
 static bool start_zstd(struct bg_unpacker *unpacker)
 {
-	return (unpacker->zstd = ZSTD_createDStream());
+	ZSTD_customMem allocator = {bg_window_allocate, bg_window_release, &unpacker->window};
+
+	return (unpacker->zstd = ZSTD_createDStream_advanced(allocator));
 }
 
 static struct step step_zstd(struct bg_unpacker *unpacker, const void *bytes, size_t length)
@@ -144,6 +159,7 @@ void bg_unpacker_free(struct bg_unpacker *unpacker)
 	inflateEnd(&unpacker->gzip);
 	lzma_end(&unpacker->xz);
 	ZSTD_freeDStream(unpacker->zstd);
+	bg_window_free(&unpacker->window);
 	bg_buffer_free(&unpacker->buffered);
 	free(unpacker->chunk);
 	free(unpacker);
@@ -165,7 +181,8 @@ static int unpack(struct bg_unpacker *unpacker, const char *bytes, size_t length
 		errno = 0;
 		step = unpacker->codec->step(unpacker, bytes,
 					     length < CHUNK_BYTES ? length : CHUNK_BYTES);
-		if (step.damage && errno == ENOMEM)
+		if ((step.damage && errno == ENOMEM) ||
+		    !bg_window_fill(&unpacker->window, step.written))
 			return bg_fail_memory(err);
 		if (step.damage)
 			return bg_fail(err, -EBADMSG, "%s: the %s data is corrupt: %s",
