@@ -121,6 +121,24 @@ def test_a_spool_from_before_a_reboot_is_delivered_when_fail2ban_starts(gate):
     assert list(bans(gate)) == [("", "192.0.2.3")] and 2400 < bans(gate)["", "192.0.2.3"] <= 3000
 
 
+def test_a_second_sender_repeats_nothing_that_the_first_has_delivered(gate):
+    def send():
+        gate.host.run(BUILD / "bloomgate", "ban", "192.0.2.3",
+                      env={**gate.environment, "BLOOMGATE_SPOOL": "yes"})
+
+    spool = gate.directory / "spool"
+    # A line of a later release ends the first sender halfway.
+    spool.write_text(json.dumps({"format": 1, "path": "/v1/ban", "options": {},
+                                 "keys": "192.0.2.1"}) + '\n{"format": 2}')
+    send()
+    wait_for(lambda: spool.read_text().startswith("#"), "the first request")
+    gate("unban", "192.0.2.1")
+    spool.write_text(spool.read_text().replace('{"format": 2}', " " * 13))
+    send()
+    wait_for(lambda: not spool.stat().st_size, "the delivery")
+    assert list(bans(gate)) == [("", "192.0.2.3")]
+
+
 def test_nothing_is_spooled_unless_that_is_asked_for(lab):
     gate = lab.gate(lab.host())
     assert "not running" in gate("ban", "192.0.2.7", status=2).stderr

@@ -12,7 +12,12 @@
 #include "base/span.h"
 #include "base/text.h"
 
-/* The file has one JSON object a line: {"format", "time_ms", "path", "options", "keys"}. */
+/*
+ * The file has one JSON object a line: {"format", "time_ms", "path", "options", "keys"}. Once a
+ * line has been delivered, this mark replaces its first byte.
+ */
+#define DELIVERED "#"
+
 enum { FORMAT = 1, SPOOL_BYTES_MAX = 64 << 20, RETRY_US = 100000 };
 
 /* Bytes of the file that serve as locks. */
@@ -94,6 +99,32 @@ static int deliver_line(int fd, struct bg_span line, struct bg_error *err)
 	return 0;
 }
 
+/*
+ * A request that is sent twice can undo what an operator has done in between. The marks limit that
+ * to the one request that a killed sender had under way. `text` is what was last read from `fd`.
+ */
+static int deliver_lines(int fd, struct bg_span text, struct bg_error *err)
+{
+	off_t end = lseek(fd, 0, SEEK_CUR);
+
+	while (!bg_span_is_empty(text)) {
+		off_t offset = end - (off_t)bg_span_length(text);
+		struct bg_span line = bg_span_cut(&text, '\n');
+		int rc;
+
+		if (bg_span_is_empty(line) || bg_span_take(&line, DELIVERED))
+			continue;
+		rc = deliver_line(fd, line, err);
+		if (rc)
+			return rc;
+		/* A full disk must not hold up the other requests. */
+		if (pwrite(fd, DELIVERED, 1, offset) != 1 || fdatasync(fd))
+			syslog(LOG_ERR, "cannot mark a spooled request as delivered: %s",
+			       strerror(errno));
+	}
+	return 0;
+}
+
 /* Both locks end with the process, so a request that comes later gets a sender of its own. */
 static int deliver_all(struct bg_error *err)
 {
@@ -105,22 +136,15 @@ static int deliver_all(struct bg_error *err)
 		return 0;
 	while (!rc) {
 		bg_autobuffer struct bg_buffer text = {0};
-		struct bg_span lines;
 
 		rc = bg_read_all(fd, &text, SPOOL_BYTES_MAX, "it", err);
 		if (rc)
 			break;
-		/* A sender that is killed before this starts again, which gives the same result. */
 		if (!text.length)
 			return ftruncate(fd, 0) || fsync(fd) ? bg_fail_errno(err, "cannot empty it")
 							     : 0;
 		set_lock(fd, F_SETLK, F_UNLCK, LOCK_CONTENTS);
-		lines = (struct bg_span){text.data, text.data + text.length};
-		while (!rc && !bg_span_is_empty(lines)) {
-			struct bg_span line = bg_span_cut(&lines, '\n');
-
-			rc = bg_span_is_empty(line) ? 0 : deliver_line(fd, line, err);
-		}
+		rc = deliver_lines(fd, (struct bg_span){text.data, text.data + text.length}, err);
 		if (!rc && set_lock(fd, F_SETLKW, F_WRLCK, LOCK_CONTENTS))
 			rc = bg_fail_errno(err, "cannot lock it");
 	}
