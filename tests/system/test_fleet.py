@@ -115,7 +115,7 @@ def test_each_host_has_the_last_word_on_what_it_allows(fleet):
     assert "protection" in one("ban", SERVERS[0], "--fleet", status=2).stderr
     one("allow", keys[3], "--fleet")
     one("ban", keys[4], "--fleet", "--owner", "sshd", "--ttl", "1h")
-    assert "still revision" in one("ban", keys[0], "--fleet").stdout
+    assert "published revision" in one("ban", keys[0], "--fleet").stdout
     fleet.converge()
     assert two.verdicts(*keys) == ["pass", "pass", "drop", "pass", "drop"]
     timed, = two.json("bans", "--owner", "fleet:sshd")["bans"]

@@ -252,3 +252,30 @@ def test_a_publisher_with_a_wrong_date_waits_with_its_repair(fleet):
     wait_for(lambda: "put back revision 2" in one.log(), "the repair")
     settle(fleet)
     assert banned(one) == banned(two) == {"192.0.2.1", "192.0.2.2"}
+
+
+def test_a_publisher_that_cannot_get_its_bans_right_again_does_not_repair(fleet):
+    server = ForgetfulServer(fleet)
+    one, two = server.publisher("one"), server.follower("two")
+    one("ban", "192.0.2.1", "--ttl", "1h", "--fleet")
+    server.sync()
+    one("ban", "-", "--fleet", input="\n".join(f"100.1.0.{n}" for n in range(200)))
+    fleet.converge()
+    shift = restart_with_date(fleet, one, "+2h")
+    wait_for(lambda: "192.0.2.1" not in banned(one), "the wrong date to end a ban")
+    server.lose_power()
+    expect_error(one, "cannot put back")
+    shift.write_text("+0")
+    assert "may lack bans with a --ttl" in one("fleet", "repair", status=2).stderr
+    assert "put back revision" not in one.log() and len(banned(two)) == 201
+
+
+def test_a_publisher_with_a_wrong_date_lifts_a_ban_that_it_has_ended_itself(fleet):
+    one, ahead = fleet.publisher("one"), fleet.publisher("ahead")
+    restart_with_date(fleet, ahead, "+2h")
+    one("ban", "192.0.2.1", "192.0.2.2", "--ttl", "1h", "--fleet")
+    for arguments in (["--all"], ["192.0.2.2", "--force"]):
+        assert "correct the clock" in ahead("unban", *arguments, "--fleet", status=2).stderr
+    ahead("unban", "192.0.2.1", "--fleet")
+    fleet.converge()
+    assert banned(one) == {"192.0.2.2"}

@@ -3,12 +3,13 @@
 
 #include <sys/param.h>
 
-enum { FIRST_FORMAT = 1, LAYOUT = 1 };
+enum { FIRST_FORMAT = 1, LAYOUT = 1, REMOVALS_MAX = 64 };
 
 void bg_fleet_index_free(struct bg_fleet_index *index)
 {
 	free(index->lists.items);
 	json_decref(index->operator_lists);
+	json_decref(index->removals);
 	json_decref(index->document);
 	*index = (struct bg_fleet_index){0};
 }
@@ -62,9 +63,11 @@ int bg_fleet_index_write(struct bg_buffer *out, const struct bg_fleet_index *ind
 			    changed, list->name,
 			    json_pack("[Ib]", (json_int_t)list->changed_in, list->is_rolled_back)))
 			return bg_fail_memory(err);
-	document = json_pack("{sI si sO sO s{sI sO*}}", "format", format, "layout", LAYOUT, "lists",
-			     lists, "changed", changed, "operator", "revision",
-			     (json_int_t)index->operator_revision, "lists", index->operator_lists);
+	document = json_pack("{sI si sO sO s{sI sO*} s{sI sO*}}", "format", format, "layout",
+			     LAYOUT, "lists", lists, "changed", changed, "operator", "revision",
+			     (json_int_t)index->operator_revision, "lists", index->operator_lists,
+			     "removed", "horizon", (json_int_t)index->removal_horizon, "lists",
+			     index->removals);
 	bg_json_append(out, document);
 	return out->failed || !document ? bg_fail_memory(err) : 0;
 }
@@ -108,6 +111,7 @@ int bg_fleet_index_read(struct bg_fleet_index *index, struct bg_span text, struc
 	json_t *document = json_loadb(text.at, bg_span_length(text), JSON_REJECT_DUPLICATES, NULL);
 	json_t *lists = json_object_get(document, "lists"), *entry;
 	const json_t *last_change = json_object_get(document, "operator");
+	const json_t *removed = json_object_get(document, "removed");
 	const char *name;
 	int rc = 0;
 
@@ -120,6 +124,8 @@ int bg_fleet_index_read(struct bg_fleet_index *index, struct bg_span text, struc
 		return bg_fail(err, -EBADMSG, "it is malformed");
 	index->operator_revision = MAX(bg_json_integer(last_change, "revision"), 0);
 	index->operator_lists = json_incref(json_object_get(last_change, "lists"));
+	index->removal_horizon = MAX(bg_json_integer(removed, "horizon"), 0);
+	index->removals = json_incref(json_object_get(removed, "lists"));
 	json_object_foreach(lists, name, entry)
 		rc = rc ?: read_list(index, name, entry, err);
 	return rc;
@@ -136,6 +142,29 @@ struct bg_fleet_list *bg_fleet_index_find(const struct bg_fleet_index *index, co
 void bg_fleet_index_remove(struct bg_fleet_index *index, struct bg_fleet_list *list)
 {
 	*list = index->lists.items[--index->lists.count];
+}
+
+/* An object keeps its keys in the order of their arrival, so the first is the oldest. */
+bool bg_fleet_index_note_removal(struct bg_fleet_index *index, const char *name, uint64_t revision)
+{
+	json_t *earlier = index->removals;
+
+	index->removals = json_is_object(earlier) ? json_copy(earlier) : json_object();
+	json_decref(earlier);
+	json_object_del(index->removals, name);
+	if (json_object_size(index->removals) >= REMOVALS_MAX) {
+		const char *oldest = json_object_iter_key(json_object_iter(index->removals));
+
+		index->removal_horizon =
+			MAX(index->removal_horizon, bg_fleet_index_removed_in(index, oldest));
+		json_object_del(index->removals, oldest);
+	}
+	return !json_object_set_new(index->removals, name, json_integer((json_int_t)revision));
+}
+
+uint64_t bg_fleet_index_removed_in(const struct bg_fleet_index *index, const char *name)
+{
+	return MAX(bg_json_integer(index->removals, name), 0);
 }
 
 /* The first release does not say, so any of its changes counts as an operator's. */

@@ -5,7 +5,8 @@
  * The index names a fleet's lists, each with its options and the blob of its rules. It is JSON:
  *
  *	{"format": 1, "layout": 1, "lists": {NAME: {OPTION: VALUE, "segment": BLOB}},
- *	 "changed": {NAME: [REVISION, BY_ROLLBACK]}, "operator": {"revision": N, "lists": [NAME]}}
+ *	 "changed": {NAME: [REVISION, BY_ROLLBACK]}, "operator": {"revision": N, "lists": [NAME]},
+ *	 "removed": {"horizon": REVISION, "lists": {NAME: REVISION}}}
  *
  * "format" is the highest of the options in use. The first release ignores an option that it does
  * not know, and refuses an index whose format is above 1. Later releases refuse only the list that
@@ -32,6 +33,9 @@ struct bg_fleet_index {
 	 */
 	uint64_t operator_revision;
 	json_t *operator_lists;
+	/* The revisions of the latest removals, by name. One up to the horizon may be missing. */
+	json_t *removals;
+	uint64_t removal_horizon;
 	/* What the index was read from. */
 	json_t *document;
 };
@@ -45,6 +49,10 @@ int bg_fleet_index_write(struct bg_buffer *out, const struct bg_fleet_index *ind
 int bg_fleet_index_read(struct bg_fleet_index *index, struct bg_span text, struct bg_error *err);
 struct bg_fleet_list *bg_fleet_index_find(const struct bg_fleet_index *index, const char *name);
 void bg_fleet_index_remove(struct bg_fleet_index *index, struct bg_fleet_list *list);
+/* Remembers a removal, for a merge with a branch that has the list. False without memory. */
+bool bg_fleet_index_note_removal(struct bg_fleet_index *index, const char *name, uint64_t revision);
+/* 0 if the index remembers no removal of the list. */
+uint64_t bg_fleet_index_removed_in(const struct bg_fleet_index *index, const char *name);
 /* Whether the operator's last change named the list. */
 bool bg_fleet_index_operator_changed(const struct bg_fleet_index *index, const char *name);
 

@@ -31,6 +31,8 @@ enum { BG_SAME_TIME_MS = 1000 };
 int64_t bg_date_offset(const struct bg_fleet *fleet);
 /* Whether the date has been set since the entries' ends were converted. */
 bool bg_date_was_set(const struct bg_node *node);
+/* On a worker. Fails unless this node's date lets it have every entry that is still in force. */
+int bg_entries_check_date(struct bg_node *node, struct bg_error *err);
 /* An entry's end, from the steady clock to the date. */
 int64_t bg_entry_end_to_fleet(const struct bg_fleet *fleet, int64_t until);
 

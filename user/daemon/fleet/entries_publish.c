@@ -35,10 +35,7 @@ static int note_entry(const struct bg_entry *entry, void *context, bg_unused str
 {
 	struct entry_job *job = context;
 
-	if (!job->edit.remove) {
-		job->matched +=
-			!strcmp(entry->owner, job->edit.owner) && entry->until >= job->edit.until;
-	} else if (bg_edit_covers_owner(&job->edit, entry->owner)) {
+	if (bg_edit_covers_owner(&job->edit, entry->owner)) {
 		bg_journal_add(&job->edits, &(struct bg_entry){.kind = entry->kind,
 							       .key = entry->key,
 							       .owner = entry->owner});
@@ -62,27 +59,36 @@ static void note_removal(struct entry_job *job, const char *key)
 		json_array_append_new(job->notes,
 				      json_sprintf("%s is still %s on this host", key, state));
 	else if (!job->matched)
-		json_array_append_new(job->notes,
-				      json_sprintf("%s was not %s by the fleet", key, state));
+		json_array_append_new(
+			job->notes,
+			json_sprintf(
+				"%s was not %s by the fleet on this host; the removal is published anyway",
+				key, state));
 }
 
-/* The catalog mirrors the fleet's entries, so it tells which keys would change nothing. */
+/*
+ * A key goes into the journal even if it changes nothing here. This node may not know of a revision
+ * that the store has lost, or may have ended the entry early by a wrong date.
+ */
 static int plan_key(struct bg_catalog *catalog, const char *key, void *context,
 		    struct bg_error *err)
 {
 	struct entry_job *job = context;
 	const struct bg_entry_edit *edit = &job->edit;
-	struct bg_entry entry = {
-		.kind = edit->kind, .key = key, .owner = edit->owner, .until = job->shared_until};
-	int rc;
+	struct bg_entry entry = {.kind = edit->kind,
+				 .key = key,
+				 .owner = edit->owner,
+				 .until = edit->remove ? 0 : job->shared_until};
+	int rc = 0;
 
 	job->matched = 0;
 	job->other_owner[0] = '\0';
-	rc = bg_catalog_entries_on(catalog, &entry, note_entry, job, err);
-	job->applied += !edit->remove || job->matched;
-	if (edit->remove)
+	if (edit->remove) {
+		rc = bg_catalog_entries_on(catalog, &entry, note_entry, job, err);
 		note_removal(job, key);
-	else if (!job->matched)
+	}
+	job->applied += !edit->remove || job->matched;
+	if (!job->matched)
 		bg_journal_add(&job->edits, &entry);
 	return rc ?: (job->edits.text.failed ? bg_fail_memory(err) : 0);
 }
@@ -149,11 +155,24 @@ static int append(struct bg_worker *worker, struct bg_manifest *manifest, void *
 	return rc;
 }
 
+/* A removal of every key, or for every owner, finds only the entries that this node has. */
+static int catch_up(struct bg_worker *worker, const struct bg_manifest *manifest, void *context,
+		    struct bg_error *err)
+{
+	const struct entry_job *job = context;
+	int rc = bg_worker_follow(worker, manifest, err);
+
+	if (rc || !job->edit.remove || !(job->all || job->edit.force))
+		return rc;
+	rc = bg_entries_check_date(worker->node, err);
+	return rc == -ETIME ? bg_fail_in(err, rc, "--all and --force could miss entries") : rc;
+}
+
 static int run(struct bg_worker *worker, struct bg_job *queued, struct bg_error *err)
 {
 	struct entry_job *job = (struct entry_job *)queued;
 	struct bg_publishing publishing = {append, job};
-	int rc = bg_store_catch_up(worker, queued, err)
+	int rc = bg_store_prepare(worker, queued, catch_up, job, err)
 			 ?: bg_on_loop(bg_node_loop(worker->node), plan, job, err);
 
 	if (!rc && job->edits.text.length)

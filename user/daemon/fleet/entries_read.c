@@ -20,6 +20,19 @@ bool bg_date_was_set(const struct bg_node *node)
 	return llabs(bg_date_offset(node->owner) - node->date_offset) > BG_SAME_TIME_MS;
 }
 
+/* A host whose date is ahead, or was until now, has ended bans that the others still enforce. */
+int bg_entries_check_date(struct bg_node *node, struct bg_error *err)
+{
+	int64_t ahead = 0;
+	int rc = bg_link_check_date(node, &ahead, err);
+
+	if (rc && (rc != -ETIME || ahead > 0))
+		return rc;
+	if (bg_date_was_set(node))
+		return bg_fail(err, -EAGAIN, "this host is still correcting the ends of its bans");
+	return 0;
+}
+
 int64_t bg_entry_end_to_fleet(const struct bg_fleet *fleet, int64_t until)
 {
 	return until == BG_ENTRY_FOREVER ? until : MAX(until - bg_date_offset(fleet), 1);

@@ -183,7 +183,9 @@ static int put_intent(struct list_job *job, struct bg_node *node, struct intent 
 	if (!intent->segment) {
 		if (list)
 			bg_fleet_index_remove(index, list);
-		return 0;
+		return bg_fleet_index_note_removal(index, intent->name, manifest->revision)
+			       ? 0
+			       : bg_fail_memory(err);
 	}
 	if (!list && index->lists.count == BG_LISTS_MAX)
 		return bg_fail(err, -E2BIG, "the fleet has %d lists already", BG_LISTS_MAX);

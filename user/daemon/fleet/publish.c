@@ -86,17 +86,6 @@ int bg_store_prepare(struct bg_worker *worker, const struct bg_job *job, bg_stor
 	return rc ? bg_fail_in(err, rc, "nothing was published") : 0;
 }
 
-static int follow(struct bg_worker *worker, const struct bg_manifest *manifest,
-		  bg_unused void *context, struct bg_error *err)
-{
-	return bg_worker_follow(worker, manifest, err);
-}
-
-int bg_store_catch_up(struct bg_worker *worker, const struct bg_job *job, struct bg_error *err)
-{
-	return bg_store_prepare(worker, job, follow, NULL, err);
-}
-
 static int load_key(const struct bg_node *node, struct bg_signing_key *key, struct bg_error *err)
 {
 	int rc = bg_signing_key_load(key, node->settings.signing_key, err);

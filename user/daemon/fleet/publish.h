@@ -11,8 +11,6 @@ typedef int bg_store_step(struct bg_worker *worker, const struct bg_manifest *ma
 /* Waits out an outage, and calls `step` with the manifest that a change can build on. */
 int bg_store_prepare(struct bg_worker *worker, const struct bg_job *job, bg_store_step *step,
 		     void *context, struct bg_error *err);
-/* The same, and the step makes the worker follow the manifest. */
-int bg_store_catch_up(struct bg_worker *worker, const struct bg_job *job, struct bg_error *err);
 
 enum { BG_NOTHING_TO_PUBLISH = 1 };
 

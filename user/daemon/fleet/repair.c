@@ -15,49 +15,6 @@
 /* Other publishers give the one that signed the lost revision this long to put it back. */
 enum { AUTHOR_FIRST_MS = 2000 };
 
-/*
- * The rival's edits since the fork, which include its removals. Where they are folded away, all its
- * entries count. A repair leaves a gap of one byte before its base, and a merge leaves a wider one.
- */
-static int load_rival_edits(const struct bg_repair *repair, struct bg_buffer *text,
-			    struct bg_error *err)
-{
-	const struct bg_manifest_entries *entries = &repair->rival->entries;
-	uint64_t position = repair->fork.journal_end;
-	int rc = -ESTALE;
-
-	if (repair->fork.revision)
-		rc = bg_entries_load_since(repair->node, entries,
-					   position + (position + 1 == entries->folded), text, err);
-	if (rc != -ESTALE && (rc || !text->length || text->data[0] == '#'))
-		return rc;
-	text->length = 0;
-	return bg_entries_load_all(repair->node, entries, text, err);
-}
-
-/* The new chain makes every node compare in full. */
-static int repair_entries(const struct bg_repair *repair, struct bg_manifest_entries *entries,
-			  struct bg_error *err)
-{
-	bg_scoped(bg_journal_writer_free) struct bg_journal_writer enforced = {0};
-	bg_autobuffer struct bg_buffer edits = {0};
-	uint64_t end = bg_journal_end(entries);
-	int rc = bg_entries_read_enforced(repair->node, &enforced, err);
-	char salt[17];
-
-	if (!rc && repair->rival) {
-		end = MAX(end, bg_journal_end(&repair->rival->entries)) + 1;
-		rc = load_rival_edits(repair, &edits, err);
-		bg_buffer_append(&enforced.text, bg_buffer_string(&edits), edits.length);
-		enforced.text.failed |= edits.failed;
-	}
-	bg_random_name(salt);
-	*entries = (struct bg_manifest_entries){.serial = entries->serial,
-						.folded = end + 1,
-						.chain = bg_digest_of(NULL, bg_span_of(salt))};
-	return rc ?: bg_entries_store_base(repair->node, entries, &enforced.text, err);
-}
-
 /* The manifest keeps the lineage that more nodes are likely to know. */
 static void adopt_ancestry(const struct bg_repair *repair, struct bg_manifest *manifest)
 {
@@ -115,19 +72,18 @@ static int check_up_to_date(const struct bg_repair *repair, struct bg_error *err
 		node->report.revision, repair->own->revision);
 }
 
-/* A host whose date is ahead, or was until now, lacks bans that are still in force. */
 static int check_date(struct bg_node *node, struct bg_error *err)
 {
 	const struct bg_worker *entries = &node->workers[BG_WORKER_ENTRIES];
-	int64_t ahead = 0;
-
-	if (bg_link_check_date(node, &ahead, err) == -ETIME && ahead > 0)
-		return -ETIME;
+	int rc = bg_entries_check_date(node, err);
 	bg_node_locked(node);
 
-	if (bg_date_was_set(node) && !entries->failure)
-		return bg_fail(err, -EAGAIN, "this host is still correcting the ends of its bans");
-	return 0;
+	if (rc == -EAGAIN && bg_date_was_set(node) && entries->failure &&
+	    entries->failure != -EAGAIN)
+		return bg_fail(
+			err, -EPERM,
+			"this host's date was wrong, so it may lack bans with a --ttl, and it cannot load them again: repair from another publisher. If there is none, " HOW_TO_FORCE);
+	return rc;
 }
 
 /* 0 if the repair is to go ahead. It lists the chunks. */
@@ -153,21 +109,23 @@ static int decide(struct bg_repair *repair, struct bg_error *err)
 	return rc ?: check_date(repair->node, err);
 }
 
-static void explain(struct bg_repair *repair)
+/* A manifest of the first release has no ancestry, so it may be a branch whatever its revision. */
+static bool has_rival(const struct bg_stored_manifest *base)
 {
-	const struct bg_stored_manifest *base = repair->publishing.base;
-	struct bg_error *note = &repair->publishing.note;
+	return base->state == BG_STORE_FORKED || base->state == BG_STORE_RESTARTED ||
+	       (base->state == BG_STORE_BEHIND && !base->manifest.ancestry.write_count);
+}
 
-	note->message[0] = '\0';
-	if (repair->rival)
-		bg_error_set(note,
-			     "merged revision %" PRIu64 " with what host '%s' published without it",
-			     repair->own->revision, repair->rival->publisher);
-	else if (repair->mode == BG_REPAIR_FORCED && base->has_foreign)
-		bg_error_set(note, "this replaced a revision that was refused");
-	else if (repair->mode == BG_REPAIR_IF_NEEDED)
-		bg_error_set(note, "put back revision %" PRIu64 ", which the store had lost",
-			     repair->own->revision);
+/* The store's branch began after the loss of the other, unless a backup has brought it back. */
+static void find_fork(struct bg_repair *repair)
+{
+	repair->fork = bg_manifest_fork(repair->own, repair->rival);
+	if (!repair->fork.revision) {
+		repair->findings.doubt = "no common revision is known";
+	} else if (repair->rival->time < repair->own->time) {
+		repair->findings.doubt = "the store's revision has the earlier date";
+		repair->fork = (struct bg_last_write){0};
+	}
 }
 
 static int restore(bg_unused struct bg_worker *worker, struct bg_manifest *manifest, void *context,
@@ -175,22 +133,23 @@ static int restore(bg_unused struct bg_worker *worker, struct bg_manifest *manif
 {
 	struct bg_repair *repair = context;
 	const struct bg_stored_manifest *base = repair->publishing.base;
-	bool merges = repair->mode != BG_REPAIR_FORCED &&
-		      (base->state == BG_STORE_FORKED || base->state == BG_STORE_RESTARTED);
+	bg_autobuffer struct bg_buffer journal = {0};
 	int rc;
 
 	repair->own = &base->known;
-	repair->rival = merges ? &base->manifest : NULL;
-	repair->fork = bg_manifest_fork(repair->own, &base->manifest);
+	repair->rival =
+		repair->mode != BG_REPAIR_FORCED && has_rival(base) ? &base->manifest : NULL;
+	repair->findings = (struct bg_merge_findings){0};
+	if (repair->rival)
+		find_fork(repair);
 	rc = decide(repair, err);
 	if (rc)
 		return rc;
-	explain(repair);
 	adopt_ancestry(repair, manifest);
 	manifest->lists.serial = MAX(manifest->lists.serial, base->manifest.lists.serial);
 	manifest->entries.serial = MAX(manifest->entries.serial, base->manifest.entries.serial);
-	rc = bg_repair_lists(repair, manifest, err)
-		     ?: repair_entries(repair, &manifest->entries, err);
+	rc = bg_repair_gather_entries(repair, &journal, err) ?: bg_repair_lists(repair, manifest, err)
+		     ?: bg_repair_store_entries(repair, &manifest->entries, &journal, err);
 	if (rc == -ENOENT)
 		return bg_fail(
 			err, rc,

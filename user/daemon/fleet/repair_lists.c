@@ -83,40 +83,90 @@ static bool is_after_fork(const struct bg_repair *repair, const struct bg_fleet_
 	return !repair->fork.revision || list->changed_in > repair->fork.revision;
 }
 
-/* Where both branches changed a list, the later branch wins, as a later push would have. */
-static bool rival_wins(struct bg_repair *repair, const struct bg_fleet_list *own,
-		       const struct bg_fleet_list *theirs)
+/* What a branch's index says of a list that it lacks. */
+enum absence { NOT_REMOVED, REMOVED, PERHAPS_REMOVED };
+
+static enum absence explain_absence(const struct bg_repair *repair,
+				    const struct bg_fleet_index *index, const char *name)
 {
-	bool is_later = repair->rival->time >= repair->own->time;
-	struct bg_error *note = &repair->publishing.note, before = *note;
+	uint64_t fork = repair->fork.revision;
+
+	if (fork && bg_fleet_index_removed_in(index, name) > fork)
+		return REMOVED;
+	return !fork || index->removal_horizon > fork ? PERHAPS_REMOVED : NOT_REMOVED;
+}
+
+static void note_comeback(struct bg_repair *repair, struct bg_mentions *mentions, const char *name)
+{
+	bg_mention(mentions, "list", name);
+	repair->findings.doubt = repair->findings.doubt ?: "a removed list may come back";
+}
+
+/* For a list of this node that the rival lacks. */
+static bool own_stays(struct bg_repair *repair, const struct bg_fleet_list *own,
+		      const struct bg_fleet_index *rival)
+{
+	enum absence absence = explain_absence(repair, rival, own->name);
+
+	if (!is_after_fork(repair, own))
+		return false;
+	if (absence == REMOVED)
+		bg_mention(&repair->findings.conflicts, "list", own->name);
+	else if (absence == PERHAPS_REMOVED)
+		note_comeback(repair, &repair->findings.only_own, own->name);
+	return absence != REMOVED;
+}
+
+/*
+ * Where both branches changed a list, the store's wins: it was written after the other was lost.
+ * But a scheduled refresh would not have happened after a removal, so it undoes none unasked.
+ */
+static bool rival_wins(struct bg_repair *repair, const struct bg_fleet_index *index,
+		       const struct bg_fleet_index *rival, const struct bg_fleet_list *theirs)
+{
+	const struct bg_fleet_list *own = bg_fleet_index_find(index, theirs->name);
 
 	if (!is_after_fork(repair, theirs) || bg_fleet_list_equals(own, theirs))
 		return false;
-	if (!own || !is_after_fork(repair, own))
+	if (own ? !is_after_fork(repair, own)
+		: explain_absence(repair, index, theirs->name) == NOT_REMOVED)
 		return true;
-	bg_error_set(note, "%s; both changed list '%s', and that of host '%s' stays",
-		     before.message, own->name,
-		     (is_later ? repair->rival : repair->own)->publisher);
-	return is_later;
+	if (own || (repair->fork.revision && rival->operator_revision == theirs->changed_in))
+		bg_mention(&repair->findings.conflicts, "list", theirs->name);
+	else
+		note_comeback(repair, &repair->findings.only_rival, theirs->name);
+	return true;
 }
 
-/* A list that one branch lacks and the other has not changed since the fork was removed. */
+/* The operator's last change is new to the nodes of one branch, so it gets the new revision. */
+static void merge_last_change(const struct bg_repair *repair, struct bg_fleet_index *index,
+			      const struct bg_fleet_index *rival, uint64_t revision)
+{
+	if (rival->operator_revision > repair->fork.revision) {
+		json_decref(index->operator_lists);
+		index->operator_lists = json_incref(rival->operator_lists);
+	} else if (index->operator_revision <= repair->fork.revision) {
+		return;
+	}
+	index->operator_revision = revision;
+}
+
 static int merge(struct bg_repair *repair, struct bg_fleet_index *index,
 		 const struct bg_fleet_index *rival, uint64_t revision, struct bg_error *err)
 {
 	for (size_t i = index->lists.count; i--;) {
 		struct bg_fleet_list *own = &index->lists.items[i];
 
-		if (is_after_fork(repair, own))
-			own->changed_in = revision;
-		else if (!bg_fleet_index_find(rival, own->name))
+		if (!bg_fleet_index_find(rival, own->name) && !own_stays(repair, own, rival))
 			bg_fleet_index_remove(index, own);
+		else if (is_after_fork(repair, own))
+			own->changed_in = revision;
 	}
 	bg_array_each(theirs, &rival->lists) {
 		struct bg_fleet_list *own = bg_fleet_index_find(index, theirs->name),
 				     list = *theirs;
 
-		if (!rival_wins(repair, own, theirs))
+		if (!rival_wins(repair, index, rival, theirs))
 			continue;
 		if (!bg_blob_is_stored(&theirs->segment, BG_LISTS_WORKER, repair->chunks))
 			return bg_fail(err, -ENOENT, "the store lacks list '%s'", theirs->name);
@@ -126,6 +176,9 @@ static int merge(struct bg_repair *repair, struct bg_fleet_index *index,
 		else if (!bg_array_push(&index->lists, list))
 			return bg_fail_memory(err);
 	}
+	merge_last_change(repair, index, rival, revision);
+	/* The index does not remember the rival's removals. */
+	index->removal_horizon = revision;
 	if (index->lists.count > BG_LISTS_MAX)
 		return bg_fail(
 			err, -E2BIG,
@@ -164,16 +217,16 @@ int bg_repair_lists(struct bg_repair *repair, struct bg_manifest *manifest, stru
 
 	if (!rc && snapshot.index.length)
 		rc = bg_fleet_index_read(&applied, bg_buffer_span(&snapshot.index), err);
+	index.document = json_incref(applied.document);
+	index.operator_revision = applied.operator_revision;
+	index.operator_lists = json_incref(applied.operator_lists);
+	index.removals = json_incref(applied.removals);
+	index.removal_horizon = applied.removal_horizon;
 	rc = rc ?: add_refused(repair, &snapshot, &applied, &index, err)
 		?: add_enforced(&snapshot, &applied, &index, err);
 	if (!rc && repair->rival)
 		rc = bg_lists_load_index(node, repair->rival, &rival, err)
 			     ?: merge(repair, &index, &rival, manifest->revision, err);
-	if (rc)
-		return rc;
-	index.document = json_incref(applied.document);
-	index.operator_revision = applied.operator_revision;
-	index.operator_lists = json_incref(applied.operator_lists);
-	return store_rules(repair, &snapshot, &index, ++manifest->lists.serial, err)
+	return rc ?: bg_repair_review(repair, err) ?: store_rules(repair, &snapshot, &index, ++manifest->lists.serial, err)
 		       ?: bg_lists_store_index(node, manifest, &index, err);
 }
