@@ -27,7 +27,7 @@ else ifeq ($(WITH_FLEET),0)
 LEFT_OUT := $(filter-out %/absent.c %/records.c,$(wildcard user/daemon/fleet/*.c)) \
 	$(wildcard user/fleet/*.c) user/config/fleet.c tests/unit/test_fleet.c tests/fuzz/fuzz_fleet.c
 override UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(filter-out $(LEFT_OUT),$(wildcard tests/unit/test_*.c)))
-export PYTEST_ADDOPTS += --ignore=tests/system/test_fleet.py
+export PYTEST_ADDOPTS += --ignore-glob=tests/system/test_fleet*.py
 else
 $(error WITH_FLEET is 0 or 1, not '$(WITH_FLEET)')
 endif
