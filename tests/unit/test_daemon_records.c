@@ -49,20 +49,23 @@ static void a_commit_takes_effect_only_when_it_is_stored(bg_unused void **state)
 static void what_the_disk_refuses_is_owed_to_it(bg_unused void **state)
 {
 	struct bg_core *core = bg_test_core("");
-	struct awaited way_back = {.commit.is_unconditional = true};
+	struct awaited flush = {.commit.done = note};
+	struct bg_transaction way_back = {0};
 
 	bg_test_refuse_writes(core, true);
 	bg_record_set(&core->records, "test", "a", json_integer(1));
 	bg_record_set(&core->records, "test", "gone", json_integer(1));
-	begin_commit(core, &way_back, "b", 2);
+	bg_transaction_put(&way_back, "test", "b", json_integer(2));
+	bg_records_apply(&core->records, &way_back);
+	bg_records_commit(&core->records, &flush.commit);
 	bg_record_set(&core->records, "test", "gone", json_null());
-	bg_test_run_until(core, way_back.is_over);
-	assert_true(way_back.rc && bg_records_are_overdue(&core->records));
+	bg_test_run_until(core, flush.is_over);
+	assert_true(flush.rc && !bg_records_are_stored(&core->records));
 	assert_true(value_of(core, "a") == 1 && value_of(core, "b") == 2);
 
 	bg_test_refuse_writes(core, false);
 	bg_test_run_until(core, bg_records_are_stored(&core->records));
-	assert_false(bg_records_are_overdue(&core->records));
+
 	core = bg_test_restart(core);
 	assert_true(value_of(core, "a") == 1 && value_of(core, "b") == 2);
 	assert_null(bg_record(&core->records, "test", "gone"));
@@ -82,7 +85,6 @@ static void memory_and_disk_agree(bg_unused void **state)
 		for (size_t i = 0; i < bg_count_of(commits); i++) {
 			const char *key = keys[rand_r(&seed) % 3];
 
-			commits[i].commit.is_unconditional = rand_r(&seed) % 2;
 			begin_commit(core, &commits[i], keys[rand_r(&seed) % 3], rand_r(&seed));
 			bg_record_set(&core->records, "test", key,
 				      rand_r(&seed) % 4 ? json_integer(rand_r(&seed))

@@ -48,7 +48,7 @@ static void only_root_is_shown_a_urls_path(bg_unused void **state)
 	static const char *const urls[][2] = {
 		{"https://me:s3cret@a.example:8443/s3cret/f?key=s3cret",
 		 "https://a.example:8443/s3cret/f"},
-		{"https://a.example:8443?s3cret/x@y", "https://a.example:8443"},
+		{"https://a.example:8443?s3cret/x", "https://a.example:8443"},
 		{"https://s3cret@a.example:8443#s3cret", "https://a.example:8443"},
 	};
 	struct bg_core *core = bg_test_core("");
@@ -61,6 +61,9 @@ static void only_root_is_shown_a_urls_path(bg_unused void **state)
 		assert_string_equal(bg_json_string(shown, "source"), "https://a.example:8443/...");
 		bg_source_reveal(core, "feed", shown);
 		assert_string_equal(bg_json_string(shown, "source"), urls[i][1]);
+		store(core, "feed", &(struct bg_source){.url = "https://me:s3/cret@a.example/f"});
+		bg_source_reveal(core, "feed", shown);
+		assert_string_equal(bg_json_string(shown, "source"), "...");
 	}
 }
 

@@ -7,6 +7,8 @@
 
 /* The catalog's section of sources, by list. */
 #define BG_SOURCE_RECORDS "sources"
+/* By list: an object whose keys are the digests that were rolled back since it last moved on. */
+#define BG_SUPPRESSED_RECORDS "held"
 
 /* Zero is empty. Each text is owned, and NULL when absent. */
 struct bg_source {

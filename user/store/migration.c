@@ -36,6 +36,7 @@ struct old_version {
 	json_int_t number;
 	/* What "since" is for a list that first appears in it. */
 	json_int_t since;
+	/* False too where the version before it has gone, so that its own changes are not known. */
 	bool is_by_operator;
 };
 
@@ -94,11 +95,12 @@ static int convert_versions(struct bg_catalog *catalog, json_t *records, struct 
 		" AND summary NOT GLOB '*, which was not confirmed' FROM versions ORDER BY number",
 		"");
 	bg_autojson json_t *before = NULL;
+	json_int_t previous = 0;
 
 	while (bg_query_next(&row)) {
 		json_int_t number = bg_query_integer(&row, 0);
 		struct old_version version = {number, before || number == 1 ? 0 : number,
-					      bg_query_integer(&row, 3)};
+					      previous + 1 == number && bg_query_integer(&row, 3)};
 		json_t *after = json_object();
 
 		row.rc = after ? read_lists(catalog, number, after, err) : bg_fail_memory(err);
@@ -109,6 +111,7 @@ static int convert_versions(struct bg_catalog *catalog, json_t *records, struct 
 			row.rc = bg_fail_memory(err);
 		json_decref(before);
 		before = after;
+		previous = number;
 	}
 	return bg_query_finish(&row);
 }

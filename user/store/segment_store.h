@@ -15,15 +15,15 @@ struct bg_staged {
 int bg_segment_store_prepare(bool *is_empty, struct bg_error *err);
 
 /* Returns a descriptor to write a segment to. The file is safe from sweeps while that is open. */
-int bg_staged_create(struct bg_staged *incoming, struct bg_error *err);
-int bg_staged_parse(struct bg_staged *incoming, const char *name, struct bg_error *err);
+int bg_staged_create(struct bg_staged *staged, struct bg_error *err);
+int bg_staged_parse(struct bg_staged *staged, const char *name, struct bg_error *err);
 /* Checks the whole file. `expected` may be NULL. */
-int bg_staged_open(const struct bg_staged *incoming, const struct bg_digest *expected,
+int bg_staged_open(const struct bg_staged *staged, const struct bg_digest *expected,
 		   struct bg_segment **segment, struct bg_error *err);
-/* Moves the file, opened as `segment`, to the shelf and syncs it. */
-int bg_staged_keep(struct bg_staged *incoming, const struct bg_segment *segment,
+/* Moves the file, opened as `segment`, among the stored segments and syncs it. */
+int bg_staged_keep(struct bg_staged *staged, const struct bg_segment *segment,
 		   struct bg_error *err);
-void bg_staged_discard(struct bg_staged *incoming);
+void bg_staged_discard(struct bg_staged *staged);
 /* Removes what writers that died have left. */
 void bg_staged_sweep(void);
 

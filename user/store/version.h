@@ -30,6 +30,8 @@ struct bg_list {
 	struct bg_segment *segment;
 	/* If its own could not be opened though it is neither damaged nor missing: the errno. */
 	int unreadable;
+	/* The image was compiled without its own rules. */
+	bool is_left_out;
 };
 
 struct bg_version {

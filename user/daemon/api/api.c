@@ -117,6 +117,18 @@ int bg_reply_when_stored(struct bg_request *request, json_t *result, enum bg_sto
 	return 0;
 }
 
+void bg_api_note_left_out(const struct bg_api *api, json_t *texts)
+{
+	bg_array_each(list, &api->active->ruleset.version.lists)
+		if (list->is_left_out)
+			json_array_append_new(
+				texts,
+				json_sprintf("list '%s' is %s, because its file could not be read",
+					     list->name,
+					     list->segment ? "enforced with older rules"
+							   : "not enforced"));
+}
+
 void bg_api_reveal_sources(const struct bg_request *request, json_t *lists)
 {
 	json_t *entry;

@@ -76,6 +76,9 @@ enum bg_storing {
 /* Sends `result`, which it takes over, once the disk has the records that were just set. */
 int bg_reply_when_stored(struct bg_request *request, json_t *result, enum bg_storing storing);
 
+/* Adds a text to the array for each list whose own rules the kernel lacks. */
+void bg_api_note_left_out(const struct bg_api *api, json_t *texts);
+
 /* A URL's path may hold a token, so only root sees it. `lists` is an array of their descriptions.
  */
 void bg_api_reveal_sources(const struct bg_request *request, json_t *lists);

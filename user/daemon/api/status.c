@@ -17,6 +17,7 @@ static json_t *describe_all(const struct bg_api *api)
 			  "fill_alarm", ruleset->fill_alarm, "attention", "filters");
 
 	bg_troubles_describe(&api->core->troubles, status);
+	bg_api_note_left_out(api, json_object_get(status, "attention"));
 	bg_notify(api->core, describe, status);
 	return status;
 }
@@ -54,6 +55,7 @@ static int get_warnings(struct bg_request *request, bg_unused struct bg_error *e
 			json_sprintf(
 				"paused: nothing is dropped for another %s, or until 'bloomgate resume'",
 				bg_format_duration(1000 * paused_seconds).text));
+	bg_api_note_left_out(api, warnings);
 	if (*unstored)
 		json_array_append_new(warnings, bg_json_text(unstored));
 	return bg_reply_json(request, json_pack("{so}", "warnings", warnings));

@@ -135,19 +135,13 @@ static void settle_write(struct bg_records *records)
 	each_record(paid, name, key, value)
 		if (has_failed && !find(records->owed, name, key))
 			owe(records, name, key, value);
-	STAILQ_FOREACH(commit, &records->being_written, link) {
-		if (has_failed && !commit->is_unconditional)
-			continue;
-		each_record(commit->transaction.records, name, key, value) {
-			take_effect(records, name, key, value);
-			if (has_failed)
-				owe(records, name, key, value);
-			else
+	STAILQ_FOREACH(commit, &records->being_written, link)
+		each_record(commit->transaction.records, name, key, value)
+			if (!has_failed) {
+				take_effect(records, name, key, value);
 				erase(records->owed, name, key);
-		}
-	}
+			}
 	json_decref(bg_move(&records->merged));
-	records->is_overdue = has_failed && json_object_size(records->owed);
 }
 
 static void end_write(struct bg_catalog_job *job)
@@ -209,11 +203,6 @@ void bg_records_commit(struct bg_records *records, struct bg_commit *commit)
 bool bg_records_are_stored(const struct bg_records *records)
 {
 	return !json_object_size(records->owed) && !json_object_size(records->being_paid);
-}
-
-bool bg_records_are_overdue(const struct bg_records *records)
-{
-	return records->is_overdue;
 }
 
 static void start_due_write(struct bg_task *task)

@@ -26,8 +26,6 @@ struct bg_transaction {
 struct bg_commit {
 	/* May be empty. If it succeeds, it replaces whatever was set in the meantime. */
 	struct bg_transaction transaction;
-	/* If the disk refuses, it takes effect all the same, as with bg_records_apply(). */
-	bool is_unconditional;
 	/* On the loop, and never from within bg_records_commit(). It may free the commit. */
 	void (*done)(struct bg_commit *commit, int rc, const struct bg_error *err);
 	STAILQ_ENTRY(bg_commit) link;
@@ -41,7 +39,7 @@ struct bg_records {
 	json_t *all, *damaged, *owed;
 	struct bg_commits waiting;
 	struct bg_task due;
-	bool is_due, is_overdue;
+	bool is_due;
 
 	/* The write that is under way, with what was owed and what waited when it began. */
 	bool is_writing;
@@ -76,8 +74,6 @@ void bg_records_apply(struct bg_records *records, struct bg_transaction *transac
 void bg_records_commit(struct bg_records *records, struct bg_commit *commit);
 
 bool bg_records_are_stored(const struct bg_records *records);
-/* Whether the disk has refused something that is still owed to it. */
-bool bg_records_are_overdue(const struct bg_records *records);
 /* Tries again to store what is owed. */
 void bg_records_retry(struct bg_records *records);
 /* The same, and waits for it. For when the loop has stopped. */

@@ -118,6 +118,9 @@ int bg_ruleset_build(struct bg_ruleset *next, const struct bg_ruleset *current,
 	if (!rc)
 		next->policy = bg_policy_in_force(bg_ruleset_image(next));
 	next->is_provisional = !bg_version_is_whole(&next->version);
+	bg_array_each(list, &next->version.lists)
+		list->is_left_out =
+			!list->segment || strcmp(list->segment->digest.hex, list->digest.hex) != 0;
 	next->build_seconds = (bg_clock_ns(CLOCK_MONOTONIC) - started) / 1e9;
 	return rc;
 }
@@ -208,6 +211,11 @@ int bg_ruleset_reuse_image(struct bg_ruleset *next, const struct bg_ruleset *oth
 	next->build_seconds = other->build_seconds;
 	next->is_provisional =
 		other->is_provisional || next->version.lists.count != other->version.lists.count;
+	bg_array_each(list, &next->version.lists) {
+		const struct bg_list *compiled = bg_version_find(&other->version, list->name);
+
+		list->is_left_out = compiled && compiled->is_left_out;
+	}
 	next->subnets.count = 0;
 	if (!bg_array_append(&next->subnets, &other->subnets))
 		return bg_fail_memory(err);

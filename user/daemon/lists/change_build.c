@@ -171,7 +171,7 @@ static bool changes_only_options(const struct bg_update *update, const struct bg
 }
 
 /* The image has the rules, so their options can change without the file. */
-static void edit_damaged_list(struct bg_update *update, struct bg_list *list)
+static void edit_without_rules(struct bg_update *update, struct bg_list *list)
 {
 	bg_options_copy(bg_list_option_table, &list->options, &update->options, update->given);
 	if (!update->restores)
@@ -181,13 +181,28 @@ static void edit_damaged_list(struct bg_update *update, struct bg_list *list)
 	update->changed = true;
 }
 
-/* An unconfirmed push may be a lock-out, so it is undone even if that leaves the list damaged. */
-static void restore_lost_rules(struct bg_update *update, struct bg_list *list)
+/*
+ * An unconfirmed push may be a lock-out, so it is undone even if that leaves the list damaged.
+ * Where the standby has the earlier rules, no file is opened.
+ */
+static void undo_unconfirmed(const struct bg_change *change, struct bg_update *update,
+			     struct bg_list *list)
 {
-	bg_segment_close(bg_move(&list->segment));
-	list->digest = update->digest;
-	list->rules = update->restored_rules;
-	edit_damaged_list(update, list);
+	const struct bg_list *earlier = bg_version_find(&change->standby.version, list->name);
+	struct bg_error ignored;
+
+	if (strcmp(list->digest.hex, update->digest.hex) != 0) {
+		bg_segment_close(bg_move(&list->segment));
+		list->digest = update->digest;
+		list->rules = update->restored_rules;
+		list->changed_at = time(NULL);
+	}
+	if (!list->segment && earlier && earlier->segment &&
+	    !strcmp(earlier->digest.hex, list->digest.hex))
+		list->segment = bg_segment_ref(earlier->segment);
+	else if (!list->segment)
+		bg_list_open(list, &ignored);
+	edit_without_rules(update, list);
 }
 
 static int apply_update(struct bg_change *change, struct bg_update *update, bool *repairs,
@@ -205,8 +220,12 @@ static int apply_update(struct bg_change *change, struct bg_update *update, bool
 	if (!old && (update->remove || (update->automatic && update->origin != BG_ORIGIN_CONFIG &&
 					!update->restores)))
 		return bg_fail(err, -ENOENT, "there is no list '%s'", update->name);
+	if (old && change->is_urgent && !update->remove) {
+		undo_unconfirmed(change, update, old);
+		return 0;
+	}
 	if (damaged && !update->remove && changes_only_options(update, old)) {
-		edit_damaged_list(update, old);
+		edit_without_rules(update, old);
 		return 0;
 	}
 	if (update->remove) {
@@ -214,10 +233,6 @@ static int apply_update(struct bg_change *change, struct bg_update *update, bool
 		update->changed = true;
 	} else {
 		rc = put_list(change, update, old, err);
-	}
-	if (old && change->is_urgent && (rc == -EBADMSG || rc == -ENOENT)) {
-		restore_lost_rules(update, old);
-		return 0;
 	}
 	*repairs |= damaged && !rc;
 	return rc;

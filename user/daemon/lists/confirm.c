@@ -15,6 +15,9 @@ struct bg_confirmations {
 	struct event *timer;
 	/* The records of the lists that are going back, or NULL while none is. */
 	json_t *reverting;
+	/* For a push whose commit is under way: its record if `confirm` comes meanwhile. */
+	json_t *if_confirmed;
+	bool was_confirmed;
 	bool has_failed;
 };
 
@@ -48,30 +51,48 @@ static void schedule(struct bg_confirmations *confirmations)
 		    (&(struct timeval){soonest / 1000, soonest % 1000 * 1000 + 500}));
 }
 
+static json_t *make_record(const struct bg_core *core, const struct bg_change *change,
+			   json_int_t version, json_t *source)
+{
+	return json_pack("{sI sO* sI}", "version", version, "source", source, "deadline",
+			 (json_int_t)bg_steady_ms(&core->clock) + change->confirm_ms);
+}
+
 /* A second unconfirmed push moves the deadline, and still goes back to the last confirmed state. */
 static void record_push(void *part, const struct bg_change *change, const struct bg_update *update,
 			struct bg_transaction *transaction)
 {
-	struct bg_core *core = ((struct bg_confirmations *)part)->core;
-	json_t *earlier = bg_record(&core->records, PENDING, update->name);
-	json_t *source = earlier ? json_object_get(earlier, "source")
-				 : bg_record(&core->records, BG_SOURCE_RECORDS, update->name);
-	json_int_t version =
-		earlier ? bg_json_integer(earlier, "version") : (json_int_t)change->base->number;
+	struct bg_confirmations *confirmations = part;
+	const struct bg_core *core = confirmations->core;
+	json_t *earlier = bg_record(&core->records, PENDING, update->name), *fresh;
 
-	/* A list that the configuration has taken over is no longer the push's to undo. */
-	if (earlier && !change->confirm_ms &&
-	    (!update->automatic || update->origin == BG_ORIGIN_CONFIG))
-		bg_transaction_put(transaction, PENDING, update->name, json_null());
-	if (change->confirm_ms && (earlier || update->changed))
-		bg_transaction_put(
-			transaction, PENDING, update->name,
-			json_pack("{sI sO* sI}", "version", version, "source", source, "deadline",
-				  (json_int_t)bg_steady_ms(&core->clock) + change->confirm_ms));
+	json_decref(bg_move(&confirmations->if_confirmed));
+	confirmations->was_confirmed = false;
+	if (!change->confirm_ms) {
+		/* A list that the configuration has taken over is no longer the push's to undo. */
+		if (earlier && (!update->automatic || update->origin == BG_ORIGIN_CONFIG))
+			bg_transaction_put(transaction, PENDING, update->name, json_null());
+		return;
+	}
+	fresh = update->changed
+			? make_record(core, change, change->base->number,
+				      bg_record(&core->records, BG_SOURCE_RECORDS, update->name))
+			: json_null();
+	if (earlier)
+		confirmations->if_confirmed = fresh;
+	bg_transaction_put(transaction, PENDING, update->name,
+			   earlier ? make_record(core, change, bg_json_integer(earlier, "version"),
+						 json_object_get(earlier, "source"))
+				   : fresh);
 }
 
-static void after_commit(void *confirmations, bg_unused const struct bg_update *update)
+static void after_commit(void *part, const struct bg_update *update)
 {
+	struct bg_confirmations *confirmations = part;
+
+	if (confirmations->was_confirmed && confirmations->if_confirmed)
+		bg_record_set(&confirmations->core->records, PENDING, update->name,
+			      bg_move(&confirmations->if_confirmed));
 	schedule(confirmations);
 }
 
@@ -196,6 +217,7 @@ int bg_confirm(struct bg_confirmations *confirmations, json_t *names, struct bg_
 	json_array_foreach(names, i, record)
 		bg_record_set(&confirmations->core->records, PENDING, json_string_value(record),
 			      json_null());
+	confirmations->was_confirmed = true;
 	schedule(confirmations);
 	return 0;
 }

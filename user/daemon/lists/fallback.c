@@ -5,9 +5,19 @@
 
 #include "base/log.h"
 #include "daemon/lists/history.h"
+#include "model/source.h"
 #include "store/segment_store.h"
 
-/* What a list once dropped must not come back as allows, nor the other way round. */
+/* Rules that were rolled back must not come back, nor may what a list dropped become allows. */
+static bool may_stand_in(const struct bg_records *records, const struct bg_list *earlier,
+			 const struct bg_list *list)
+{
+	return strcmp(earlier->digest.hex, list->digest.hex) != 0 &&
+	       (earlier->options.action == BG_ALLOW) == (list->options.action == BG_ALLOW) &&
+	       !json_object_get(bg_record(records, BG_SUPPRESSED_RECORDS, list->name),
+				earlier->digest.hex);
+}
+
 static bool add_earlier_rules(bg_fallbacks *fallbacks, const struct bg_records *records,
 			      const struct bg_list *list, uint64_t number)
 {
@@ -19,8 +29,7 @@ static bool add_earlier_rules(bg_fallbacks *fallbacks, const struct bg_records *
 		struct bg_fallback fallback = {.version = state.since, .digest = state.list.digest};
 
 		bg_copy_string(fallback.name, list->name);
-		if (state.exists && strcmp(state.list.digest.hex, list->digest.hex) != 0 &&
-		    (state.list.options.action == BG_ALLOW) == (list->options.action == BG_ALLOW) &&
+		if (state.exists && may_stand_in(records, &state.list, list) &&
 		    !bg_array_push(fallbacks, fallback))
 			return false;
 	}

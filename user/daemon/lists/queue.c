@@ -9,6 +9,9 @@
 
 enum { SWEEP_SECONDS = 30 };
 
+/* How long a way back waits for the disk. */
+static const struct timeval disk_patience = {.tv_sec = 1};
+
 struct hook {
 	const struct bg_commit_hook *calls;
 	void *part;
@@ -28,6 +31,10 @@ struct bg_changes {
 	struct bg_ruleset refused;
 	/* What an unconfirmed push replaced. Going back to it needs no build and no file. */
 	struct bg_ruleset standby;
+	/* A way back is in force or about to be, and the disk does not have it yet. */
+	bool has_unstored, is_storing, awaits_disk;
+	struct bg_commit storing;
+	struct event *disk_timer;
 
 	/* The running change. */
 	struct bg_change *running;
@@ -146,21 +153,25 @@ static void exchange(struct bg_ruleset *a, struct bg_ruleset *b)
 	*b = spare;
 }
 
-/* Whether the active version differs from the standby only in lists that are not yet confirmed. */
+/* Whether the standby is the active version with its unconfirmed pushes undone. */
 static bool needs_standby(struct bg_changes *changes)
 {
-	bool has_unconfirmed = false;
+	bool differs = false;
 
 	bg_array_each(list, &changes->active->ruleset.version.lists) {
-		const struct bg_list *then = bg_version_find(&changes->standby.version, list->name);
+		const struct bg_list *kept = bg_version_find(&changes->standby.version, list->name);
+		uint64_t needed = needed_version(list->name, changes);
+		struct bg_list_state wanted = {.list = *list};
+		struct bg_error ignored;
 
-		if (then && !strcmp(then->digest.hex, list->digest.hex))
-			continue;
-		if (needed_version(list->name, changes) == BG_NO_VERSION)
+		if (needed != BG_NO_VERSION && bg_history_state(&changes->core->records, list->name,
+								needed, &wanted, &ignored))
 			return false;
-		has_unconfirmed = true;
+		if (strcmp(kept ? kept->digest.hex : "", wanted.list.digest.hex) != 0)
+			return false;
+		differs |= strcmp(list->digest.hex, wanted.list.digest.hex) != 0;
 	}
-	return has_unconfirmed;
+	return differs;
 }
 
 /* `replaced` is then what is left to free. */
@@ -209,7 +220,7 @@ static void answer(struct bg_changes *changes)
 	else if (change->rc && !is_behind(changes))
 		bg_log("%s: %s", change->summary, change->err.message);
 	/* The stored history may name an old segment, and a failed build may be tried again. */
-	if (change->changed && !change->build_failed && !bg_records_are_overdue(records))
+	if (change->changed && !change->build_failed && !changes->has_unstored)
 		changes->kept_segments = bg_history_digests(records);
 	if (changes->is_installed || change->next.image.data || changes->kept_segments)
 		work(changes, clean_up, end_turn);
@@ -305,7 +316,6 @@ static void move_links(void *context)
 
 static void enforce(struct bg_changes *changes)
 {
-	note_committed(changes);
 	if (changes->running->next.image.data)
 		work(changes, swap, move_links);
 	else
@@ -316,18 +326,66 @@ static void end_commit(struct bg_commit *commit, int rc, const struct bg_error *
 {
 	struct bg_changes *changes = bg_container_of(commit, struct bg_changes, commit);
 
-	if (rc && !commit->is_unconditional) {
+	if (rc) {
 		changes->running->rc = rc;
 		changes->running->err = *err;
 		answer(changes);
 		return;
 	}
-	if (rc)
+	note_committed(changes);
+	enforce(changes);
+}
+
+/* `failure` is NULL if the disk has the way back. */
+static void stop_awaiting_disk(struct bg_changes *changes, const char *failure)
+{
+	if (failure)
 		bg_trouble_set(
 			&changes->core->troubles, BG_TROUBLE_UNSTORED,
 			"cannot finish rolling back: the change is in force, but a restart would undo it: %s",
-			err->message);
+			failure);
+	if (!changes->awaits_disk)
+		return;
+	changes->awaits_disk = false;
+	event_del(changes->disk_timer);
 	enforce(changes);
+}
+
+static void end_disk_patience(bg_unused int fd, bg_unused short events, void *changes)
+{
+	stop_awaiting_disk(changes, "the disk does not answer");
+}
+
+static void store_way_back(struct bg_changes *changes)
+{
+	if (!changes->is_storing)
+		bg_records_commit(&changes->core->records, &changes->storing);
+	changes->is_storing = true;
+}
+
+static void end_storing(struct bg_commit *commit, int rc, const struct bg_error *err)
+{
+	struct bg_changes *changes = bg_container_of(commit, struct bg_changes, storing);
+
+	changes->is_storing = false;
+	/* That write may have begun before the latest way back. */
+	if (!rc && !bg_records_are_stored(&changes->core->records)) {
+		store_way_back(changes);
+		return;
+	}
+	changes->has_unstored = rc;
+	if (!rc)
+		bg_trouble_clear(&changes->core->troubles, BG_TROUBLE_UNSTORED);
+	stop_awaiting_disk(changes, rc ? err->message : NULL);
+}
+
+static void commit_way_back(struct bg_changes *changes)
+{
+	bg_records_apply(&changes->core->records, &changes->commit.transaction);
+	note_committed(changes);
+	changes->has_unstored = changes->awaits_disk = true;
+	store_way_back(changes);
+	event_add(changes->disk_timer, &disk_patience);
 }
 
 static void build(void *context)
@@ -348,9 +406,10 @@ static void end_build(void *context)
 	if (change->rc || change->dry_run) {
 		answer(changes);
 	} else if (!changes->commit.transaction.records) {
-		enforce(changes);
+		end_commit(&changes->commit, 0, NULL);
+	} else if (change->is_way_back) {
+		commit_way_back(changes);
 	} else {
-		changes->commit.is_unconditional = change->is_way_back;
 		changes->commit.done = end_commit;
 		bg_records_commit(&changes->core->records, &changes->commit);
 	}
@@ -444,9 +503,19 @@ static void retry_refused(struct bg_changes *changes)
 	}
 	changes->running = change;
 	changes->is_answered = changes->is_installed = false;
-	change->changed = true;
+	changes->is_committed = change->changed = true;
 	exchange(&changes->refused, &change->next);
 	enforce(changes);
+}
+
+/* An empty change takes it to the clean-up. */
+static void drop_standby(struct bg_changes *changes)
+{
+	changes->running = bg_change_new("freeing the standby image");
+	if (!changes->running)
+		return;
+	exchange(&changes->standby, &changes->running->next);
+	answer(changes);
 }
 
 static void sweep_staged(bg_unused void *context)
@@ -462,10 +531,10 @@ static void tick(void *part)
 {
 	struct bg_changes *changes = part;
 
-	if (!bg_records_are_overdue(&changes->core->records))
-		bg_trouble_clear(&changes->core->troubles, BG_TROUBLE_UNSTORED);
+	if (changes->has_unstored)
+		store_way_back(changes);
 	if (changes->standby.image.data && !changes->running && !needs_standby(changes))
-		bg_ruleset_free(&changes->standby);
+		drop_standby(changes);
 	if (is_behind(changes) && !changes->running)
 		retry_refused(changes);
 	if (++changes->seconds % SWEEP_SECONDS)
@@ -496,9 +565,11 @@ int bg_changes_new(struct bg_changes **made, struct bg_core *core, struct bg_act
 		.core = core,
 		.active = active,
 		.attacher = attacher,
+		.storing.done = end_storing,
+		.disk_timer = evtimer_new(core->loop.base, end_disk_patience, changes),
 		.next_turn = event_new(core->loop.base, -1, 0, take_turn, changes)};
 	TAILQ_INIT(&changes->waiting);
-	if (!changes->next_turn)
+	if (!changes->next_turn || !changes->disk_timer)
 		return bg_fail_memory(err);
 	bg_segment_store_sweep(digests);
 	bg_staged_sweep();

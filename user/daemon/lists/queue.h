@@ -8,11 +8,11 @@
  *   plan      loop     the change adds its updates
  *   build     thread   segments are synced, and the image is loaded
  *   commit    writer   the records are stored; until here, a failure changes nothing
- *   swap      thread   the kernel takes the image, and the links any new programs, and the links
- * take any new programs install   loop      the other parts hear of it, and the change is answered
+ *   swap      thread   the kernel takes the image, and the links take any new programs
+ *   install   loop     the other parts hear of it, and the change is answered
  *   clean up  thread   the old image and unused segments are freed
  *
- * A way back goes on even if the disk refuses it, and is stored later.
+ * A way back goes on even if the disk refuses it or does not answer, and is stored later.
  */
 
 #include "daemon/enforce/links.h"

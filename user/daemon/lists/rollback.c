@@ -80,57 +80,78 @@ static int find_previous(const struct bg_change *change, const struct bg_records
 	return 0;
 }
 
-/*
- * A list that the operator made, or changed too long ago, may have been refreshed since. Then it is
- * the last refresh that is undone: a bad one is far likelier than a wish to remove the list.
- */
-static int undo_list(struct bg_change *change, const struct bg_records *records, const char *name,
-		     uint64_t *number, struct bg_error *err)
-{
-	struct bg_list_state before = {0};
-	int rc = *number < bg_history_start(records, name)
-			 ? 0
-			 : bg_history_state(records, name, *number, &before, err);
-
-	if (!rc && !before.exists && bg_version_find(change->base, name))
-		rc = find_previous(change, records, name, number, err);
-	return rc ?: restore_list(change, records, name, *number, err);
-}
-
-/* A history that was migrated may hold refreshes alone. Then the newest of them is undone. */
-static uint64_t last_change(const struct bg_change *change, const struct bg_records *records,
-			    const char *name, bool by_operator)
+/* The version in which the list's present state began, or 0. */
+static uint64_t changed_in(const struct bg_change *change, const struct bg_records *records,
+			   const char *name)
 {
 	struct bg_list_state now;
 	struct bg_error ignored;
 
-	if (!may_edit(change, name))
-		return 0;
-	if (by_operator)
-		return bg_history_operator_version(records, name);
 	return bg_history_state(records, name, change->base->number, &now, &ignored) ? 0
 										     : now.since;
 }
 
-static int undo_last_change(struct bg_change *change, const struct bg_records *records,
-			    bool by_operator, uint64_t *number, struct bg_error *err)
+static uint64_t last_operator_change(const struct bg_change *change,
+				     const struct bg_records *records)
 {
 	uint64_t last = 0;
 	const char *name;
 	json_t *history;
-	int rc = 0;
 
 	json_object_foreach(bg_history_lists(records), name, history)
-		last = MAX(last, last_change(change, records, name, by_operator));
-	if (!last && by_operator)
-		return undo_last_change(change, records, false, number, err);
-	if (!last)
+		if (may_edit(change, name))
+			last = MAX(last, bg_history_operator_version(records, name));
+	return last;
+}
+
+/* With `last` 0, no operator has changed any list, and each one counts. */
+static bool is_part_of(const struct bg_change *change, const struct bg_records *records,
+		       const char *name, uint64_t last)
+{
+	return may_edit(change, name) && bg_history_operator_version(records, name) == last;
+}
+
+static bool existed_before(const struct bg_records *records, const char *name, uint64_t number)
+{
+	struct bg_list_state state;
+	struct bg_error ignored;
+
+	return number > bg_history_start(records, name) &&
+	       !bg_history_state(records, name, number - 1, &state, &ignored) && state.exists;
+}
+
+/*
+ * Lists that the operator made, or changed too long ago, may have been refreshed since. Then the
+ * newest of those refreshes is undone: a bad one is far likelier than a wish to remove the lists.
+ */
+static uint64_t refresh_to_undo(const struct bg_change *change, const struct bg_records *records,
+				uint64_t last)
+{
+	uint64_t newest = 0;
+
+	bg_array_each(list, &change->base->lists)
+		if (is_part_of(change, records, list->name, last) &&
+		    !existed_before(records, list->name, last))
+			newest = MAX(newest, changed_in(change, records, list->name));
+	return newest > last ? newest : 0;
+}
+
+static int undo_last_change(struct bg_change *change, const struct bg_records *records,
+			    uint64_t *number, struct bg_error *err)
+{
+	uint64_t last = last_operator_change(change, records),
+		 refresh = refresh_to_undo(change, records, last);
+	const char *name;
+	json_t *history;
+	int rc = 0;
+
+	if (!last && !refresh)
 		return bg_fail(err, -ENOENT, "there is no earlier version");
+	*number = (refresh ?: last) - 1;
 	json_object_foreach(bg_history_lists(records), name, history)
-		if (!rc && last_change(change, records, name, by_operator) == last) {
-			*number = last - 1;
-			rc = undo_list(change, records, name, number, err);
-		}
+		if (!rc && is_part_of(change, records, name, last) &&
+		    (!refresh || changed_in(change, records, name) == refresh))
+			rc = restore_list(change, records, name, *number, err);
 	return rc;
 }
 
@@ -158,7 +179,7 @@ int bg_rollback(struct bg_change *change, const struct bg_records *records, cons
 	else if (is_whole)
 		rc = restore_version(change, records, number, err);
 	else
-		rc = undo_last_change(change, records, true, &number, err);
+		rc = undo_last_change(change, records, &number, err);
 	if (!is_whole && change->updates.count == 1)
 		name = change->updates.items[0].name;
 	if (!is_whole && change->updates.count > 1)

@@ -15,8 +15,13 @@ struct bg_batch {
 	/* Only fetches that agree on these go together. */
 	struct bg_waiting_refresh *waiting;
 	enum bg_origin origin;
+	bool is_by_operator;
+
 	bool is_reload;
 	int64_t opened_at;
+	/* The other half of a failed batch. If both fail, the cause is hardly one feed. */
+	struct bg_batch *other_half;
+	bool stays_whole;
 	/* It takes more fetches until its turn in the queue comes. */
 	bool is_submitted, is_closed;
 	LIST_ENTRY(bg_batch) link;
@@ -71,6 +76,10 @@ static void conclude(struct bg_fetch *fetch, const struct bg_change *change)
 static void end_batch(struct bg_batch *batch, const struct bg_change *change)
 {
 	LIST_REMOVE(batch, link);
+	if (batch->other_half) {
+		batch->other_half->other_half = NULL;
+		batch->other_half->stays_whole = change && change->build_failed;
+	}
 	bg_array_each(fetch, &batch->fetches)
 		conclude(*fetch, change);
 	free(batch->fetches.items);
@@ -78,7 +87,8 @@ static void end_batch(struct bg_batch *batch, const struct bg_change *change)
 }
 
 static struct bg_batch *open_batch(struct bg_refresher *refresher,
-				   struct bg_waiting_refresh *waiting, enum bg_origin origin)
+				   struct bg_waiting_refresh *waiting, enum bg_origin origin,
+				   bool is_by_operator)
 {
 	struct bg_batch *batch = malloc(sizeof(*batch));
 
@@ -87,6 +97,7 @@ static struct bg_batch *open_batch(struct bg_refresher *refresher,
 	*batch = (struct bg_batch){.refresher = refresher,
 				   .waiting = waiting,
 				   .origin = origin,
+				   .is_by_operator = is_by_operator,
 				   .opened_at = bg_boot_ms()};
 	LIST_INSERT_HEAD(&refresher->batches, batch, link);
 	return batch;
@@ -98,12 +109,34 @@ static void add_fetch(struct bg_batch *batch, struct bg_fetch *fetch)
 		conclude(fetch, NULL);
 }
 
+static struct bg_batch *open_part(const struct bg_batch *whole, bool is_reload)
+{
+	struct bg_batch *part =
+		open_batch(whole->refresher, whole->waiting, whole->origin, whole->is_by_operator);
+
+	if (part) {
+		part->is_closed = true;
+		part->is_reload = is_reload;
+	}
+	return part;
+}
+
 /* One feed can fail a whole build, by its size or by the guard of an SSH client. Halving finds it.
  */
 static void split(struct bg_batch *batch, struct bg_change *change)
 {
-	struct bg_batch *half = NULL;
+	size_t middle = batch->fetches.count / 2;
+	struct bg_batch *halves[2];
 
+	/* The options and removals of a reload follow in a batch of their own. */
+	if (batch->is_reload)
+		open_part(batch, true);
+	halves[0] = open_part(batch, false);
+	halves[1] = open_part(batch, false);
+	if (halves[0] && halves[1]) {
+		halves[0]->other_half = halves[1];
+		halves[1]->other_half = halves[0];
+	}
 	for (size_t i = 0; i < batch->fetches.count; i++) {
 		struct bg_fetch *fetch = batch->fetches.items[i];
 		struct bg_update *update = bg_change_find(change, fetch->name);
@@ -113,10 +146,7 @@ static void split(struct bg_batch *batch, struct bg_change *change)
 			fetch->digest = update->digest;
 			update->staged = (struct bg_staged){0};
 		}
-		if ((!i || i == batch->fetches.count / 2) &&
-		    (half = open_batch(batch->refresher, batch->waiting, batch->origin)))
-			half->is_closed = true;
-		add_fetch(half, fetch);
+		add_fetch(halves[i >= middle], fetch);
 	}
 	batch->fetches.count = 0;
 }
@@ -131,7 +161,8 @@ static void on_applied(struct bg_change *change)
 	bg_array_each(update, &change->updates)
 		if (update->has_source)
 			bg_try_end(refresher->core, update->name);
-	if (change->build_failed && batch->fetches.count > 1)
+	if (change->build_failed && !batch->stays_whole &&
+	    batch->fetches.count + batch->is_reload > 1)
 		split(batch, change);
 	end_batch(batch, change);
 	bg_batches_advance(refresher);
@@ -244,7 +275,7 @@ static void submit(struct bg_batch *batch)
 		return;
 	}
 	change->origin = batch->origin;
-	change->is_by_operator = batch->is_reload || batch->waiting;
+	change->is_by_operator = batch->is_by_operator;
 	change->tolerant = change->may_wait = true;
 	change->plan = plan;
 	change->done = on_applied;
@@ -309,9 +340,9 @@ static struct bg_batch *batch_for(const struct bg_fetch *fetch)
 
 	LIST_FOREACH(batch, &refresher->batches, link)
 		if (!goes_alone && !batch->is_closed && batch->waiting == fetch->context &&
-		    batch->origin == origin)
+		    batch->origin == origin && batch->is_by_operator == fetch->is_by_operator)
 			return batch;
-	batch = open_batch(refresher, fetch->context, origin);
+	batch = open_batch(refresher, fetch->context, origin, fetch->is_by_operator);
 	if (batch)
 		batch->is_closed = goes_alone;
 	return batch;
@@ -328,13 +359,13 @@ void bg_batch_take(struct bg_fetch *fetch)
 	bg_batches_advance(refresher);
 }
 
-struct bg_batch *bg_batch_open_reload(struct bg_refresher *refresher)
+struct bg_batch *bg_batch_open_reload(struct bg_refresher *refresher, bool is_by_operator)
 {
 	struct bg_batch *batch = gathering_reload(refresher);
 
 	if (batch)
 		submit_reload(batch);
-	batch = open_batch(refresher, NULL, BG_ORIGIN_LOCAL);
+	batch = open_batch(refresher, NULL, BG_ORIGIN_LOCAL, is_by_operator);
 	if (batch)
 		batch->is_reload = batch->is_closed = true;
 	return batch;
@@ -347,6 +378,7 @@ static void on_awaited(struct bg_fetch *fetch)
 
 void bg_batch_await(struct bg_batch *batch, struct bg_fetch *fetch)
 {
+	fetch->is_by_operator = batch->is_by_operator;
 	if (bg_array_push(&batch->fetches, fetch))
 		fetch->done = on_awaited;
 }

@@ -32,7 +32,7 @@ void bg_batch_take(struct bg_fetch *fetch);
  * Opens the batch of a reload, which also applies the options and removals of the configuration.
  * It waits for the fetches that are given to bg_batch_await(). NULL when memory runs out.
  */
-struct bg_batch *bg_batch_open_reload(struct bg_refresher *refresher);
+struct bg_batch *bg_batch_open_reload(struct bg_refresher *refresher, bool is_by_operator);
 void bg_batch_await(struct bg_batch *batch, struct bg_fetch *fetch);
 /* Submits the batches that have waited long enough. */
 void bg_batches_advance(struct bg_refresher *refresher);

@@ -17,6 +17,7 @@ struct bg_fetch {
 	void (*done)(struct bg_fetch *fetch);
 	/* Who waits for it, or NULL. */
 	void *context;
+	bool is_by_operator;
 
 	/* The list was changed or fetched again meanwhile, so the result is void. */
 	bool is_superseded;

@@ -54,7 +54,7 @@ static bool must_fetch(const struct bg_refresher *refresher, const char *name, b
 /* Brings the declared lists in line with the configuration, as one version. */
 static void load_declared(struct bg_refresher *refresher, bool is_start)
 {
-	struct bg_batch *batch = bg_batch_open_reload(refresher);
+	struct bg_batch *batch = bg_batch_open_reload(refresher, !is_start);
 
 	if (!batch)
 		return;
@@ -78,6 +78,7 @@ static void add_to_refresh(struct bg_refresher *refresher, const char *name, voi
 
 	if (fetch) {
 		fetch->context = waiting;
+		fetch->is_by_operator = true;
 		waiting->pending++;
 	}
 }
@@ -115,6 +116,7 @@ static int refresh_one(struct bg_refresher *refresher, const char *name,
 		return bg_fail(err, -EINVAL, "list '%s' was pushed from a file: push it again",
 			       name);
 	fetch->context = waiting;
+	fetch->is_by_operator = true;
 	waiting->pending++;
 	return 0;
 }

@@ -114,6 +114,9 @@ static json_t *shown_url(const char *url, bool with_path)
 
 	bg_buffer_append(&shown, url, host - url);
 	host = at ? at + 1 : host;
+	/* What looks like a host and port may be a user and a password with a slash in it. */
+	if (strchr(host, '@') && memchr(host, ':', strcspn(host, "/?#")))
+		return json_string("...");
 	bg_buffer_append(&shown, host, strcspn(host, with_path ? "?#" : "/?#"));
 	bg_buffer_puts(&shown, with_path ? "" : "/...");
 	return bg_json_text(bg_buffer_string(&shown));

@@ -29,6 +29,3 @@ void bg_source_note_failure(struct bg_source *source, const char *error, int64_t
 json_t *bg_source_describe(const struct bg_core *core, const char *name);
 /* For root: adds the URL's path to that description. */
 void bg_source_reveal(const struct bg_core *core, const char *name, json_t *description);
-
-/* By list: an object whose keys are the digests that were rolled back since it last moved on. */
-#define BG_SUPPRESSED_RECORDS "held"
