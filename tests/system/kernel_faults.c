@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 
-/* Preloaded, it acts as a kernel that is out of memory while certain files exist in BLOOMGATE_DIR.
+/* Preloaded, it acts as a kernel short of memory, or a disk that hangs, while certain files exist
+ * in BLOOMGATE_DIR.
  */
 
 #include <bpf/bpf.h>
@@ -42,5 +43,21 @@ int bpf_map_create(enum bpf_map_type type, const char *name, __u32 key_size, __u
 		raise(SIGKILL);
 	if (is_asked_for("refuse-builds") && value_size > 4096)
 		return -(errno = ENOMEM);
+	if (is_asked_for("refuse-large-builds") && value_size > 2 << 20)
+		return -(errno = ENOMEM);
 	return next(type, name, key_size, value_size, entries, options);
+}
+
+int fdatasync(int fd)
+{
+	__typeof__(fdatasync) *next = dlsym(RTLD_NEXT, "fdatasync");
+
+	while (is_asked_for("hang-the-disk"))
+		usleep(10000);
+	return next(fd);
+}
+
+int fsync(int fd)
+{
+	return fdatasync(fd);
 }

@@ -3,13 +3,14 @@
 
 import os
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
 
 from feed_server import answer, serve_in, tagged
 from flood import addresses
-from lab import wait_for
+from lab import BUILD, wait_for
 from test_boot import Disk, attention, reboot, wait_until_well
 from test_faults import segment_of
 
@@ -56,18 +57,53 @@ def test_going_back_needs_no_disk(pair, spoil, way, result):
     assert gate.start().version() == 4 and passes(pair) == result
 
 
-@pytest.mark.parametrize("trouble", ["cut", "own past cut", "no memory"])
-def test_an_unconfirmed_push_goes_back_without_any_list_file(pair, short_of_memory, trouble):
+@pytest.mark.parametrize("trouble", ["cut", "refuse-builds", "hang-the-disk"])
+def test_an_unconfirmed_push_goes_back_in_spite_of(pair, short_of_memory, trouble):
     gate = pair.gate.start(wrapper=short_of_memory)
     push_two_lists(gate)
-    files = {"cut": segment_of(gate, "other"), "own past cut": segment_of(gate, "mine")}
+    gate.push("mine", ["192.0.2.3"], "--confirm", "1h")
+    gate.push("mine", [OLD], "--confirm", "1h")
+    gate("confirm")
     gate.push("mine", [BAD], "--confirm", "2s")
-    if trouble in files:
-        os.truncate(files[trouble], 0)
+    if trouble == "cut":
+        os.truncate(segment_of(gate, "other"), 0)
     else:
-        (gate.directory / "refuse-builds").touch()
-    wait_for(lambda: gate.version() == 4, "the rollback")
+        (gate.directory / trouble).touch()
+    wait_for(lambda: pair.receives_from(BAD) and gate.version() == 6, "the rollback")
     assert passes(pair) == [BAD]
+
+
+@pytest.mark.parametrize("damage", [lambda path: os.truncate(path, 0),
+                                    lambda path: (path.unlink(), path.symlink_to(path))],
+                         ids=["cut", "unreadable"])
+def test_an_unconfirmed_push_stays_undone_without_the_earlier_file(net, damage):
+    gate = net.gate
+    push_two_lists(gate)
+    earlier = segment_of(gate, "mine")
+    gate.push("mine", [BAD], "--confirm", "1s")
+    damage(earlier)
+    wait_for(lambda: gate.version() == 4, "the rollback")
+    assert passes(net) == [BAD]
+    gate.kill()
+    net.host.ip("link del eth0")
+    net.connect()
+    assert "list 'mine' is not enforced" in attention(gate.start()) and passes(net) == [OLD, BAD]
+
+
+def test_a_confirm_that_meets_the_next_push_is_kept(pair, short_of_memory):
+    gate = pair.gate.start(wrapper=short_of_memory)
+    gate.push("mine", [BAD])
+    gate.push("mine", [OLD], "--confirm", "1h")
+    (gate.directory / "hang-the-disk").touch()
+    commands = []
+    for command in (["curl", "-sf", "--unix-socket", gate.socket_path, "http://gate/v1/lists/mine",
+                     "-d", '{"action": "flag", "confirm": "3s"}'], [BUILD / "bloomgate", "confirm"]):
+        commands.append(gate.host.spawn(*command, env=gate.environment))
+        time.sleep(0.5)
+    (gate.directory / "hang-the-disk").unlink()
+    assert [each.wait() for each in commands] == [0, 0]
+    wait_for(lambda: gate.version() == 4, "the rollback")
+    assert passes(pair) == [BAD, OTHER]
 
 
 def test_going_back_beside_a_damaged_list(net):
@@ -79,7 +115,7 @@ def test_going_back_beside_a_damaged_list(net):
     os.truncate(segment_of(gate, "other"), 0)
     gate("remove", "extra")
     assert passes(net) == [OLD] and net.receives_from("198.51.100.2")
-    gate("rollback", "--list", "mine")
+    assert "'other' is enforced with older rules" in gate("rollback", "--list", "mine").stderr
     assert passes(net) == [BAD] and "list 'other' are damaged" in attention(gate)
 
 

@@ -102,7 +102,8 @@ static void check_client(bg_unused int fd, bg_unused short events, void *context
 		   evbuffer_get_length(input_of(client)) <= 2 * (size_t)STRANGER_BYTES_MAX) {
 		bufferevent_disable(channel_of(client), EV_READ);
 		evtimer_add(client->check, &(struct timeval){.tv_usec = RECHECK_US});
-	} else {
+	} else if (!client->request || client->stream) {
+		/* Freeing the connection would free a request that a handler still has. */
 		disconnect(client);
 	}
 }

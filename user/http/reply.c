@@ -124,7 +124,7 @@ static void end_stream(struct bg_reply_stream *stream)
 	evhttp_send_reply_end(http);
 }
 
-/* libevent leaves a request that is still being answered for its owner to end. */
+/* When the peer goes, libevent leaves a request that is being answered for its owner to end. */
 void bg_client_abandon(struct bg_client *client)
 {
 	struct bg_request *request = client->request;

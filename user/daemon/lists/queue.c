@@ -342,7 +342,7 @@ static void stop_awaiting_disk(struct bg_changes *changes, const char *failure)
 	if (failure)
 		bg_trouble_set(
 			&changes->core->troubles, BG_TROUBLE_UNSTORED,
-			"cannot finish rolling back: the change is in force, but a restart would undo it: %s",
+			"cannot finish rolling back or removing: the change is in force, but a restart would undo it: %s",
 			failure);
 	if (!changes->awaits_disk)
 		return;
