@@ -159,6 +159,33 @@ static void a_name_that_waits_holds_up_only_edits_of_itself(bg_unused void **sta
 	assert_agreement(&host);
 }
 
+static int note_planned(struct bg_change *change, bg_unused struct bg_error *err)
+{
+	*(bool *)change->context = true;
+	return 0;
+}
+
+static void a_name_waits_for_no_build_that_keeps_the_parsers(bg_unused void **state)
+{
+	struct bg_change *names = bg_change_new("names"), *addresses = bg_change_new("addresses");
+	bool is_planned = false;
+	struct bg_error err;
+	struct host host;
+
+	start(&host);
+	bg_test_add_rules(names, "ads", "ads.example\n");
+	assert_int_equal(bg_test_change(&host.parts, names, &err), 0);
+	bg_test_add_rules(addresses, "abuse", "192.0.2.7\n");
+	addresses->plan = note_planned;
+	addresses->context = &is_planned;
+	bg_changes_submit(host.parts.changes, addresses);
+	bg_test_run_until(host.core, is_planned);
+	assert_false(bg_changes_may_drop_names(host.parts.changes));
+	assert_int_equal(apply(&host, &ban, "bad.example").applied, 1);
+	bg_test_run_until(host.core, host.parts.active->ruleset.version.number == 2);
+	assert_true(bg_datapath_features(host.parts.active->ruleset.datapath).names);
+}
+
 static void a_removal_of_all_keeps_its_place_between_names(bg_unused void **state)
 {
 	struct answer before, all, after;
@@ -361,6 +388,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_name_that_waits_holds_up_only_edits_of_itself),
+		cmocka_unit_test(a_name_waits_for_no_build_that_keeps_the_parsers),
 		cmocka_unit_test(a_removal_of_all_keeps_its_place_between_names),
 		cmocka_unit_test(small_edits_overtake_bulk_ones_and_the_kernel_follows),
 		cmocka_unit_test(a_bulk_ban_that_fails_counts_what_it_applied),

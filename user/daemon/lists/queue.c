@@ -62,8 +62,17 @@ const struct bg_version *bg_changes_version(const struct bg_changes *changes)
 
 bool bg_changes_may_drop_names(const struct bg_changes *changes)
 {
-	return is_behind(changes) ||
-	       (changes->running && !changes->running->needs_names && !changes->is_answered);
+	const struct bg_change *change = changes->running;
+
+	if (is_behind(changes))
+		return true;
+	if (!change || change->needs_names || changes->is_answered)
+		return false;
+	/* A list of names that the change leaves alone keeps the parsers on. */
+	bg_array_each(list, &changes->active->ruleset.version.lists)
+		if (bg_list_filters_names(list) && !bg_change_find(change, list->name))
+			return false;
+	return true;
 }
 
 void bg_changes_submit(struct bg_changes *changes, struct bg_change *change)
