@@ -12,8 +12,9 @@ $(BUILD)/tsan/core.a: $(call objects,tsan,$(CORE_SOURCES)) $(BUILD)/with-fleet
 $(BUILD)/bloomgated-asan: $(call objects,asan,$(DAEMON_SOURCES)) $(BUILD)/asan/core.a
 	$(CC) $(SANITIZE) -static-libasan -static-libubsan -o $@ $^ $(LIBS)
 
-$(BUILD)/bloomgated-tsan: $(call objects,tsan,$(DAEMON_SOURCES)) $(BUILD)/tsan/core.a
-	$(CC) $(THREAD_SANITIZE) -o $@ $^ $(LIBS)
+$(BUILD)/bloomgated-tsan: $(call objects,tsan,$(DAEMON_SOURCES) tests/tsan_mremap.c) \
+		$(BUILD)/tsan/core.a
+	$(CC) $(THREAD_SANITIZE) -Wl,--defsym=mremap=bg_copying_mremap -o $@ $^ $(LIBS)
 
 .PHONY: test-asan test-tsan
 

@@ -106,6 +106,20 @@ def test_a_sets_group_can_send_a_batch_while_the_set_is_being_read(gate):
     assert read_reply(member) == (200, {"given": 250001, "added": 1})
 
 
+def test_blank_lines_after_a_request_that_waits_do_no_harm(gate):
+    gate("set", "new", "seen", "--group", "daemon")
+    gate("set", "add", "seen", "-", input=batch(1000000))
+    gate.kill()
+    gate.start(wrapper=["env", "MALLOC_PERTURB_=165", "GLIBC_TUNABLES=glibc.malloc.tcache_count=0"])
+    for _ in range(40):
+        with contextlib.suppress(ConnectionError):
+            connect_as(gate, 50000).sendall(b"GET /v1/sets/seen HTTP/1.1\r\n\r\n" + b"\n" * 600)
+    member = connect_as(gate, 50001, SET_GROUP)
+    member.sendall(ADD + b"Content-Length: 3\r\n\r\nnew")
+    assert read_reply(member) == (200, {"given": 1, "added": 1})
+    gate("status")
+
+
 def test_a_long_body_arrives_whole(gate):
     gate("set", "new", "seen")
     for encoding, added in (("Transfer-Encoding: chunked", 500000), ("X: y", 0)):

@@ -154,6 +154,55 @@ def test_a_bare_rollback_passes_over_scheduled_refreshes(gate):
     assert gate.verdicts(OLD, BAD, "203.0.113.2") == ["drop", "pass", "drop"]
 
 
+def test_a_bare_rollback_on_a_host_with_declared_lists(lab):
+    gate = lab.gate(lab.host())
+    server, file = serve_in(gate.host), gate.directory / "file"
+
+    def declare(last):
+        gate.configure("[list file]\nsource = file\n" + "".join(
+            f"[list f{number}]\nsource = {server.origin}/{path}\nevery = 1s\n"
+            for number, path in enumerate((0, 1, last))))
+
+    def rolled_back():
+        return gate.json("rollback")["lists"]
+
+    file.write_text("a.example")
+    for number in range(3):
+        server.serve(f"/{number}", tagged(f"a{number}.example"))
+    declare(2)
+    gate.start()
+    for number in 1, 0:
+        server.serve(f"/{number}", tagged(f"b{number}.example"))
+        wait_for(lambda: gate.verdicts(f"b{number}.example") == ["drop"], "the refresh")
+    assert rolled_back() == ["f0"]
+
+    gate.push("mine", [OLD])
+    file.write_text("b.example")
+    gate.stop()
+    assert gate.start().verdicts("b.example") == ["drop"] and rolled_back() == ["mine"]
+
+    server.serve("/slow", lambda handler: time.sleep(3.5) or tagged(BAD)(handler))
+    declare("slow")
+    gate.reload()
+    wait_for(lambda: gate.verdicts(BAD) == ["drop"], "the slow feed")
+    assert rolled_back() == ["f2"]
+
+
+def test_a_reload_goes_on_without_a_list_that_cannot_be_built(lab, short_of_memory):
+    gate = lab.gate(lab.host())
+    for name, rule in zip("abc", (OLD, BAD, OTHER)):
+        (gate.directory / name).write_text(rule)
+    gate.configure("".join(f"[list {name}]\nsource = {name}\n" for name in "abc"))
+    gate.start(wrapper=short_of_memory)
+    (gate.directory / "refuse-large-builds").touch()
+    (gate.directory / "a").write_text("\n".join(addresses(400000)))
+    (gate.directory / "b").write_text("203.0.113.5")
+    gate.configure("".join(f"[list {name}]\nsource = {name}\n" for name in "ab"))
+    gate.reload()
+    wait_for(lambda: gate.verdicts(OLD, "203.0.113.5", OTHER) == ["drop", "drop", "pass"])
+    assert "list 'a' could not be updated" in attention(gate)
+
+
 def test_each_list_has_a_history_of_its_own(gate):
     gate.push("mine", [OLD])
     gate.push("mine", [BAD])
