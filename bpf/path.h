@@ -119,6 +119,34 @@ BG_INLINE bool bg_is_plain(const struct bg_control *control, enum bg_family fami
 }
 
 /*
+ * The verdict on nearly all listed traffic, counted for its lists: the remote address alone is
+ * listed, and no ban, exemption or direction has a say. Zero for any other packet.
+ */
+BG_INLINE bg_verdict bg_decide_common(const struct bg_control *control, enum bg_family family,
+				      struct bg_headers headers, struct bg_handover packet,
+				      bg_listing remote, bool names)
+{
+	const struct bg_policy_row *row;
+	bg_verdict verdict;
+
+	if (bg_unlikely(remote >= BG_CLASSES_MAX))
+		return 0;
+	row = bg_row_of(packet.image, packet.policy, remote);
+	if (bg_unlikely(!row || row->members & (BG_ROW_IS_DIRECTED | BG_ROW_IS_LARGE)))
+		return 0;
+	verdict = bg_verdict_enforced(bg_decide(row, 0, BG_SCOPE_TO));
+	if (bg_unlikely(names ? !bg_verdict_drops(verdict) : !verdict))
+		return 0;
+	if (bg_unlikely(!bg_is_plain(control, family, headers)))
+		return 0;
+	if (bg_unlikely(row->members & BG_ROW_IS_SHARED))
+		bg_count_members(packet.image, packet.policy, row, packet.length);
+	else
+		bg_count_list(bg_verdict_list(verdict), bg_verdict_drops(verdict), packet.length);
+	return verdict;
+}
+
+/*
  * A shortcut for nearly all listed traffic, with no call: where the remote address alone has a
  * verdict, and neither an exemption nor the sender's role can change it. Otherwise it returns -1.
  */
@@ -181,8 +209,10 @@ BG_INLINE bg_verdict bg_decide_listed(bg_context *ctx, const struct bg_control *
 	if (!verdict)
 		return 0;
 	if (bg_likely(verdict > 0 && (!names || bg_verdict_drops(verdict))) &&
-	    bg_count_only_key(packet.image, packet.policy, row, verdict, packet.length))
+	    bg_matches_one_list(row, verdict)) {
+		bg_count_list(bg_verdict_list(verdict), bg_verdict_drops(verdict), packet.length);
 		return verdict;
+	}
 	tally = bg_array_at(&bg_tallies, BG_TALLY_OF_HOOKS);
 	local_row = bg_listing_row(packet.image, packet.policy, local);
 	if (!tally || !local_row)
@@ -237,6 +267,11 @@ BG_INLINE int bg_filter_ip(bg_context *ctx, const struct bg_control *control,
 		packet.policy = bg_policy_of_stamp(packet.image, stamp);
 	} else {
 		packet.policy = bg_policy_of_stamp(packet.image, stamp);
+		if (bg_likely(!local))
+			packet.verdict = bg_decide_common(control, family, headers, packet, remote,
+							  to_names);
+		if (bg_likely(packet.verdict))
+			return bg_finish(counters, packet.verdict, packet.length);
 		packet.verdict = bg_decide_listed(ctx, control, family, offset, headers, packet,
 						  remote, local, to_names);
 		if (!to_names || bg_verdict_drops(packet.verdict))

@@ -147,36 +147,25 @@ BG_INLINE bool bg_matches_one_list(const struct bg_policy_row *row, bg_verdict v
 	return !(row->members & BG_ROW_IS_SHARED);
 }
 
-/*
- * Counts, with no tally and no call, a packet that has only this one key to count and no pause to
- * heed. False, with nothing counted, if the key is in too many lists, or in several with a
- * direction.
- */
-BG_INLINE bool bg_count_only_key(const struct bg_image *image, const struct bg_policy *policy,
-				 const struct bg_policy_row *row, bg_verdict verdict, __u32 length)
+/* Counts the lists of a class that has few members and no direction, with no tally and no call. */
+BG_INLINE void bg_count_members(const struct bg_image *image, const struct bg_policy *policy,
+				const struct bg_policy_row *row, __u32 length)
 {
-	const struct bg_member_rows *table;
-	const struct bg_members *members;
+	const struct bg_member_rows *table = bg_member_rows_of(image, policy);
+	const __u16 *members = bg_image_at(image, row->members >> BG_ROW_FLAG_BITS);
 
-	if (bg_likely(bg_matches_one_list(row, verdict))) {
-		bg_count_list(bg_verdict_list(verdict), bg_verdict_drops(verdict), length);
-		return true;
-	}
-	table = bg_member_rows_of(image, policy);
-	members = bg_members_of(image, row);
-	if (row->members & (BG_ROW_IS_DIRECTED | BG_ROW_IS_LARGE) || !table || !members)
-		return false;
-	if (bg_verdict_list(verdict) == BG_LIST_BANS)
-		bg_count_list(BG_LIST_BANS, true, length);
-	BG_ROLLED
-	for (int i = 0; i < BG_FEW_MEMBERS && members->groups->members[i]; i++) {
-		bg_verdict own = bg_member_verdict(table, members->groups->members[i], BG_SCOPE_TO,
-						   BG_SCOPE_TO);
+	if (!table || !members)
+		return;
+#pragma unroll
+	for (int i = 0; i < BG_FEW_MEMBERS; i++) {
+		bg_verdict own;
 
-		if (own)
+		if (!members[i])
+			break;
+		own = bg_member_verdict(table, members[i], BG_SCOPE_TO, BG_SCOPE_TO);
+		if (bg_likely(own))
 			bg_count_list(bg_verdict_list(own), bg_verdict_drops(own), length);
 	}
-	return true;
 }
 
 /* Counts the lists that match a key which is flagged or dropped. An allowed key counts for none. */
