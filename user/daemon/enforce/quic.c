@@ -88,7 +88,7 @@ static void describe(void *part, json_t *status)
 			  undecided_json(kernel.overload_dropped, kernel.overload_passed),
 			  "refusals", count_of(keeper, BG_QUIC_COUNT_REFUSALS)));
 	if (!keeper->served)
-		bg_status_attention(status, "QUIC is not judged by the current rules: %s",
+		bg_status_attention(status, "the current rules are not applied to QUIC: %s",
 				    keeper->problem.message);
 }
 
