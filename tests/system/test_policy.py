@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
 """Which list wins and which lists count, and changes that need no new image."""
 
+import ipaddress
 import itertools
 import os
+import random
 import struct
 
 import pytest
@@ -88,6 +90,8 @@ def test_a_hit_counts_for_every_list_and_the_totals_last(net):
 def test_no_option_needs_a_new_image(net):
     gate, rules = net.gate, [LISTED, "0.0.0.0/0", "ads.example", "co.uk"]
     gate.push("mine", rules)
+    # The first direction takes a copy of the image, for programs that track connections.
+    gate.push("directed", ["2001:db8:7::7"], "--direction", "from")
     image = image_id(gate)
     for options, incoming, outgoing, verdicts in [
             (["--action", "flag"], True, True, ["flag", "pass", "flag", "pass"]),
@@ -161,6 +165,44 @@ def test_check_of_a_range_agrees_with_its_addresses(gate):
     damage(gate, "friends")
     assert gate.verdicts("2001:db8:5::/48", "192.0.2.0/24", "192.0.2.0/25") == [
         "pass", "pass", "drop"]
+
+
+def test_check_of_random_ranges_agrees_with_their_addresses(gate):
+    chance, order = random.Random(1), ["pass", "flag", "drop"]
+
+    def prefixes(count, shortest):
+        return [str(ipaddress.ip_network((f"192.0.2.{chance.randrange(256)}",
+                                          chance.randint(shortest, 32)), strict=False))
+                for _ in range(count)]
+    for _ in range(4):
+        gate.push("drops", prefixes(30, 26) + ["@@" + each for each in prefixes(3, 31)])
+        gate.push("flags", prefixes(12, 25), "--action", "flag")
+        gate.push("friends", prefixes(4, 30), "--action", "allow")
+        gate.push("visitors", prefixes(6, 28), "--action", "allow", "--direction", "from")
+        for prefix in prefixes(5, 27):
+            gate("ban", prefix, status=None)
+        gate("allow", *prefixes(1, 31))
+        each = gate.verdicts(*(f"192.0.2.{last}" for last in range(256)))
+        ranges = [(first, min(255, first + chance.randint(1, 40))) for first in range(255)]
+        assert gate.verdicts(*(f"192.0.2.{first}-192.0.2.{last}" for first, last in ranges)) == [
+            min(each[first:last + 1], key=order.index) for first, last in ranges]
+
+
+def test_check_refuses_a_range_of_too_many_separate_rules(gate):
+    def addresses(start, count, step=1):
+        return [ipaddress.ip_address(start) + step * i for i in range(count)]
+    gate.push("singles", map(str, addresses("11.0.0.0", 1 << 15)))
+    gate.push("wide", ["12.0.0.0/12"])
+    gate.push("nested", [f"{each}/31" for each in addresses("12.0.0.0", 1 << 15, 4)])
+    gate.push("friends", map(str, addresses("13.0.0.0", 1 << 15)), "--action", "allow")
+    assert gate.verdicts("11.0.0.0/18", "12.0.0.0/12") == ["drop", "drop"]
+    keys = ["11.0.0.0/17", "11.0.0.0/18", "11.0.0.1", "12.0.0.0/11"] * 9
+    lines = [line.split("\t") for line in gate("check", *keys, status=2).stdout.splitlines()]
+    assert [line[0] for line in lines] == keys
+    assert [line[1] for line in lines] == ["error", "drop", "drop", "pass"] * 9
+    assert "more than 16384 separate rules" in lines[0][3]
+    assert "friends" in gate("ban", "13.0.0.0/18", status=2).stderr
+    gate("ban", "13.0.0.0/17")
 
 
 def test_a_ban_is_refused_only_if_it_would_stop_nothing(gate):

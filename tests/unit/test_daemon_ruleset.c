@@ -81,11 +81,31 @@ static void the_image_of_an_earlier_ruleset_can_come_back(bg_unused void **state
 	assert_int_equal(action_on(&parts, "192.0.2.2"), BG_PASS);
 }
 
+static void programs_that_track_no_connections_never_read_a_direction(bg_unused void **state)
+{
+	bg_scoped(bg_ruleset_free) struct bg_ruleset next = {0};
+	struct bg_test_parts parts = bg_test_parts(bg_test_core(""));
+	struct bg_ruleset *active = &parts.active->ruleset;
+
+	push(&parts, "a", "192.0.2.1\n");
+	assert_int_equal(bg_active_plan(parts.active, &next, &active->version, &err), 0);
+	next.version.lists.items->options.action = BG_FLAG;
+	next.version.lists.items->options.direction = BG_DIRECTION_FROM;
+	assert_int_equal(bg_ruleset_reuse_image(&next, active, &err), 0);
+	assert_int_equal(bg_ruleset_fit(&next, active, false, false, &err), 0);
+	assert_int_equal(bg_ruleset_swap(&next, active, &err), 0);
+	assert_int_equal(action_on(&parts, "192.0.2.1"), BG_DROP);
+	bg_active_install(parts.active, &next);
+	assert_true(bg_datapath_features(active->datapath).connections);
+	assert_int_equal(action_on(&parts, "192.0.2.1"), BG_FLAG);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_removal_whose_build_fails_switches_the_list_off),
 		cmocka_unit_test(the_image_of_an_earlier_ruleset_can_come_back),
+		cmocka_unit_test(programs_that_track_no_connections_never_read_a_direction),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

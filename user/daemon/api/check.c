@@ -4,13 +4,13 @@
 
 #include "base/clock.h"
 #include "daemon/api/api.h"
-#include "daemon/enforce/lookup.h"
+#include "daemon/enforce/range_lookup.h"
 #include "rule/lines.h"
 
 enum { KEYS_AT_ONCE = 16, ROUNDS_BETWEEN_CLOCK_READS = 4, STEP_NS = 400000 };
 
 struct answer {
-	struct bg_span key;
+	struct bg_span key, following;
 	bool unreadable;
 	/* "error" for a key that cannot be read, and then `rule` is the cause. */
 	const char *verdict, *list, *rule;
@@ -38,12 +38,17 @@ static int answer_key(struct bg_lookup *lookup, struct answer *answer)
 	bg_verdict verdict;
 
 	answer->list = answer->rule = NULL;
+	verdict = answer->unreadable ? 0 : bg_lookup_key(lookup, &answer->parsed);
+	if (!answer->unreadable && lookup->gave_up)
+		answer->unreadable =
+			bg_fail(&answer->err, -E2BIG,
+				"more than %d separate rules cover this range: check it in parts",
+				BG_RANGE_STEPS_MAX);
 	if (answer->unreadable) {
 		answer->verdict = "error";
 		answer->rule = answer->err.message;
 		return -1;
 	}
-	verdict = bg_lookup_key(lookup, &answer->parsed);
 	action = bg_lookup_action(lookup, verdict);
 	answer->verdict = bg_action_names[action];
 	if (!verdict)
@@ -103,7 +108,9 @@ struct checking {
 	struct bg_task step;
 };
 
-static void check_some(struct checking *checking, struct bg_lookup *lookup, bool as_text)
+/* False if a range took it past the deadline. The keys after that one are then unread again. */
+static bool check_some(struct checking *checking, struct bg_lookup *lookup, bool as_text,
+		       int64_t deadline)
 {
 	struct answer answers[KEYS_AT_ONCE];
 	size_t count = 0;
@@ -111,6 +118,7 @@ static void check_some(struct checking *checking, struct bg_lookup *lookup, bool
 	for (int i = 0; i < KEYS_AT_ONCE && !bg_span_is_empty(checking->unread); i++) {
 		struct bg_span line = bg_span_cut(&checking->unread, '\n');
 
+		answers[count].following = checking->unread;
 		count += bg_next_key_line(&line, &answers[count].key, &(size_t){0});
 	}
 	read_keys(lookup, answers, count);
@@ -123,7 +131,13 @@ static void check_some(struct checking *checking, struct bg_lookup *lookup, bool
 			write_line(&checking->out, &answers[i]);
 		else
 			write_json(&checking->out, &answers[i], verdict < 0);
+		if ((verdict < 0 || bg_key_is_range(&answers[i].parsed)) &&
+		    bg_clock_ns(CLOCK_MONOTONIC) > deadline) {
+			checking->unread = answers[i].following;
+			return false;
+		}
 	}
+	return true;
 }
 
 static void take_step(struct bg_task *task)
@@ -136,12 +150,12 @@ static void take_step(struct bg_task *task)
 
 	bg_lookup_init(&lookup, bg_api_of(request)->active);
 	for (int round = 1; !bg_span_is_empty(checking->unread); round++) {
-		if (round % ROUNDS_BETWEEN_CLOCK_READS == 0 &&
-		    bg_clock_ns(CLOCK_MONOTONIC) > deadline) {
+		if ((round % ROUNDS_BETWEEN_CLOCK_READS == 0 &&
+		     bg_clock_ns(CLOCK_MONOTONIC) > deadline) ||
+		    !check_some(checking, &lookup, as_text, deadline)) {
 			bg_loop_post(&bg_api_of(request)->core->loop, task);
 			return;
 		}
-		check_some(checking, &lookup, as_text);
 	}
 	bg_reply_add_count(request, "X-Matched", checking->matched);
 	bg_reply_add_count(request, "X-Errors", checking->errors);

@@ -175,11 +175,6 @@ static void search_source(struct search *search, uint32_t id, bool may_be_except
 	bg_segment_match(segment, search->key, offer_rule, search, reads);
 }
 
-static bool is_range(const struct bg_rule *key)
-{
-	return bg_rule_is_address(key) && key->range.first != key->range.last;
-}
-
 static const struct bg_rule *address_key(struct bg_rule *key, enum bg_rule_kind family,
 					 bg_u128 address)
 {
@@ -202,7 +197,7 @@ void bg_lookup_matches(struct bg_lookup *lookup, const struct bg_rule *key, bg_m
 	struct search search = {.lookup = lookup, .key = key, .visit = visit, .context = context};
 	struct bg_rule address;
 
-	if (is_range(key))
+	if (bg_key_is_range(key))
 		search.key =
 			address_key(&address, key->kind, bg_range_mildest(lookup, key).address);
 	for (uint32_t id = 0; id < BG_LIST_FIRST && !search.stopped; id++)
@@ -234,7 +229,7 @@ static bool is_own_rule(const struct bg_lookup *lookup, const struct bg_rule *ke
 	const struct bg_policy_row *around;
 	uint32_t id = bg_verdict_list(verdict);
 
-	if (!bg_rule_is_address(key) || is_range(key) || id < BG_LIST_FIRST)
+	if (!bg_rule_is_address(key) || bg_key_is_range(key) || id < BG_LIST_FIRST)
 		return false;
 	around = bg_row_of(lookup->image, lookup->policy,
 			   bg_find_range(lookup->image, family, bg_address_of(key->range.first)));
@@ -281,7 +276,7 @@ bool bg_lookup_rule(struct bg_lookup *lookup, const struct bg_rule *key, bg_verd
 	search_source(&search, bg_verdict_list(verdict), false, &(struct bg_segment_reads){0});
 	if (search.stopped)
 		return true;
-	if (is_range(key))
+	if (bg_key_is_range(key))
 		return find_rule_within(lookup, key, verdict, rule);
 	return key->kind == BG_RULE_URL && bg_url_host_address(key, &address) &&
 	       bg_lookup_rule(lookup, &address, verdict, rule);
@@ -336,12 +331,21 @@ static bg_verdict decide_name(struct bg_lookup *lookup, const struct bg_rule *ke
 	return verdict;
 }
 
+static bg_verdict decide_range(struct bg_lookup *lookup, const struct bg_rule *key)
+{
+	struct bg_range_verdict mildest = bg_range_mildest(lookup, key);
+
+	lookup->gave_up = mildest.gave_up;
+	return mildest.verdict;
+}
+
 bg_verdict bg_lookup_key(struct bg_lookup *lookup, const struct bg_rule *key)
 {
+	lookup->gave_up = false;
 	if (!bg_rule_is_address(key))
 		return decide_name(lookup, key);
-	if (is_range(key))
-		return bg_range_mildest(lookup, key).verdict;
+	if (bg_key_is_range(key))
+		return decide_range(lookup, key);
 	return bg_lookup_address(lookup, (struct bg_host_address){key->kind, key->range.first}, 0);
 }
 

@@ -15,11 +15,19 @@ struct bg_lookup {
 	bool paused;
 	/* False where the kernel has no name programs, or has refused them. */
 	bool filters_names;
+	/* Whether the last bg_lookup_key() met a range with too many rules, and has no verdict. */
+	bool gave_up;
 	/* By list id, looked up on first use. */
 	struct bg_list *lists[BG_LIST_IDS];
 };
 
 void bg_lookup_init(struct bg_lookup *lookup, struct bg_active *active);
+
+/* The lookup of such a key can take milliseconds. */
+static inline bool bg_key_is_range(const struct bg_rule *key)
+{
+	return bg_rule_is_address(key) && key->range.first != key->range.last;
+}
 
 /*
  * The verdict, allows included. Where directions differ, it is the harsher. A URL whose host is an

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 
 /*
- * A range can have 2^128 addresses, so the walk looks up one, and then skips as far as the interval
- * or the overlay's entry that gave the verdict. Only an allow can make a skipped address milder.
+ * A range can have 2^128 addresses, so the walk looks up one, and then skips as far as intervals or
+ * an entry of the overlay give no milder verdict. Only an allow can make a skipped address milder.
  */
 
 #include "daemon/enforce/range_lookup.h"
@@ -12,7 +12,7 @@
 #include "compile/intervals.h"
 #include "datapath/tables/address_lookup.h"
 
-/* With a damaged allow list, no larger range is looked up address by address. */
+/* No larger range is looked up address by address, even with a damaged allow list. */
 enum { PROBES_MAX = 1 << 16 };
 
 struct walk {
@@ -20,32 +20,63 @@ struct walk {
 	enum bg_rule_kind family;
 	struct bg_range range;
 	struct bg_range_verdict mildest;
+	size_t steps;
 };
 
-static bg_u128 interval_start(const struct bg_image *image, enum bg_family family, size_t index)
+static struct bg_interval6 interval_at(const struct bg_image *image, enum bg_family family,
+				       size_t index)
 {
 	const void *interval = bg_image_at(image, image->addresses[family].intervals_offset +
 							  index * bg_interval_size(family));
+	const struct bg_interval4 *interval4 = interval;
 
+	if (!image->addresses[family].rows_offset)
+		return (struct bg_interval6){0};
 	if (family == BG_IPV4)
-		return ((const struct bg_interval4 *)interval)->start;
-	return bg_number_of(((const struct bg_interval6 *)interval)->start);
+		return (struct bg_interval6){{0, interval4->start}, interval4->class};
+	return *(const struct bg_interval6 *)interval;
 }
 
-static bg_u128 end_of_interval(const struct bg_image *image, struct bg_host_address at)
+static size_t index_of_interval(const struct bg_image *image, enum bg_family family,
+				bg_u128 address)
 {
-	enum bg_family family = bg_family_of(at.family);
-	size_t low = 1, count = image->addresses[family].intervals;
+	size_t low = 1;
 
-	for (size_t high = count + 1; low < high;) {
+	for (size_t high = image->addresses[family].intervals + 1; low < high;) {
 		size_t middle = (low + high) / 2;
 
-		if (interval_start(image, family, middle) <= at.address)
+		if (bg_number_of(interval_at(image, family, middle).start) <= address)
 			low = middle + 1;
 		else
 			high = middle;
 	}
-	return low > count ? bg_highest_address(at.family) : interval_start(image, family, low) - 1;
+	return low - 1;
+}
+
+/*
+ * How far into `rest` the intervals give an action from `least` to `most`, to addresses that have
+ * `flags`. It is never less than the first address.
+ */
+static bg_u128 end_of_run(const struct bg_lookup *lookup, enum bg_rule_kind kind,
+			  struct bg_range rest, uint32_t flags, enum bg_action least,
+			  enum bg_action most)
+{
+	const struct bg_image *image = lookup->image;
+	enum bg_family family = bg_family_of(kind);
+
+	for (size_t i = index_of_interval(image, family, rest.first);
+	     i <= image->addresses[family].intervals; i++) {
+		struct bg_interval6 interval = interval_at(image, family, i);
+		enum bg_action action = bg_verdict_action(bg_decide(
+			bg_row_of(image, lookup->policy, interval.class), flags, BG_SCOPE_EITHER));
+		bg_u128 start = bg_number_of(interval.start);
+
+		if (start > rest.last)
+			break;
+		if (action < least || action > most)
+			return start > rest.first ? start - 1 : rest.first;
+	}
+	return rest.last;
 }
 
 static bool note_end(const struct bg_match *match, void *end)
@@ -54,45 +85,54 @@ static bool note_end(const struct bg_match *match, void *end)
 	return true;
 }
 
-/* How far the cause of an address's verdict reaches. */
-static bg_u128 end_of_cause(struct bg_lookup *lookup, struct bg_host_address at, uint32_t flags,
-			    bg_verdict verdict)
+/* `rest`, cut off where the widest entry of an overlay's list that has its first address ends. */
+static struct bg_range within_entry(struct bg_lookup *lookup, enum bg_rule_kind family,
+				    struct bg_range rest, uint32_t id)
 {
-	const struct bg_image *image = lookup->image;
-	bg_class around = bg_find_range(image, bg_family_of(at.family), bg_address_of(at.address));
-	bg_u128 end = at.address;
+	bg_u128 end = rest.first;
 	struct bg_rule key;
 
-	key.kind = at.family;
-	key.range = (struct bg_range){at.address, at.address};
-	if (bg_verdict_list(verdict) < BG_LIST_FIRST)
-		bg_lookup_entries(lookup, &key, bg_verdict_list(verdict), note_end, &end);
-	else if (bg_verdict_action(bg_decide(bg_row_of(image, lookup->policy, around), flags,
-					     BG_SCOPE_EITHER)) == bg_verdict_action(verdict))
-		end = end_of_interval(image, at);
-	return end;
+	key.kind = family;
+	key.range = (struct bg_range){rest.first, rest.first};
+	bg_lookup_entries(lookup, &key, id, note_end, &end);
+	return (struct bg_range){rest.first, MIN(end, rest.last)};
 }
 
 struct bg_range_verdict bg_range_if_banned(struct bg_lookup *lookup, const struct bg_rule *key)
 {
 	struct bg_range_verdict weakest = {0};
+	struct bg_range rest = key->range;
 
-	for (struct bg_host_address at = {key->kind, key->range.first};; at.address++) {
-		bg_verdict verdict = bg_lookup_address(lookup, at, BG_IS_BANNED);
+	for (int step = 0; step < BG_RANGE_STEPS_MAX; step++, rest.first++) {
+		bg_verdict verdict = bg_lookup_address(
+			lookup, (struct bg_host_address){key->kind, rest.first}, BG_IS_BANNED);
+		uint32_t id = bg_verdict_list(verdict);
 
 		if (!weakest.verdict || verdict < weakest.verdict)
-			weakest = (struct bg_range_verdict){verdict, at.address};
+			weakest = (struct bg_range_verdict){verdict, rest.first};
 		if (bg_verdict_enforced(verdict))
 			return weakest;
-		at.address = end_of_cause(lookup, at, BG_IS_BANNED, verdict);
-		if (at.address >= key->range.last)
+		rest.first = id < BG_LIST_FIRST ? within_entry(lookup, key->kind, rest, id).last
+						: end_of_run(lookup, key->kind, rest, BG_IS_BANNED,
+							     BG_ALLOW, BG_ALLOW);
+		if (rest.first == rest.last)
 			return weakest;
 	}
+	return (struct bg_range_verdict){bg_flags_verdict(BG_IS_BANNED), rest.first};
 }
 
 static bool is_open(const struct walk *walk)
 {
 	return bg_verdict_enforced(walk->mildest.verdict);
+}
+
+/* False once the walk has its answer, or has given up. */
+static bool may_step(struct walk *walk)
+{
+	if (is_open(walk) && walk->steps++ == BG_RANGE_STEPS_MAX)
+		walk->mildest =
+			(struct bg_range_verdict){.address = walk->range.first, .gave_up = true};
+	return is_open(walk);
 }
 
 static bg_verdict try_address(struct walk *walk, bg_u128 address)
@@ -108,16 +148,23 @@ static bg_verdict try_address(struct walk *walk, bg_u128 address)
 
 static void try_each_cause(struct walk *walk)
 {
-	for (struct bg_host_address at = {walk->family, walk->range.first};; at.address++) {
-		bg_verdict verdict = try_address(walk, at.address);
+	struct bg_lookup *lookup = walk->lookup;
+
+	for (struct bg_range rest = walk->range; may_step(walk); rest.first++) {
+		bg_verdict verdict = try_address(walk, rest.first);
+		enum bg_action least = bg_verdict_action(walk->mildest.verdict);
 		bg_u128 end;
 
 		if (!is_open(walk))
 			return;
-		end = end_of_cause(walk->lookup, at, 0, verdict);
-		at.address = MIN(end, end_of_interval(walk->lookup->image, at));
-		if (at.address >= walk->range.last)
+		end = end_of_run(lookup, walk->family, rest, 0, least, BG_DROP);
+		if (end == rest.first && bg_verdict_list(verdict) == BG_LIST_BANS)
+			end = end_of_run(lookup, walk->family,
+					 within_entry(lookup, walk->family, rest, BG_LIST_BANS),
+					 BG_IS_BANNED, least, BG_DROP);
+		if (end == rest.last)
 			return;
+		rest.first = end;
 	}
 }
 
@@ -138,7 +185,8 @@ static void try_exemptions(struct walk *walk)
 			&buckets[i / BG_LINE_SLOTS].slots[i % BG_LINE_SLOTS];
 		bg_u128 first = bg_number_of((struct bg_address){slot->high, slot->low});
 
-		if (slot->state && bg_range_covers(walk->range, (struct bg_range){first, first}))
+		if (slot->state && bg_range_covers(walk->range, (struct bg_range){first, first}) &&
+		    may_step(walk))
 			try_address(walk, first);
 	}
 }
@@ -156,8 +204,8 @@ static void try_host_addresses(struct walk *walk, const struct bg_rule_set *rule
 		else
 			high = middle;
 	}
-	for (; is_open(walk) && at < count &&
-	       bg_host_address_at(rules, family, at) <= walk->range.last;
+	for (; at < count && bg_host_address_at(rules, family, at) <= walk->range.last &&
+	       may_step(walk);
 	     at++)
 		try_address(walk, bg_host_address_at(rules, family, at));
 }
@@ -182,7 +230,7 @@ static void try_allows(struct walk *walk)
 {
 	bg_u128 size = walk->range.last - walk->range.first;
 
-	if (size < walk->lookup->tables[BG_OVERLAY_EXEMPTIONS]->header.buckets) {
+	if (size < MIN(PROBES_MAX, walk->lookup->tables[BG_OVERLAY_EXEMPTIONS]->header.buckets)) {
 		try_each_address(walk);
 		return;
 	}

@@ -156,12 +156,39 @@ struct bg_features bg_ruleset_features(const struct bg_ruleset *ruleset, bool ha
 	return features;
 }
 
+/*
+ * Programs that track no connections would take each UDP reply for the start of one. They stay on
+ * the links for a while, so a policy with the first direction goes in an image that they do not
+ * read.
+ */
+static int copy_image_for_directions(struct bg_ruleset *next, const struct bg_ruleset *current,
+				     struct bg_error *err)
+{
+	const struct bg_image *shared = bg_ruleset_image(next);
+	struct bg_array_map copy;
+	int rc;
+
+	if (next->image.id != current->image.id ||
+	    bg_datapath_features(current->datapath).connections)
+		return 0;
+	rc = bg_image_load(&copy, shared, next->image.size, err);
+	if (rc)
+		return rc;
+	next->policy = ((struct bg_image *)copy.data)->policies + (next->policy - shared->policies);
+	bg_array_map_close(&next->image);
+	next->image = copy;
+	return 0;
+}
+
 int bg_ruleset_fit(struct bg_ruleset *next, const struct bg_ruleset *current, bool has_name_bans,
 		   bool insists_on_names, struct bg_error *err)
 {
 	struct bg_features features = bg_ruleset_features(next, has_name_bans);
-	int rc = make_datapath(next, current->datapath, features, err);
+	int rc = features.connections ? copy_image_for_directions(next, current, err) : 0;
 
+	if (rc)
+		return rc;
+	rc = make_datapath(next, current->datapath, features, err);
 	if (rc && features.names && !insists_on_names) {
 		next->names_failure = *err;
 		features.names = false;
