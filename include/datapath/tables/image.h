@@ -195,18 +195,26 @@ BG_INLINE __u32 bg_image_limit(void);
 /* `size` bytes, which is no less than the slack. NULL only for an offset that no image has. */
 BG_INLINE const void *bg_image_span(const struct bg_image *image, __u64 offset, __u32 size)
 {
-#ifdef __bpf__
-	bg_opaque(offset);
-	if (bg_unlikely(offset > bg_image_limit() - (size - BG_IMAGE_SLACK)))
-		return NULL;
-#else
-	(void)size;
-#endif
-	const char *bytes = (const char *)image + offset;
+	const char *bytes = (const char *)image;
 
+#ifdef __bpf__
+	/* One unit, or clang may add a copy of the offset that Linux 6.1 does not know the bound
+	 * of. */
+	asm goto("if %[offset] > %[limit] goto %l[outside]; %[bytes] += %[offset]"
+		 : [bytes] "+r"(bytes)
+		 : [offset] "r"(offset), [limit] "r"((__u64)bg_image_limit() -
+						     (size - BG_IMAGE_SLACK))
+		 :
+		 : outside);
 	if (!bytes)
 		__builtin_unreachable();
 	return bytes;
+outside:
+	return NULL;
+#else
+	(void)size;
+	return bytes + offset;
+#endif
 }
 
 BG_INLINE const void *bg_image_at(const struct bg_image *image, __u64 offset)
