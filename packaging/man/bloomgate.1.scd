@@ -99,9 +99,9 @@ flag list that matches it.
 
 *rollback* [_VERSION_] [*--list* _NAME_] [*--force*]
 	Go back to that version. Without a version, undo your last change of
-	lists; a scheduled refresh does not count. Bans and allows stay. This also
-	works on a full or read-only disk. *--version* _VERSION_ means the same as
-	_VERSION_.
+	lists. A scheduled refresh does not count, and neither does a start of the
+	daemon. Bans and allows stay. This also works on a full or read-only disk.
+	*--version* _VERSION_ means the same as _VERSION_.
 
 # BANS
 
