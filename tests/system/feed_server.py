@@ -54,6 +54,8 @@ class Handler(BaseHTTPRequestHandler):
 
 class FeedServer(ThreadingHTTPServer):
     block_on_close = False
+    # With the default of 5, the sixth download at once waits a second to connect.
+    request_queue_size = 128
 
     def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), Handler)

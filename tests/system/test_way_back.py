@@ -97,7 +97,8 @@ def test_a_confirm_that_meets_the_next_push_is_kept(pair, short_of_memory):
     (gate.directory / "hang-the-disk").touch()
     commands = []
     for command in (["curl", "-sf", "--unix-socket", gate.socket_path, "http://gate/v1/lists/mine",
-                     "-d", '{"action": "flag", "confirm": "3s"}'], [BUILD / "bloomgate", "confirm"]):
+                     "-d", '{"action": "flag", "confirm": "3s"}'],
+                    [BUILD / "bloomgate", "confirm"]):
         commands.append(gate.host.spawn(*command, env=gate.environment))
         time.sleep(0.5)
     (gate.directory / "hang-the-disk").unlink()

@@ -95,6 +95,8 @@ static inline int compare_in_part(struct place a, struct place b)
 
 int bg_segment_diff_next(struct bg_segment_diff *diff, struct bg_rule *rule)
 {
+	if (diff->before == diff->after)
+		return 0;
 	for (;; diff->before_index++, diff->after_index++) {
 		struct place before = locate(diff->before, diff->before_index);
 		struct place after = locate(diff->after, diff->after_index);
@@ -114,9 +116,9 @@ int bg_segment_diff_next(struct bg_segment_diff *diff, struct bg_rule *rule)
 void bg_segment_diff_count(const struct bg_segment *before, const struct bg_segment *after,
 			   size_t *added, size_t *removed)
 {
-	size_t shared = 0;
+	size_t shared = before == after ? bg_segment_count(after) : 0;
 
-	for (unsigned int part = 0; before && after && part < PARTS; part++) {
+	for (unsigned int part = 0; before && after && before != after && part < PARTS; part++) {
 		struct place a = {set_of(before, part), part}, b = {set_of(after, part), part};
 		size_t a_count = part_count(before, part), b_count = part_count(after, part);
 
