@@ -20,7 +20,7 @@ INSTALLED_DATA = packaging/systemd/sysusers.conf:$(SYSUSERSDIR)/bloomgate.conf \
 	packaging/completion/bloomgate.bash:$(DATADIR)/bash-completion/completions/bloomgated \
 	packaging/completion/bloomgate.zsh:$(ZSHDIR)/_bloomgate \
 	$(foreach page,$(MAN_PAGES),$(call into,$(DATADIR)/man/man$(subst .,,$(suffix $(page))),$(page))) \
-	$(call into,$(DATADIR)/doc/bloomgate,LICENSE $(wildcard README.md docs/*.md)) \
+	$(call into,$(DATADIR)/doc/bloomgate,LICENSE $(wildcard README.md CHANGELOG.md docs/*.md)) \
 	$(call into,$(DATADIR)/bloomgate,packaging/monitoring/alerts.yml packaging/monitoring/dashboard.json)
 # These are never overwritten, and are removed only if nobody has edited them.
 INSTALLED_SETTINGS = packaging/bloomgate.conf:$(SYSCONFDIR)/bloomgate/bloomgate.conf \

@@ -1,10 +1,32 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #include "store/sqlite_error.h"
 
+#include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 
+#include "base/scope.h"
 #include "base/text.h"
-#include "store/sqlite_read_only.h"
+
+struct bg_path bg_sqlite_log_path(const char *path)
+{
+	struct bg_path log;
+
+	snprintf(log.text, sizeof(log.text), "%s-wal", path);
+	return log;
+}
+
+int bg_sqlite_check_writable(const char *path, struct bg_error *err)
+{
+	struct bg_path log = bg_sqlite_log_path(path);
+	bg_autoclose int fd = -1;
+
+	/* Opening and closing the database itself would drop this process's locks on it. */
+	if (access(path, W_OK))
+		return errno == ENOENT ? 0 : bg_fail_errno(err, "cannot write %s", path);
+	fd = open(log.text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	return fd < 0 ? bg_fail_errno(err, "cannot write %s", log.text) : 0;
+}
 
 int bg_sqlite_error_set(sqlite3 *db, const char *path, struct bg_error *err)
 {

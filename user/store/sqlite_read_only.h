@@ -7,7 +7,5 @@
 
 #include "base/error.h"
 
-/* Fails with the cause if the database exists, and it or its log cannot be written. */
-int bg_sqlite_check_writable(const char *path, struct bg_error *err);
 /* It takes no locks, so there must be no writer. Close `*db` after a failure too. */
 int bg_sqlite_open_read_only(const char *path, sqlite3 **db, struct bg_error *err);
