@@ -247,11 +247,27 @@ static void add_random_ban(struct rig *rig)
 			 0);
 }
 
+static void shrink(struct bg_overlay *table)
+{
+	size_t capacity = bg_overlay_shrunk_capacity(table);
+	struct bg_overlay_resize *resize;
+	struct bg_error err;
+
+	if (!capacity)
+		return;
+	assert_int_equal(bg_overlay_resize_new(&resize, table, capacity, &err), 0);
+	assert_int_equal(bg_overlay_resize_allocate(resize, &err), 0);
+	while (bg_overlay_resize_copy(resize))
+		;
+	assert_int_equal(bg_overlay_resize_publish(resize, &err), 0);
+	bg_overlay_resize_end(resize);
+	bg_overlay_resize_free(resize);
+}
+
 static void bans_hold_while_their_table_grows_and_shrinks(void **state)
 {
 	struct rig *rig = *state;
 	struct bg_overlay *table;
-	struct bg_error err;
 	size_t empty_bytes;
 
 	start(rig, 100);
@@ -270,7 +286,7 @@ static void bans_hold_while_their_table_grows_and_shrinks(void **state)
 		struct bg_overlay_key key = key_of(&bans[--ban_count]);
 
 		bg_overlay_unset(table, &key, BG_IS_BANNED);
-		assert_int_equal(bg_overlay_shrink(table, &err), 0);
+		shrink(table);
 		check_kernel(rig, bans, BANS, 1);
 	}
 	assert_int_equal(bg_overlay_info(table).entries, 0);

@@ -2,7 +2,8 @@
 
 /* Edits of bans and allows that overlap, on the real maps and catalog. */
 
-#include "daemon/bans/bans.h"
+#include "daemon/bans/edit.h"
+#include "store/query.h"
 #include "support/daemon_parts.h"
 
 enum { MANY = 30000 };
@@ -161,14 +162,14 @@ static void a_name_that_waits_holds_up_only_edits_of_itself(bg_unused void **sta
 
 static int note_planned(struct bg_change *change, bg_unused struct bg_error *err)
 {
-	*(bool *)change->context = true;
+	((struct answer *)change->context)->place = 1;
 	return 0;
 }
 
 static void a_name_waits_for_no_build_that_keeps_the_parsers(bg_unused void **state)
 {
 	struct bg_change *names = bg_change_new("names"), *addresses = bg_change_new("addresses");
-	bool is_planned = false;
+	struct answer plan = {0};
 	struct bg_error err;
 	struct host host;
 
@@ -177,9 +178,9 @@ static void a_name_waits_for_no_build_that_keeps_the_parsers(bg_unused void **st
 	assert_int_equal(bg_test_change(&host.parts, names, &err), 0);
 	bg_test_add_rules(addresses, "abuse", "192.0.2.7\n");
 	addresses->plan = note_planned;
-	addresses->context = &is_planned;
+	addresses->context = &plan;
 	bg_changes_submit(host.parts.changes, addresses);
-	bg_test_run_until(host.core, is_planned);
+	bg_test_run_until(host.core, plan.place);
 	assert_false(bg_changes_may_drop_names(host.parts.changes));
 	assert_int_equal(apply(&host, &ban, "bad.example").applied, 1);
 	bg_test_run_until(host.core, host.parts.active->ruleset.version.number == 2);
@@ -201,6 +202,49 @@ static void a_removal_of_all_keeps_its_place_between_names(bg_unused void **stat
 	assert_agreement(&host);
 }
 
+static void a_removal_of_all_holds_up_only_the_bans_that_it_covers(bg_unused void **state)
+{
+	struct answer name, all, unrelated, later;
+	bg_autobuffer struct bg_buffer lines = {0};
+	struct bg_entry_edit others = ban;
+	struct host host;
+
+	start(&host);
+	bg_copy_string(others.owner, "other");
+	for (unsigned int i = 0; i < 200; i++)
+		add_address(&lines, i);
+	submit(&host, &name, &ban, "bad.example");
+	submit(&host, &all, &unban, NULL);
+	submit(&host, &unrelated, &others, bg_buffer_string(&lines));
+	submit(&host, &later, &ban, "192.0.2.9");
+	bg_test_run_until(host.core, !host.waiting);
+	assert_true(unrelated.place < name.place);
+	assert_int_equal(all.applied, 1);
+	assert_true(until_in_kernel(&host, BG_ENTRY_BAN, "192.0.2.9"));
+	assert_agreement(&host);
+}
+
+static void a_replacement_shortens_only_its_owners_entry(bg_unused void **state)
+{
+	struct bg_entry_edit others = ban, shorter = ban;
+	struct host host;
+
+	start(&host);
+	bg_copy_string(others.owner, "other");
+	apply(&host, &ban, "192.0.2.1\n192.0.2.2");
+	apply(&host, &others, "192.0.2.2");
+	shorter.replaces = true;
+	for (int is_full = 0; is_full < 2; is_full++) {
+		bg_test_refuse_writes(host.core, is_full);
+		shorter.until = bg_steady_ms(&host.core->clock) + (is_full ? 100000 : 200000);
+		assert_int_equal(apply(&host, &shorter, "192.0.2.1\n192.0.2.2").applied, 2);
+		assert_int_equal(until_in_kernel(&host, BG_ENTRY_BAN, "192.0.2.1"),
+				 bg_entry_until(&host.core->clock, shorter.until));
+		assert_int_equal(until_in_kernel(&host, BG_ENTRY_BAN, "192.0.2.2"), BG_FOREVER);
+		assert_agreement(&host);
+	}
+}
+
 static void small_edits_overtake_bulk_ones_and_the_kernel_follows(bg_unused void **state)
 {
 	const struct bg_entry_edit *bulk_edits[] = {&ban, &unban, &ban, &unban};
@@ -220,6 +264,9 @@ static void small_edits_overtake_bulk_ones_and_the_kernel_follows(bg_unused void
 			bg_autobuffer struct bg_buffer few = {0};
 
 			bg_copy_string(edit.owner, rand_r(&seed) % 2 ? "other" : "");
+			/* A ban that the removal of all would end waits for it. */
+			if (i == 3 && !edit.remove)
+				bg_copy_string(edit.owner, "other");
 			for (int key = 0; key < 20; key++)
 				add_address(&few, rand_r(&seed) % MANY);
 			assert_int_equal(apply(&host, &edit, bg_buffer_string(&few)).rc, 0);
@@ -248,6 +295,38 @@ static void a_bulk_ban_that_fails_counts_what_it_applied(bg_unused void **state)
 	assert_agreement(&host);
 }
 
+static void a_bulk_ban_that_fails_syncs_what_it_applied(bg_unused void **state)
+{
+	bg_autobuffer struct bg_buffer many = {0};
+	struct answer bulk;
+	struct bg_error err;
+	struct host host;
+
+	start(&host);
+	assert_int_equal(
+		bg_catalog_run_script(
+			bg_writer_borrow_catalog(&host.core->writer),
+			"CREATE TEMP TRIGGER refuse BEFORE INSERT ON holds"
+			" WHEN new.key = '100.64.99.9' BEGIN SELECT raise(ABORT, 'no'); END",
+			&err),
+		0);
+	bulk = apply(&host, &ban, many_addresses(&many));
+	assert_true(bulk.rc && bulk.applied);
+	assert_false(bg_writer_borrow_catalog(&host.core->writer)->is_sync_owed);
+}
+
+static void a_failure_after_the_last_key_is_among_the_errors(bg_unused void **state)
+{
+	bg_autojson json_t *errors = json_array(), *notes = json_array();
+	struct bg_edit edit = {
+		.keys.count = 1, .stored = 1, .applied = 1, .errors = errors, .notes = notes};
+	bg_autojson json_t *result =
+		bg_edit_result(&edit, &(struct bg_error){.message = "no room"});
+
+	assert_int_equal(bg_json_integer(result, "failed"), 1);
+	assert_string_equal(bg_json_string(json_array_get(errors, 0), "error"), "no room");
+}
+
 static void ways_back_work_without_the_disk_and_are_stored_later(bg_unused void **state)
 {
 	struct bg_entry_edit others = ban, fleets = unban;
@@ -259,12 +338,17 @@ static void ways_back_work_without_the_disk_and_are_stored_later(bg_unused void 
 	bg_copy_string(others.owner, "other");
 	apply(&host, &ban, many_addresses(&many));
 	apply(&host, &others, "100.64.0.1\n100.64.0.2");
+	apply(&host, &allow, "192.0.2.6");
 	bg_test_refuse_writes(host.core, true);
 	answer = apply(&host, &unban, NULL);
 	assert_true(!answer.rc && answer.is_unstored && answer.applied == MANY);
 	assert_int_equal(count_in_kernel(&host, BG_ENTRY_BAN), 2);
 	assert_true(apply(&host, &allow, "192.0.2.7").is_unstored);
-	assert_true(apply(&host, &ban, "192.0.2.8").rc && apply(&host, &unallow, "192.0.2.7").rc);
+	assert_true(apply(&host, &ban, "192.0.2.8").rc && apply(&host, &unallow, "192.0.2.6").rc);
+	assert_int_equal(apply(&host, &unallow, "192.0.2.7").applied, 1);
+	assert_int_equal(count_in_kernel(&host, BG_ENTRY_ALLOW), 1);
+	assert_true(apply(&host, &unban, "100.64.0.9").is_unstored);
+	assert_true(apply(&host, &unban, NULL).is_unstored);
 	bg_copy_string(fleets.owner, "other");
 	fleets.scope = BG_ENTRIES_FROM_FLEET;
 	assert_true(apply(&host, &fleets, "100.64.0.1").rc &&
@@ -297,6 +381,41 @@ static void two_edits_cannot_cut_ssh_off_together(bg_unused void **state)
 	bg_test_run_until(host.core, !host.waiting);
 	assert_true(first.applied == 1 && second.failed == 1);
 	assert_true(until_in_kernel(&host, BG_ENTRY_ALLOW, "192.0.2.7"));
+}
+
+static void note_change(struct bg_change *change)
+{
+	note_answer(change->rc, &change->err, NULL, change->context);
+}
+
+static void a_push_and_an_unallow_cannot_cut_ssh_off_together(bg_unused void **state)
+{
+	struct bg_entry_edit guarded = unallow;
+
+	guarded.lockout = (struct bg_lockout){
+		.guarding = true, .client = {.family = BG_RULE_IPV4, .address = 0xcb007105}};
+	for (int is_push_first = 0; is_push_first < 2; is_push_first++) {
+		struct bg_change *change = bg_change_new("push");
+		struct host host;
+		struct answer edit, push = {.host = &host};
+
+		start(&host);
+		apply(&host, &allow, "203.0.113.5");
+		bg_test_add_rules(change, "abuse", "203.0.113.0/24\n");
+		change->lockout = guarded.lockout;
+		change->done = note_change;
+		change->context = &push;
+		if (!is_push_first)
+			submit(&host, &edit, &guarded, "203.0.113.5");
+		bg_changes_submit(host.parts.changes, change);
+		if (is_push_first) {
+			bg_test_run_until(host.core,
+					  bg_changes_rely_on_entries(host.parts.changes));
+			submit(&host, &edit, &guarded, "203.0.113.5");
+		}
+		bg_test_run_until(host.core, edit.place && push.place);
+		assert_int_equal(edit.failed + (push.rc == -EPERM), 1);
+	}
 }
 
 static void expiry_leaves_what_another_owner_has(bg_unused void **state)
@@ -394,6 +513,11 @@ int main(void)
 		cmocka_unit_test(a_bulk_ban_that_fails_counts_what_it_applied),
 		cmocka_unit_test(ways_back_work_without_the_disk_and_are_stored_later),
 		cmocka_unit_test(two_edits_cannot_cut_ssh_off_together),
+		cmocka_unit_test(a_push_and_an_unallow_cannot_cut_ssh_off_together),
+		cmocka_unit_test(a_removal_of_all_holds_up_only_the_bans_that_it_covers),
+		cmocka_unit_test(a_replacement_shortens_only_its_owners_entry),
+		cmocka_unit_test(a_bulk_ban_that_fails_syncs_what_it_applied),
+		cmocka_unit_test(a_failure_after_the_last_key_is_among_the_errors),
 		cmocka_unit_test(expiry_leaves_what_another_owner_has),
 		cmocka_unit_test(a_resize_keeps_the_edits_and_the_audit_that_overlap_it),
 	};

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 
 #include "base/file.h"
+#include "base/log.h"
 #include "base/paths.h"
 #include "base/text.h"
 #include "cli/render.h"
@@ -171,7 +172,7 @@ int bg_api_send(struct bg_api_call *call, struct bg_error *err)
 {
 	bg_autobuffer struct bg_buffer head = {0};
 	bg_scoped(close_file) FILE *in = NULL;
-	int fd = connect_to_daemon(call->impatient, err);
+	int fd = connect_to_daemon(call->impatient, err), rc;
 
 	if (fd < 0)
 		return fd;
@@ -181,7 +182,11 @@ int bg_api_send(struct bg_api_call *call, struct bg_error *err)
 		return bg_fail_memory(err);
 	send_all(fd, head.data, head.length);
 	send_all(fd, call->body, call->length);
-	return read_reply(in, call, err);
+	rc = read_reply(in, call, err);
+	if (json_is_false(json_object_get(call->result, "stored")) &&
+	    json_object_get(call->result, "warning"))
+		bg_log("warning: %s", bg_json_string(call->result, "warning"));
+	return rc;
 }
 
 int bg_api_to_stdout(const char *bytes, size_t length, bg_unused void *context,

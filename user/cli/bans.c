@@ -12,7 +12,7 @@ enum { MESSAGES_SHOWN = 20 };
 struct edit {
 	const char *path;
 	long long applied, failed;
-	bool spooled;
+	bool spooled, is_unstored;
 	json_t *errors, *notes, *fleet;
 };
 
@@ -24,16 +24,22 @@ static void gather(struct edit *edit, const json_t *result, size_t first_line)
 	edit->applied += bg_json_integer(result, "applied");
 	json_object_update(edit->fleet, json_object_get(result, "fleet"));
 	edit->failed += bg_json_integer(result, "failed");
+	edit->is_unstored |= json_is_false(json_object_get(result, "stored"));
 	json_array_foreach(json_object_get(result, "errors"), i, each) {
-		long long line = bg_json_integer(each, "line") + (first_line ? first_line - 1 : 0);
+		long long line = bg_json_integer(each, "line");
 		char place[48] = "";
 
 		if (json_array_size(edit->errors) == MESSAGES_SHOWN)
 			break;
-		if (first_line)
+		if (line && first_line) {
+			line += first_line - 1;
 			snprintf(place, sizeof(place), "line %lld: ", line);
-		bg_log("%s'%s': %s", place, bg_json_string(each, "key"),
-		       bg_json_string(each, "error"));
+		}
+		if (line)
+			bg_log("%s'%s': %s", place, bg_json_string(each, "key"),
+			       bg_json_string(each, "error"));
+		else
+			bg_log("%s", bg_json_string(each, "error"));
 		json_object_set_new(each, "line", json_integer(line));
 		json_array_append(edit->errors, each);
 	}
@@ -59,7 +65,7 @@ static int send_batch(struct bg_call *call, const char *lines, size_t length, si
 	if (!json_object_get(request.result, "applied"))
 		return rc == BG_SPOOLED ? 0 : rc;
 	gather(edit, request.result, first_line);
-	return 0;
+	return bg_json_integer(request.result, "failed") ? 0 : rc;
 }
 
 static int edit_entries(struct bg_call *call, const char *path, const char *verb,
@@ -94,6 +100,8 @@ static int edit_entries(struct bg_call *call, const char *path, const char *verb
 		json_object_set(result, "fleet", fleet);
 	if (edit.spooled)
 		json_object_set_new(result, "spooled", json_true());
+	if (edit.is_unstored)
+		json_object_set_new(result, "stored", json_false());
 	if (rc)
 		json_object_set_new(result, "error", bg_json_text(err->message));
 	if (edit.applied && !strcmp(path, "/v1/ban"))

@@ -32,7 +32,7 @@ struct bg_journal_writer {
 	struct bg_buffer text;
 	enum bg_entry_kind kind;
 	int64_t until;
-	char owner[BG_LABEL_MAX + 17];
+	char owner[BG_OWNER_SIZE];
 };
 
 /* An `until` of 0 removes the entry. */

@@ -519,13 +519,6 @@ int bg_overlay_reserve(struct bg_overlay *overlay, size_t extra, struct bg_error
 	return rebuild(overlay, bg_overlay_grown_capacity(overlay, extra), err);
 }
 
-int bg_overlay_shrink(struct bg_overlay *overlay, struct bg_error *err)
-{
-	size_t capacity = bg_overlay_shrunk_capacity(overlay);
-
-	return capacity ? rebuild(overlay, capacity, err) : 0;
-}
-
 /* Also vouches for the entry. */
 static void restate(struct bg_overlay *overlay, struct bg_overlay_slot *slot,
 		    const struct bg_overlay_key *key, uint64_t state)

@@ -35,8 +35,6 @@ void bg_overlay_unset(struct bg_overlay *overlay, const struct bg_overlay_key *k
 /* When the flag ends or ended, or 0 if the key does not bear it. */
 uint64_t bg_overlay_until(const struct bg_overlay *overlay, const struct bg_overlay_key *key,
 			  enum bg_overlay_flag flag);
-/* Rebuilds a table that has become far too large for its entries. */
-int bg_overlay_shrink(struct bg_overlay *overlay, struct bg_error *err);
 
 /* Counts names that are on their way among the hints' names, so that the name parsers stay on. */
 void bg_overlay_expect_names(struct bg_overlay *overlay, int change);

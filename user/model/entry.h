@@ -18,6 +18,19 @@ static inline bool bg_owner_is_fleet(const char *owner)
 	       !strncmp(owner, BG_FLEET_OWNER ":", strlen(BG_FLEET_OWNER ":"));
 }
 
+/* With room for the fleet's prefix. */
+enum { BG_OWNER_SIZE = BG_LABEL_MAX + 17 };
+
+/* Whether a removal for `remover`, which is empty for the operator, ends `owner`'s entries. */
+static inline bool bg_removal_covers(const char *remover, bool force, const char *owner)
+{
+	if (force && !remover[0])
+		return !bg_owner_is_fleet(owner);
+	if (force && !strcmp(remover, BG_FLEET_OWNER))
+		return bg_owner_is_fleet(owner);
+	return !strcmp(remover, owner);
+}
+
 struct bg_entry {
 	enum bg_entry_kind kind;
 	const char *key, *owner;

@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
-/* The durable state, in SQLite. A write has reached the disk when its transaction ends. */
+/*
+ * The durable state, in SQLite. A write is on the disk when its transaction ends, unless that was
+ * begun as unsynced or in memory.
+ */
 
 #include "base/json.h"
 #include "model/entry.h"
@@ -54,6 +57,8 @@ enum bg_entry_storage {
 	 * edit of its key, or with bg_catalog_store_entry().
 	 */
 	BG_ENTRIES_IN_MEMORY,
+	/* The same for removals, which fail if the disk has the entry. */
+	BG_ENTRIES_NEVER_STORED,
 };
 
 /* A transaction for the edits that follow. End it even if this fails. */
@@ -69,9 +74,9 @@ enum { BG_ENTRY_GROUP = 16 };
 /* The same for entries of one kind and owner, and faster. */
 int bg_catalog_add_entries(struct bg_catalog *catalog,
 			   const struct bg_entry entries[BG_ENTRY_GROUP], struct bg_error *err);
-/* A NULL owner means all but the fleet's. Returns how many were removed. */
-int bg_catalog_remove_entry(struct bg_catalog *catalog, const struct bg_entry *entry,
-			    struct bg_error *err);
+/* Removes those on the key that bg_removal_covers(), and returns how many. */
+int bg_catalog_remove_entries(struct bg_catalog *catalog, const struct bg_entry *of, bool force,
+			      struct bg_error *err);
 /*
  * Removes every owner's entries on the keys from that of `first` to `last`. It is only for a
  * catalog that has no unstored entries.
@@ -97,7 +102,7 @@ int bg_catalog_entries_after(struct bg_catalog *catalog, const struct bg_entry *
 /* A place in that order, between two pages. Zero is the start. */
 struct bg_entry_cursor {
 	enum bg_entry_kind kind;
-	char key[BG_RULE_TEXT_MAX], owner[BG_LABEL_MAX + 17];
+	char key[BG_RULE_TEXT_MAX], owner[BG_OWNER_SIZE];
 	bool is_at_end;
 };
 

@@ -244,12 +244,18 @@ bool bg_catalog_has_unstored_entries(const struct bg_catalog *catalog)
 	return catalog->unstored;
 }
 
+static bool is_deferring(const struct bg_catalog *catalog)
+{
+	return catalog->storage == BG_ENTRIES_IN_MEMORY ||
+	       catalog->storage == BG_ENTRIES_NEVER_STORED;
+}
+
 int bg_catalog_begin_entries(struct bg_catalog *catalog, enum bg_entry_storage storage,
 			     struct bg_error *err)
 {
 	int rc = 0;
 
-	catalog->is_deferring = storage == BG_ENTRIES_IN_MEMORY;
+	catalog->storage = storage;
 	if (storage == BG_ENTRIES_ON_DISK)
 		rc = bg_catalog_begin(catalog, err);
 	else if (storage == BG_ENTRIES_UNSYNCED)
@@ -264,9 +270,9 @@ int bg_catalog_end_entries(struct bg_catalog *catalog, int rc, struct bg_error *
 	struct bg_entry_cursor first;
 	struct bg_error ignored;
 
-	if (!catalog->is_deferring)
+	if (!is_deferring(catalog))
 		rc = bg_catalog_end(catalog, rc, err);
-	catalog->is_deferring = false;
+	catalog->storage = BG_ENTRIES_ON_DISK;
 	if (!catalog->unstored)
 		return rc;
 	rc = bg_catalog_end(catalog->unstored, rc, err);
@@ -276,13 +282,6 @@ int bg_catalog_end_entries(struct bg_catalog *catalog, int rc, struct bg_error *
 }
 
 #define OR_EXTEND " ON CONFLICT DO UPDATE SET until = excluded.until WHERE excluded.until > until"
-
-/* An edit that goes to memory. */
-struct deferral {
-	struct bg_catalog *unstored;
-	struct bg_entry entry;
-	int removed;
-};
 
 static int keep_later_end(const struct bg_entry *entry, void *context,
 			  bg_unused struct bg_error *err)
@@ -299,7 +298,7 @@ int bg_catalog_add_entry(struct bg_catalog *catalog, const struct bg_entry *entr
 {
 	struct bg_entry added = *entry;
 
-	if (catalog->is_deferring)
+	if (is_deferring(catalog))
 		return bg_catalog_entries_on(catalog, entry, keep_later_end, &added, err)
 			       ?: replace_row(catalog->unstored, &added, err);
 	return store_key(catalog, entry, err)
@@ -333,30 +332,55 @@ int bg_catalog_add_entries(struct bg_catalog *catalog,
 	return bg_query_run(query);
 }
 
-static int defer_removal(const struct bg_entry *entry, void *context, struct bg_error *err)
-{
-	struct deferral *deferral = context;
-	const char *owner = deferral->entry.owner;
-	struct bg_entry removed = *entry;
+struct removal {
+	struct bg_catalog *catalog;
+	const char *owner;
+	bool force;
+	int count;
+};
 
-	if (owner ? strcmp(entry->owner, owner) != 0 : bg_owner_is_fleet(entry->owner))
-		return 0;
-	removed.until = 0;
-	deferral->removed++;
-	return replace_row(deferral->unstored, &removed, err);
+/* Returns 1 or 0. */
+static int is_on_disk(struct bg_catalog *catalog, const struct bg_entry *entry,
+		      struct bg_error *err)
+{
+	struct bg_query query = bg_query_start(
+		catalog, err, "SELECT 1 FROM holds WHERE kind = ? AND key = ? AND owner = ?", "iss",
+		(int64_t)entry->kind, entry->key, entry->owner);
+	bool is_found = bg_query_next(&query);
+
+	return bg_query_finish(&query) ?: is_found;
 }
 
-int bg_catalog_remove_entry(struct bg_catalog *catalog, const struct bg_entry *entry,
-			    struct bg_error *err)
+/* A row in memory that ends at 0 hides the one on the disk. */
+static int defer_removal(struct bg_catalog *catalog, struct bg_entry entry, struct bg_error *err)
 {
-	struct deferral deferral = {.unstored = catalog->unstored, .entry = *entry};
+	int rc = is_on_disk(catalog, &entry, err);
 
-	if (catalog->is_deferring)
-		return bg_catalog_entries_on(catalog, entry, defer_removal, &deferral, err)
-			       ?: deferral.removed;
-	return store_key(catalog, entry, err) ?: bg_execute(catalog, err,
-			  "DELETE FROM holds WHERE kind = ? AND key = ?"
-			  " AND coalesce(owner = ?, owner || ':' NOT GLOB '" BG_FLEET_OWNER ":*')",
-			  "iss", (int64_t)entry->kind, entry->key, entry->owner)
-		       ?: bg_catalog_changes(catalog);
+	if (rc <= 0)
+		return rc ?: bg_catalog_expire_entry(catalog->unstored, &entry, err);
+	if (catalog->storage == BG_ENTRIES_NEVER_STORED)
+		return bg_fail(err, -EBUSY, "the entry is on the disk");
+	entry.until = 0;
+	return replace_row(catalog->unstored, &entry, err);
+}
+
+static int remove_if_covered(const struct bg_entry *entry, void *context, struct bg_error *err)
+{
+	struct removal *removal = context;
+
+	if (!bg_removal_covers(removal->owner, removal->force, entry->owner))
+		return 0;
+	removal->count++;
+	if (is_deferring(removal->catalog))
+		return defer_removal(removal->catalog, *entry, err);
+	return bg_catalog_expire_entry(removal->catalog, entry, err);
+}
+
+int bg_catalog_remove_entries(struct bg_catalog *catalog, const struct bg_entry *of, bool force,
+			      struct bg_error *err)
+{
+	struct removal removal = {.catalog = catalog, .owner = of->owner, .force = force};
+	int rc = is_deferring(catalog) ? 0 : store_key(catalog, of, err);
+
+	return rc ?: bg_catalog_entries_on(catalog, of, remove_if_covered, &removal, err) ?: removal.count;
 }

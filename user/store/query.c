@@ -65,11 +65,6 @@ int bg_query_finish(struct bg_query *query)
 	return query->rc;
 }
 
-int bg_catalog_changes(const struct bg_catalog *catalog)
-{
-	return sqlite3_changes(catalog->db);
-}
-
 int bg_catalog_run_script(struct bg_catalog *catalog, const char *sql, struct bg_error *err)
 {
 	return sqlite3_exec(catalog->db, sql, NULL, NULL, NULL) ? bg_catalog_fail(catalog, err) : 0;

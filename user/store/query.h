@@ -19,8 +19,8 @@ struct bg_catalog {
 	 * rows replaces that on the disk, and an `until` of 0 deletes it.
 	 */
 	struct bg_catalog *unstored;
-	/* Edits of entries go to `unstored`. */
-	bool is_deferring;
+	/* Where the open transaction puts edits of entries. */
+	enum bg_entry_storage storage;
 	/* The connection commits without a sync, and has done so since the last one. */
 	bool skips_sync, is_sync_owed;
 	struct {
@@ -69,9 +69,6 @@ static inline int64_t bg_query_integer(const struct bg_query *query, int column)
 
 /* An empty one, which has only the table of entries. */
 int bg_catalog_open_in_memory(struct bg_catalog **catalog, struct bg_error *err);
-
-/* Rows that the last statement changed. */
-int bg_catalog_changes(const struct bg_catalog *catalog);
 
 /* Describes the last failure of the connection. */
 int bg_catalog_fail(const struct bg_catalog *catalog, struct bg_error *err);

@@ -97,6 +97,10 @@ static void send_reply(struct bg_commit *commit, int rc, const struct bg_error *
 			     cause->message);
 		bg_log("%s", err.message);
 	}
+	if (rc && reply->storing == BG_TRY_TO_STORE)
+		json_object_update_new(
+			reply->result,
+			json_pack("{sbso}", "stored", false, "warning", bg_json_text(err.message)));
 	if (rc && reply->storing == BG_MUST_STORE)
 		bg_reply_error(reply->request, rc, &err, reply->result);
 	else

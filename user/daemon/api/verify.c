@@ -30,10 +30,9 @@ struct verification {
 	struct bg_buffer texts;
 };
 
-static bool kernel_has(const struct bg_active *active, const struct bg_overlay_key *key,
-		       enum bg_overlay_flag flag)
+static bool kernel_has(const struct bg_active *active, enum bg_overlay_id table,
+		       const struct bg_overlay_key *key, enum bg_overlay_flag flag)
 {
-	enum bg_overlay_id table = flag == BG_IS_BANNED ? BG_OVERLAY_BANS : BG_OVERLAY_EXEMPTIONS;
 	const struct bg_overlay_hints *hints = &bg_active_control(active)->hints[table];
 
 	if (key->shape == BG_SHAPE_NAME
@@ -119,7 +118,8 @@ static void compare_entry(struct verification *verification, const struct stored
 
 	bg_overlay_vouch(bg_entry_overlay(active, entry->kind), &entry->key,
 			 bg_entry_flag(entry->kind));
-	if (!kernel_has(active, &entry->key, bg_entry_flag(entry->kind)) &&
+	if (!kernel_has(active, bg_entry_table(entry->kind), &entry->key,
+			bg_entry_flag(entry->kind)) &&
 	    entry->until > bg_steady_ms(&active->core->clock))
 		bg_add_problem(verification->problems, "the kernel lacks the %s of %s",
 			       entry->kind == BG_ENTRY_BAN ? "ban" : "allow",
@@ -169,7 +169,7 @@ static void check_protection(struct verification *verification)
 	bg_array_each(entry, bg_exemptions_entries(active->exemptions)) {
 		struct bg_overlay_key key = bg_prefix_key(entry->family, entry->range);
 
-		if (!kernel_has(active, &key, entry->flag))
+		if (!kernel_has(active, BG_OVERLAY_EXEMPTIONS, &key, entry->flag))
 			bg_add_problem(verification->problems,
 				       "the kernel lacks the protection of %s",
 				       entry->reason ?: "a connected subnet");

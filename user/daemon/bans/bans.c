@@ -23,7 +23,7 @@ struct job {
 	struct bg_bans *bans;
 	bg_entries_done *done;
 	enum stage stage;
-	bool is_bulk;
+	bool is_bulk, is_for_all;
 	/* The name parsers have held it up, directly or through an earlier edit. */
 	bool was_held;
 	bool expects_names, has_parsers;
@@ -31,7 +31,7 @@ struct job {
 	struct bg_change *loading;
 	/* The lowest goes first. */
 	uint64_t ticket;
-	/* The overlay has refused a key that was stored. */
+	/* The failure of the edit itself. */
 	int rc;
 	struct bg_error err;
 	struct bg_task step;
@@ -71,7 +71,7 @@ static void free_job(void *context)
 
 static void answer(struct job *job, int rc, const struct bg_error *err)
 {
-	bg_autojson json_t *result = bg_edit_result(&job->edit, rc ? err : NULL);
+	bg_autojson json_t *result = bg_edit_result(&job->edit, job->rc ? &job->err : NULL);
 
 	json_decref(job->edit.errors);
 	json_decref(job->edit.notes);
@@ -94,19 +94,15 @@ static void dequeue(struct job *job)
 	schedule(bans);
 }
 
-static void fail(struct job *job, int rc, const struct bg_error *err)
-{
-	dequeue(job);
-	answer(job, rc, err);
-}
-
 static void conclude(struct bg_task *task)
 {
 	struct job *job = bg_container_of(task, struct job, step);
 	struct bg_edit *edit = &job->edit;
 
-	if (edit->asked.remove && edit->asked.kind == BG_ENTRY_BAN &&
-	    edit->asked.scope == BG_ENTRIES_LOCAL && bg_edit_note_still_blocked(edit))
+	if (job->rc)
+		answer(job, job->rc, &job->err);
+	else if (edit->asked.remove && edit->asked.kind == BG_ENTRY_BAN &&
+		 edit->asked.scope == BG_ENTRIES_LOCAL && bg_edit_note_still_blocked(edit))
 		bg_loop_post(&job->bans->core->loop, task);
 	/* The fleet must not record as done what a restart would undo. */
 	else if (edit->asked.scope == BG_ENTRIES_FROM_FLEET)
@@ -115,11 +111,37 @@ static void conclude(struct bg_task *task)
 		answer(job, 0, &edit->disk_err);
 }
 
+static int sync_slices(struct bg_catalog_job *catalog_job, struct bg_catalog *catalog,
+		       bg_unused struct bg_error *err)
+{
+	bg_edit_sync(&bg_container_of(catalog_job, struct job, catalog_job)->edit, catalog);
+	return 0;
+}
+
+static void end_syncing(struct bg_catalog_job *catalog_job)
+{
+	conclude(&bg_container_of(catalog_job, struct job, catalog_job)->step);
+}
+
 static void finish(struct job *job)
 {
 	dequeue(job);
 	job->step.run = conclude;
-	conclude(&job->step);
+	if (!job->edit.is_sync_owed || job->edit.disk_rc) {
+		conclude(&job->step);
+		return;
+	}
+	job->catalog_job = (struct bg_catalog_job){.run = sync_slices, .done = end_syncing};
+	bg_writer_submit(&job->bans->core->writer, &job->catalog_job);
+}
+
+static void fail(struct job *job, int rc, const struct bg_error *err)
+{
+	if (!job->rc) {
+		job->rc = rc;
+		job->err = *err;
+	}
+	finish(job);
 }
 
 /* The fleet's bans of names are kept even if they cannot be enforced. */
@@ -300,7 +322,7 @@ static bool may_run_ahead(const struct job *job, const struct bg_slice *unenforc
 	size_t needed = room_needed(job);
 
 	return job->edit.stored < job->edit.keys.count && TAILQ_FIRST(&bans->jobs) == job &&
-	       !TAILQ_NEXT(job, link) &&
+	       !TAILQ_NEXT(job, link) && !job->edit.has_guarded_key &&
 	       (!needed ||
 		needed + unenforced->count <=
 			bg_overlay_room(bg_entry_overlay(bans->active, job->edit.asked.kind)));
@@ -309,7 +331,9 @@ static bool may_run_ahead(const struct job *job, const struct bg_slice *unenforc
 static void start_storing(struct job *job)
 {
 	job->bans->storing = job;
-	bg_edit_guard(&job->edit);
+	if (bg_edit_guard(&job->edit))
+		bg_changes_expect_entry(job->bans->changes, &job->edit.asked.lockout.client,
+					bg_edit_bans(&job->edit));
 	job->catalog_job.run = store;
 	bg_writer_submit(&job->bans->core->writer, &job->catalog_job);
 }
@@ -323,6 +347,7 @@ static void end_storing(struct bg_catalog_job *catalog_job)
 	int rc;
 
 	bans->storing = NULL;
+	bg_changes_expect_entry(bans->changes, NULL, false);
 	bans->filling = &bans->slices[stored == bans->slices];
 	if (catalog_job->rc) {
 		fail(job, catalog_job->rc, &catalog_job->err);
@@ -338,31 +363,37 @@ static void end_storing(struct bg_catalog_job *catalog_job)
 	if (bans->storing)
 		return;
 	job->ticket = bans->tickets++;
-	if (job->rc)
-		fail(job, job->rc, &job->err);
-	else if (job->edit.stored == job->edit.keys.count)
+	if (job->rc || job->edit.stored == job->edit.keys.count)
 		finish(job);
 	else
 		schedule(bans);
 }
 
-/* Additions commute, and so do removals. Where a comparison would be slow, the later edit waits. */
+/*
+ * Additions commute, and so do removals, and an addition and a removal for another owner. Where a
+ * comparison would be slow, the later edit waits.
+ */
 static bool must_follow(const struct job *job, const struct job *earlier)
 {
 	const struct bg_edit *edit = &job->edit, *other = &earlier->edit;
+	const struct bg_edit *removal = edit->asked.remove ? edit : other,
+			     *addition = edit->asked.remove ? other : edit;
 
 	if (edit->asked.kind != other->asked.kind || edit->asked.remove == other->asked.remove ||
-	    edit->inspect || other->inspect)
+	    edit->inspect || other->inspect ||
+	    !bg_edit_covers_owner(&removal->asked, addition->asked.owner))
 		return false;
 	if (job->stage == STAGE_UNGATHERED)
-		return bg_edit_covers_owner(&edit->asked, other->asked.owner);
+		return true;
 	if (!earlier->is_bulk)
 		return bg_edits_share_a_key(other, edit);
 	if (job->is_bulk)
 		return true;
-	if (!earlier->was_held)
+	if (!earlier->was_held && !earlier->is_for_all)
 		return false;
-	return earlier->stage == STAGE_QUEUED ? bg_edits_share_a_key(edit, other) : edit->has_names;
+	if (earlier->stage == STAGE_QUEUED)
+		return bg_edits_share_a_key(edit, other);
+	return earlier->is_for_all || edit->has_names;
 }
 
 static bool is_behind_another(struct job *job)
@@ -378,6 +409,8 @@ static bool is_behind_another(struct job *job)
 
 static bool is_ready(struct job *job)
 {
+	if (job->edit.has_guarded_key && bg_changes_rely_on_entries(job->bans->changes))
+		return false;
 	if (job->expects_names && !job->has_parsers)
 		job->has_parsers = are_parsers_settled(job);
 	return job->has_parsers == job->expects_names && find_room(job) && !is_behind_another(job);
@@ -444,6 +477,7 @@ static void submit(struct bg_bans *bans, const struct bg_entry_edit *edit, bool 
 			    .bans = bans,
 			    .done = done,
 			    .is_bulk = all,
+			    .is_for_all = all,
 			    .ticket = bans->tickets++};
 	TAILQ_INSERT_TAIL(&bans->jobs, job, link);
 	if (all)

@@ -8,7 +8,7 @@
  *   gather   writer   for a removal of all: the owner's keys are collected
  *   read     loop     the keys are parsed and checked
  *   sort     thread   into the catalog's order
- *   wait     loop     for its turn, for room in the overlay, and for the name parsers
+ *   wait     loop     for its turn, room in the overlay, the name parsers and the SSH guard
  *   store    writer   a slice of the keys is one transaction
  *   enforce  loop     the same slice goes into the overlay; then the edit waits again, or ends
  *
@@ -41,8 +41,10 @@ enum bg_entry_scope {
 struct bg_entry_edit {
 	enum bg_entry_kind kind;
 	bool remove;
+	/* An addition that sets the end of its owner's entry, even to an earlier one. */
+	bool replaces;
 	/* Empty for the operator's own. */
-	char owner[BG_LABEL_MAX + 17];
+	char owner[BG_OWNER_SIZE];
 	/* On the steady clock, or BG_ENTRY_FOREVER. */
 	int64_t until;
 	/* Bans what is over-broad. In a removal without an owner, ends every owner's entry. */
@@ -54,12 +56,16 @@ struct bg_entry_edit {
 };
 
 /* Whether the edit, as a removal, ends that owner's entries. */
-bool bg_edit_covers_owner(const struct bg_entry_edit *edit, const char *owner);
+static inline bool bg_edit_covers_owner(const struct bg_entry_edit *edit, const char *owner)
+{
+	return bg_removal_covers(edit->owner, edit->force, owner);
+}
 
 /*
  * `result` is {"applied": N, "failed": N, "errors": [{"line", "key", "error"}], "notes": [TEXT]},
  * and is borrowed. Keys fail one by one. `rc` is for a failure of the edit itself: the slices
- * before it stay applied, and the other keys count as failed. `result` may then be NULL.
+ * before it stay applied, and the other keys count as failed. It is also the first of the errors,
+ * with line 0 and an empty key if no key is left. `result` may then be NULL.
  */
 typedef void bg_entries_done(int rc, const struct bg_error *err, json_t *result, void *context);
 
@@ -68,7 +74,8 @@ typedef void bg_entries_done(int rc, const struct bg_error *err, json_t *result,
  * disk and in the kernel. If the disk refuses an unban or an allow, that takes effect all the same
  * and is stored later: the result has "stored": false, and the fleet's edit also has the failure.
  *
- * Edits of the same key take effect in the order given, but a small edit overtakes a bulk one.
+ * Edits of the same key take effect in the order given, but a small edit overtakes a bulk one,
+ * unless that is a removal of all.
  */
 void bg_entries_submit(struct bg_bans *bans, const struct bg_entry_edit *edit, const char *lines,
 		       size_t length, bg_entries_done *done, void *context);
@@ -96,10 +103,15 @@ static inline enum bg_overlay_flag bg_entry_flag(enum bg_entry_kind kind)
 	return kind == BG_ENTRY_BAN ? BG_IS_BANNED : BG_IS_ALLOWED;
 }
 
+static inline enum bg_overlay_id bg_entry_table(enum bg_entry_kind kind)
+{
+	return kind == BG_ENTRY_BAN ? BG_OVERLAY_BANS : BG_OVERLAY_EXEMPTIONS;
+}
+
 static inline struct bg_overlay *bg_entry_overlay(const struct bg_active *active,
 						  enum bg_entry_kind kind)
 {
-	return active->overlays[kind == BG_ENTRY_BAN ? BG_OVERLAY_BANS : BG_OVERLAY_EXEMPTIONS];
+	return active->overlays[bg_entry_table(kind)];
 }
 
 /* The overlay's form of an entry's end. */

@@ -37,17 +37,17 @@ struct bg_edit {
 	size_t lines_read;
 	bg_array(struct bg_edit_key) keys;
 	struct bg_buffer texts;
-	bool has_names, is_unsorted;
+	bool has_names, has_guarded_key, is_unsorted;
 
 	/* So many keys have been stored, and so many looked up again after an unban. */
 	size_t stored, looked_up;
 	size_t applied, failed;
 	json_t *errors, *notes;
-	/* What the disk said to an edit that has gone on without it, and how many keys had gone
-	 * before. */
+	/* Some of its slices are not yet safe from a loss of power. */
+	bool is_sync_owed;
+	/* What the disk said to an edit that has gone on without it. */
 	int disk_rc;
 	struct bg_error disk_err;
-	size_t applied_on_disk;
 };
 
 static inline const char *bg_edit_text(const struct bg_edit *edit, const struct bg_edit_key *key)
@@ -58,6 +58,12 @@ static inline const char *bg_edit_text(const struct bg_edit *edit, const struct 
 static inline bool bg_edit_bans(const struct bg_edit *edit)
 {
 	return edit->asked.kind == BG_ENTRY_BAN && !edit->asked.remove;
+}
+
+/* Whether it can cut traffic off: a ban or an unallow. */
+static inline bool bg_edit_tightens(const struct bg_edit *edit)
+{
+	return edit->asked.remove == (edit->asked.kind == BG_ENTRY_ALLOW);
 }
 
 /* edit_result.c */
@@ -78,8 +84,11 @@ json_t *bg_edit_result(struct bg_edit *edit, const struct bg_error *failure);
 
 /* Reads some of `unread`. */
 int bg_edit_read(struct bg_edit *edit, struct bg_error *err);
-/* Asks the SSH guard again about the next slice, as other edits may have gone ahead. */
-void bg_edit_guard(struct bg_edit *edit);
+/*
+ * Asks the SSH guard again about the next slice, as other edits and changes may have gone ahead.
+ * Returns whether it lets a key through that covers the client.
+ */
+bool bg_edit_guard(struct bg_edit *edit);
 /* Notes what still blocks some of the unbanned keys. Returns whether more are left. */
 bool bg_edit_note_still_blocked(struct bg_edit *edit);
 
@@ -90,6 +99,8 @@ int bg_edit_gather(struct bg_edit *edit, struct bg_catalog *catalog, struct bg_e
 /* Stores the next slice. A failure changes nothing. */
 int bg_edit_store(struct bg_edit *edit, struct bg_catalog *catalog, struct bg_slice *slice,
 		  struct bg_error *err);
+/* For an edit that ends with a sync owed. A failure becomes a note. */
+void bg_edit_sync(struct bg_edit *edit, struct bg_catalog *catalog);
 
 /* edit_keys.c */
 

@@ -8,15 +8,6 @@
 
 enum { KEYS_BETWEEN_CLOCK_READS = 16, RUN_KEYS_MAX = 512 };
 
-bool bg_edit_covers_owner(const struct bg_entry_edit *edit, const char *owner)
-{
-	if (edit->force && !edit->owner[0])
-		return !bg_owner_is_fleet(owner);
-	if (edit->force && !strcmp(edit->owner, BG_FLEET_OWNER))
-		return bg_owner_is_fleet(owner);
-	return !strcmp(edit->owner, owner);
-}
-
 static int gather_key(const struct bg_entry *entry, void *context, struct bg_error *err)
 {
 	struct bg_edit *edit = context;
@@ -38,13 +29,18 @@ int bg_edit_gather(struct bg_edit *edit, struct bg_catalog *catalog, struct bg_e
 	int rc = bg_catalog_next_entries(catalog, &edit->cursor, gather_key, edit, err);
 
 	edit->cursor.is_at_end |= edit->cursor.kind > edit->asked.kind;
+	/* The bans that it did not find may still be on the disk. */
+	if (edit->cursor.is_at_end && !edit->gathered.length && !edit->inspect &&
+	    !bg_edit_tightens(edit) && bg_catalog_has_unstored_entries(catalog))
+		edit->disk_rc =
+			bg_fail(&edit->disk_err, -EIO, "the disk has refused earlier edits");
 	return rc;
 }
 
 /* The entry that is left on a key and ends last. */
 struct survivor {
 	int64_t now, until;
-	char owner[BG_LABEL_MAX + 17];
+	char owner[BG_OWNER_SIZE];
 };
 
 static int note_survivor(const struct bg_entry *entry, void *context,
@@ -92,9 +88,7 @@ static int remove_key(struct bg_edit *edit, struct bg_catalog *catalog,
 	struct survivor survivor = {.now = bg_steady_ms(&edit->active->core->clock)};
 	int removed, rc;
 
-	if (edit->asked.force && !entry->owner[0])
-		entry->owner = NULL;
-	removed = bg_catalog_remove_entry(catalog, entry, err);
+	removed = bg_catalog_remove_entries(catalog, entry, edit->asked.force, err);
 	rc = removed < 0 ? removed
 			 : bg_catalog_entries_on(catalog, entry, note_survivor, &survivor, err);
 	if (rc)
@@ -103,6 +97,21 @@ static int remove_key(struct bg_edit *edit, struct bg_catalog *catalog,
 	entry->until = survivor.until;
 	explain_removal(edit, key, removed, &survivor);
 	return 0;
+}
+
+/* Leaves in `entry` when the key now ends, or 0. */
+static int replace_key(const struct bg_edit *edit, struct bg_catalog *catalog,
+		       struct bg_entry *entry, struct bg_error *err)
+{
+	struct survivor survivor = {.now = bg_steady_ms(&edit->active->core->clock)};
+	int rc = bg_catalog_remove_entries(catalog, entry, false, err);
+
+	if (rc < 0)
+		return rc;
+	rc = bg_catalog_add_entry(catalog, entry, err)
+		     ?: bg_catalog_entries_on(catalog, entry, note_survivor, &survivor, err);
+	entry->until = survivor.until;
+	return rc;
 }
 
 static struct bg_entry entry_of(const struct bg_edit *edit, const struct bg_edit_key *key)
@@ -119,9 +128,14 @@ static int store_key(struct bg_edit *edit, struct bg_catalog *catalog,
 		     const struct bg_edit_key *key, struct bg_slice *slice, struct bg_error *err)
 {
 	struct bg_entry entry = entry_of(edit, key);
-	int rc = edit->asked.remove ? remove_key(edit, catalog, key, &entry, err)
-				    : bg_catalog_add_entry(catalog, &entry, err);
+	int rc;
 
+	if (edit->asked.remove)
+		rc = remove_key(edit, catalog, key, &entry, err);
+	else if (edit->asked.replaces)
+		rc = replace_key(edit, catalog, &entry, err);
+	else
+		rc = bg_catalog_add_entry(catalog, &entry, err);
 	edit->applied += !edit->asked.remove;
 	bg_slice_add(slice, edit->active->secret, &entry);
 	return rc;
@@ -216,7 +230,7 @@ static int work_on_next(struct bg_edit *edit, struct bg_catalog *catalog, struct
 		return inspect_key(edit, catalog, key, err) ?: 1;
 	if (edit->asked.remove && !bg_catalog_has_unstored_entries(catalog))
 		rc = remove_run(edit, catalog, slice, most, err);
-	else if (!edit->asked.remove && most >= BG_ENTRY_GROUP)
+	else if (!edit->asked.remove && !edit->asked.replaces && most >= BG_ENTRY_GROUP)
 		rc = add_group(edit, catalog, slice, err);
 	return rc ?: store_key(edit, catalog, key, slice, err) ?: 1;
 }
@@ -273,25 +287,48 @@ static int store_slice(struct bg_edit *edit, struct bg_catalog *catalog,
 	return rc;
 }
 
+/* An allow that the disk never had can be ended without it. */
+static bool end_unstored_allows(struct bg_edit *edit, struct bg_catalog *catalog,
+				struct bg_slice *slice)
+{
+	struct bg_error ignored;
+
+	return edit->asked.remove && bg_catalog_has_unstored_entries(catalog) &&
+	       !store_slice(edit, catalog, BG_ENTRIES_NEVER_STORED, slice, &ignored);
+}
+
 int bg_edit_store(struct bg_edit *edit, struct bg_catalog *catalog, struct bg_slice *slice,
 		  struct bg_error *err)
 {
-	bool is_way_back = edit->asked.remove == (edit->asked.kind == BG_ENTRY_BAN);
-
-	slice->action = edit->asked.remove ? BG_SLICE_REPLACE : BG_SLICE_EXTEND;
+	slice->action =
+		edit->asked.remove || edit->asked.replaces ? BG_SLICE_REPLACE : BG_SLICE_EXTEND;
 	if (edit->inspect)
 		return work_through_slice(edit, catalog, slice, err);
 	if (!edit->disk_rc) {
 		/* The last slice syncs them all. */
-		int rc = store_slice(edit, catalog,
-				     is_last_slice(edit) ? BG_ENTRIES_ON_DISK : BG_ENTRIES_UNSYNCED,
-				     slice, err);
+		bool is_last = is_last_slice(edit);
+		int rc =
+			store_slice(edit, catalog,
+				    is_last ? BG_ENTRIES_ON_DISK : BG_ENTRIES_UNSYNCED, slice, err);
 
-		if (!rc || !is_way_back)
-			return rc;
+		if (!rc) {
+			edit->is_sync_owed = !is_last;
+			return 0;
+		}
+		/* A replacement has a removal in it, so it goes on too. */
+		if (bg_edit_tightens(edit) && !edit->asked.replaces)
+			return end_unstored_allows(edit, catalog, slice) ? 0 : rc;
 		edit->disk_rc = rc;
 		edit->disk_err = *err;
-		edit->applied_on_disk = edit->applied;
 	}
 	return store_slice(edit, catalog, BG_ENTRIES_IN_MEMORY, slice, err);
+}
+
+void bg_edit_sync(struct bg_edit *edit, struct bg_catalog *catalog)
+{
+	struct bg_error err;
+
+	if (bg_catalog_end(catalog, bg_catalog_begin(catalog, &err), &err))
+		bg_edit_note(edit, "a loss of power may undo the keys that were applied: %s",
+			     err.message);
 }

@@ -67,7 +67,7 @@ static int check_ban(struct bg_edit *edit, struct bg_lookup *lookup, const struc
 static int check_lockout(const struct bg_edit *edit, const struct bg_rule *rule,
 			 struct bg_error *err)
 {
-	if (!bg_edit_bans(edit) && !(edit->asked.kind == BG_ENTRY_ALLOW && edit->asked.remove))
+	if (!bg_edit_tightens(edit))
 		return 0;
 	return bg_lockout_check_key(&edit->asked.lockout, edit->active, rule, bg_edit_bans(edit),
 				    err);
@@ -117,12 +117,13 @@ int bg_edit_read(struct bg_edit *edit, struct bg_error *err)
 	return rc;
 }
 
-void bg_edit_guard(struct bg_edit *edit)
+bool bg_edit_guard(struct bg_edit *edit)
 {
 	size_t end = MIN(edit->stored + BG_SLICE_KEYS_MAX, edit->keys.count);
+	bool covers_client = false;
 
-	if (!edit->asked.lockout.guarding)
-		return;
+	if (!edit->has_guarded_key)
+		return false;
 	bg_lockout_prepare(&edit->asked.lockout, edit->active);
 	for (struct bg_edit_key *key = edit->keys.items + edit->stored;
 	     key < edit->keys.items + end; key++) {
@@ -136,7 +137,9 @@ void bg_edit_guard(struct bg_edit *edit)
 				  check_lockout(edit, &rule, &err);
 		if (key->is_refused)
 			bg_edit_refuse(edit, key->line, bg_span_of(text), &err);
+		covers_client |= !key->is_refused;
 	}
+	return covers_client;
 }
 
 /* Then another owner has the key, which has its own note. */

@@ -46,6 +46,7 @@ int bg_edit_add_key(struct bg_edit *edit, const struct bg_rule *rule, struct bg_
 			compare(&edit->keys.items[edit->keys.count - 1], &key, edit) > 0;
 	edit->keys.items[edit->keys.count++] = key;
 	edit->texts.length += length + 1;
+	edit->has_guarded_key |= key.is_guarded && bg_edit_tightens(edit);
 	edit->has_names |= !bg_rule_is_address(rule);
 	return 0;
 }

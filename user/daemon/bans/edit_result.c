@@ -32,7 +32,8 @@ static void refuse_rest(struct bg_edit *edit, const struct bg_error *failure)
 
 	for (size_t i = edit->stored; i < edit->keys.count; i++)
 		edit->failed += !edit->keys.items[i].is_refused;
-	bg_error_set(&refusal, "neither it nor the keys after it in byte order were applied: %s",
+	bg_error_set(&refusal,
+		     "neither it nor the keys of its request that sort after it were applied: %s",
 		     failure->message);
 	put_first(edit->errors,
 		  error_json(first->line, bg_span_of(bg_edit_text(edit, first)), &refusal));
@@ -40,11 +41,15 @@ static void refuse_rest(struct bg_edit *edit, const struct bg_error *failure)
 
 json_t *bg_edit_result(struct bg_edit *edit, const struct bg_error *failure)
 {
-	bool is_unstored = edit->disk_rc && edit->applied > edit->applied_on_disk;
+	bool is_unstored = edit->disk_rc;
 	struct bg_error warning;
 
-	if (failure && edit->stored && edit->stored < edit->keys.count)
+	if (failure && edit->stored < edit->keys.count) {
 		refuse_rest(edit, failure);
+	} else if (failure) {
+		edit->failed++;
+		put_first(edit->errors, error_json(0, bg_span_of(""), failure));
+	}
 	if (is_unstored) {
 		bg_error_set(
 			&warning,

@@ -8,15 +8,24 @@
 struct following {
 	struct bg_worker *worker;
 	const struct bg_manifest *manifest;
+	/* The first failure of a group. */
+	int rc;
+	struct bg_error err;
+	/* An allow or an unban is not in force, not even from memory. */
+	bool lacks_way_back;
 };
 
-/* One owner's removals or additions of one kind, which are one transaction. */
+enum action { ACTION_EXTEND, ACTION_REPLACE, ACTION_REMOVE };
+
+/* One owner's effects of one kind and action, which are one edit. */
 struct group {
 	struct bg_node *node;
 	struct bg_entry_edit edit;
 	struct bg_buffer lines;
 	bg_array(int64_t) ends;
 	struct bg_loop_call *call;
+	/* It is in force, though the disk has refused it. */
+	bool is_unstored;
 };
 
 /* A key that this release cannot read is reported, and stops no other. */
@@ -26,7 +35,8 @@ static void end_group(int rc, const struct bg_error *err, json_t *result, void *
 	struct group *group = context;
 	struct bg_error refusal;
 
-	if (first) {
+	group->is_unstored = json_is_false(json_object_get(result, "stored")) && !first;
+	if (first && !rc) {
 		bg_error_set(&refusal, "left out '%s': %s", bg_json_string(first, "key"),
 			     bg_json_string(first, "error"));
 		bg_node_note_error(group->node, &refusal);
@@ -45,30 +55,45 @@ static int submit_group(struct bg_loop_call *call, bg_unused struct bg_error *er
 	return BG_LATER;
 }
 
-static int flush(struct group *group, struct bg_error *err)
+static void flush(struct following *following, struct group *group)
 {
-	int rc = group->lines.failed ? bg_fail_memory(err) : 0;
+	struct bg_error err;
+	int rc = group->lines.failed ? bg_fail_memory(&err) : 0;
 
+	group->is_unstored = false;
 	if (!rc && group->ends.count)
-		rc = bg_on_loop(bg_node_loop(group->node), submit_group, group, err);
+		rc = bg_on_loop(bg_node_loop(group->node), submit_group, group, &err);
 	group->lines.length = group->ends.count = 0;
-	return rc;
+	if (rc && !group->is_unstored && group->edit.remove == (group->edit.kind == BG_ENTRY_BAN))
+		following->lacks_way_back = true;
+	if (rc && !following->rc) {
+		following->rc = rc;
+		following->err = err;
+	}
 }
 
-static int apply_pass(struct following *following, const bg_effects *effects,
-		      enum bg_entry_kind kind, bool remove, struct bg_error *err)
+static enum action action_of(const struct bg_effect *effect)
 {
-	struct group group = {
-		.node = following->worker->node,
-		.edit = {.kind = kind, .remove = remove, .scope = BG_ENTRIES_FROM_FLEET}};
+	if (!effect->until)
+		return ACTION_REMOVE;
+	return effect->clears ? ACTION_REPLACE : ACTION_EXTEND;
+}
+
+static void apply_pass(struct following *following, const bg_effects *effects,
+		       enum bg_entry_kind kind, enum action action)
+{
+	struct group group = {.node = following->worker->node,
+			      .edit = {.kind = kind,
+				       .remove = action == ACTION_REMOVE,
+				       .replaces = action == ACTION_REPLACE,
+				       .scope = BG_ENTRIES_FROM_FLEET}};
 	int64_t ahead = bg_date_offset(group.node->owner);
-	int rc = 0;
 
 	bg_array_each(effect, effects) {
-		if (rc || effect->kind != kind || !(remove ? effect->clears : !!effect->until))
+		if (effect->kind != kind || action_of(effect) != action)
 			continue;
 		if (strcmp(group.edit.owner, effect->owner) != 0) {
-			rc = flush(&group, err);
+			flush(following, &group);
 			bg_copy_string(group.edit.owner, effect->owner);
 		}
 		bg_buffer_puts(&group.lines, effect->key);
@@ -77,19 +102,28 @@ static int apply_pass(struct following *following, const bg_effects *effects,
 			&group.ends,
 			effect->until + (effect->until == BG_ENTRY_FOREVER ? 0 : ahead));
 	}
-	rc = rc ?: flush(&group, err);
+	flush(following, &group);
 	bg_buffer_free(&group.lines);
 	free(group.ends.items);
-	return rc;
 }
 
-/* Removals come before additions of their kind, and allows are in place before new bans. */
+/*
+ * In this order, a key that has the same verdict before and after keeps it throughout. A failure
+ * does not stop the rest, since allows and unbans take effect even on a full disk.
+ */
 static int apply(struct following *following, const bg_effects *effects, struct bg_error *err)
 {
-	return apply_pass(following, effects, BG_ENTRY_BAN, true, err)
-		       ?: apply_pass(following, effects, BG_ENTRY_ALLOW, true, err)
-		       ?: apply_pass(following, effects, BG_ENTRY_ALLOW, false, err)
-		       ?: apply_pass(following, effects, BG_ENTRY_BAN, false, err);
+	apply_pass(following, effects, BG_ENTRY_ALLOW, ACTION_EXTEND);
+	apply_pass(following, effects, BG_ENTRY_ALLOW, ACTION_REPLACE);
+	if (!following->lacks_way_back)
+		apply_pass(following, effects, BG_ENTRY_BAN, ACTION_EXTEND);
+	apply_pass(following, effects, BG_ENTRY_BAN, ACTION_REPLACE);
+	apply_pass(following, effects, BG_ENTRY_BAN, ACTION_REMOVE);
+	if (!following->lacks_way_back)
+		apply_pass(following, effects, BG_ENTRY_ALLOW, ACTION_REMOVE);
+	if (following->rc)
+		*err = following->err;
+	return following->rc;
 }
 
 /* The edits since those applied. -ESTALE if they are folded away, or do not follow on. */
@@ -155,7 +189,7 @@ static int record(struct bg_loop_call *call, bg_unused struct bg_error *err)
 int bg_entries_follow(struct bg_worker *worker, const struct bg_manifest *manifest,
 		      struct bg_error *err)
 {
-	struct following following = {worker, manifest};
+	struct following following = {.worker = worker, .manifest = manifest};
 	struct bg_node *node = worker->node;
 	int64_t offset = bg_date_offset(node->owner);
 	int rc = -ESTALE;

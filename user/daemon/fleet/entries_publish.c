@@ -28,7 +28,7 @@ struct entry_job {
 	json_t *notes;
 	/* While a key's entries are being visited. */
 	size_t matched;
-	char other_owner[BG_LABEL_MAX + 17];
+	char other_owner[BG_OWNER_SIZE];
 };
 
 static int note_entry(const struct bg_entry *entry, void *context, bg_unused struct bg_error *err)

@@ -35,6 +35,9 @@ struct bg_changes {
 	bool has_unstored, is_storing, awaits_disk;
 	struct bg_commit storing;
 	struct event *disk_timer;
+	/* The SSH client that a ban or an unallow on its way to the overlay covers. */
+	const struct bg_host_address *edited_client;
+	bool is_client_banned;
 
 	/* The running change. */
 	struct bg_change *running;
@@ -73,6 +76,20 @@ bool bg_changes_may_drop_names(const struct bg_changes *changes)
 		if (bg_list_filters_names(list) && !bg_change_find(change, list->name))
 			return false;
 	return true;
+}
+
+bool bg_changes_rely_on_entries(const struct bg_changes *changes)
+{
+	const struct bg_change *change = changes->running;
+
+	return change && change->lockout.guarding && !changes->is_answered;
+}
+
+void bg_changes_expect_entry(struct bg_changes *changes, const struct bg_host_address *client,
+			     bool is_ban)
+{
+	changes->edited_client = client;
+	changes->is_client_banned = is_ban;
 }
 
 void bg_changes_submit(struct bg_changes *changes, struct bg_change *change)
@@ -446,6 +463,20 @@ static void end_storing_plan(struct bg_commit *commit, bg_unused int rc,
 	start_build(bg_container_of(commit, struct bg_changes, commit));
 }
 
+static void prepare_lockout(const struct bg_changes *changes, struct bg_lockout *lockout)
+{
+	const struct bg_host_address *edited = changes->edited_client;
+
+	bg_lockout_prepare(lockout, changes->active);
+	if (!edited || edited->family != lockout->client.family ||
+	    edited->address != lockout->client.address)
+		return;
+	if (changes->is_client_banned)
+		lockout->flags |= BG_IS_BANNED;
+	else
+		lockout->flags &= ~BG_IS_ALLOWED;
+}
+
 static int plan(struct bg_changes *changes, struct bg_change *change, struct bg_error *err)
 {
 	struct bg_active *active = changes->active;
@@ -454,7 +485,7 @@ static int plan(struct bg_changes *changes, struct bg_change *change, struct bg_
 	change->base = bg_changes_version(changes);
 	change->needs_names |= bg_active_has_name_bans(active);
 	change->rebuild |= is_behind(changes);
-	bg_lockout_prepare(&change->lockout, active);
+	prepare_lockout(changes, &change->lockout);
 	rc = change->plan ? change->plan(change, err) : 0;
 	if (!rc && change->is_way_back) {
 		rc = bg_ruleset_copy(&change->standby, &changes->standby, err);

@@ -49,3 +49,12 @@ void bg_changes_expect_urgent(struct bg_changes *changes, int64_t due);
 const struct bg_version *bg_changes_version(const struct bg_changes *changes);
 /* Whether a change is under way that may turn the name parsers off. */
 bool bg_changes_may_drop_names(const struct bg_changes *changes);
+
+/*
+ * A change and an edit of entries may each be harmless to an SSH client, and cut it off together.
+ * So an edit that covers its client waits while this is true,
+ */
+bool bg_changes_rely_on_entries(const struct bg_changes *changes);
+/* and changes count on a ban or an unallow from when it is being stored. NULL ends that. */
+void bg_changes_expect_entry(struct bg_changes *changes, const struct bg_host_address *client,
+			     bool is_ban);
