@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from lab import PATIENCE
+from lab import DAEMON, PATIENCE
 from test_api import curl
 
 SET_GROUP = grp.getgrnam("daemon").gr_gid
@@ -76,7 +76,7 @@ def test_strangers_take_little_memory_and_keep_no_member_out(gate, kind):
             stranger.sendall(UNFINISHED[kind])
     gate("status")
     # AddressSanitizer keeps freed memory.
-    if "libasan" not in Path(f"/proc/{gate.process.pid}/maps").read_text():
+    if not DAEMON.name.endswith("asan"):
         assert peak_kib(gate) - before < 16 << 10
     keys = batch(300000).encode()
     member.sendall(ADD + b"Content-Length: %d\r\n\r\n%s" % (len(keys), keys))

@@ -74,6 +74,15 @@ static int handle_signals(struct daemon *daemon, struct bg_error *err)
 	return 0;
 }
 
+static void stop_awaiting_port(void)
+{
+	struct bg_error err;
+
+	if (bg_service_drop_capabilities(false, &err))
+		bg_log("%s", err.message);
+	bg_log("metrics are served now");
+}
+
 static void tried_listening(enum bg_http_listener listener, const struct bg_error *failure,
 			    void *context)
 {
@@ -94,7 +103,7 @@ static void tried_listening(enum bg_http_listener listener, const struct bg_erro
 		bg_trouble_set(troubles, BG_TROUBLE_METRICS, "metrics are not served yet: %s",
 			       failure->message);
 	else if (bg_trouble_clear(troubles, BG_TROUBLE_METRICS))
-		bg_log("metrics are served now");
+		stop_awaiting_port();
 }
 
 static int listen_for_clients(struct daemon *daemon, const struct bg_serve_options *options,
