@@ -3,11 +3,12 @@
 /* libevent keeps a body in pieces of a few KiB. Joining 256 MiB of them at once would stall it. */
 
 #include <event2/buffer.h>
-#include <sys/mman.h>
+#include <pthread.h>
 
 #include "http/client.h"
 
-enum { SLICE_BYTES = 2 << 20 };
+/* In a virtual machine, the first write to 2 MiB of memory can take 20 ms. */
+enum { SLICE_BYTES = 256 << 10, LONG_BODY_BYTES = 16 << 20 };
 
 struct join {
 	struct bg_request *request;
@@ -17,9 +18,22 @@ struct join {
 	size_t length, copied;
 };
 
-static void unmap(const void *bytes, size_t length, bg_unused void *context)
+static void *free_on_thread(void *bytes)
 {
-	munmap((void *)bytes, length);
+	free(bytes);
+	return NULL;
+}
+
+/* Giving the pages of a long body back to the kernel would stall the loop for milliseconds. */
+void bg_body_free(const void *bytes, size_t length, bg_unused void *context)
+{
+	pthread_t thread;
+
+	if (length < LONG_BODY_BYTES ||
+	    pthread_create(&thread, NULL, free_on_thread, (void *)bytes))
+		free((void *)bytes);
+	else
+		pthread_detach(thread);
 }
 
 /* Unlike an activated event, a timer lets the loop look at its sockets first. */
@@ -32,8 +46,8 @@ static void free_join(struct join *join)
 {
 	if (join->next_turn)
 		event_free(join->next_turn);
-	if (join->bytes != MAP_FAILED)
-		unmap(join->bytes, join->length, NULL);
+	if (join->bytes)
+		bg_body_free(join->bytes, join->length, NULL);
 	free(join);
 }
 
@@ -48,10 +62,10 @@ static void copy_slice(bg_unused int fd, bg_unused short events, void *context)
 	if (join->copied < join->length && wait_a_turn(join))
 		return;
 	if (join->copied < join->length ||
-	    evbuffer_add_reference(body, join->bytes, join->length, unmap, NULL)) {
+	    evbuffer_add_reference(body, join->bytes, join->length, bg_body_free, NULL)) {
 		rc = bg_fail_memory(&err);
 	} else {
-		join->bytes = MAP_FAILED;
+		join->bytes = NULL;
 		rc = join->handle(join->request, &err);
 	}
 	if (rc)
@@ -76,16 +90,13 @@ int bg_request_join_body(struct bg_request *request,
 		.handle = handle,
 		.next_turn = evtimer_new(evhttp_connection_get_base(request->client->connection),
 					 copy_slice, join),
-		.bytes = mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
-			      0),
+		.bytes = malloc(length),
 		.length = length,
 	};
-	if (join->bytes == MAP_FAILED || !wait_a_turn(join)) {
+	if (!join->bytes || !wait_a_turn(join)) {
 		free_join(join);
 		return bg_fail_memory(err);
 	}
-	/* Huge pages are much quicker to unmap. */
-	madvise(join->bytes, length, MADV_HUGEPAGE);
 	return 0;
 }
 

@@ -45,3 +45,5 @@ int bg_request_join_body(struct bg_request *request,
 			 struct bg_error *err);
 /* The connection is closing. */
 void bg_client_abandon(struct bg_client *client);
+/* Frees the bytes of a request or a reply, as the cleanup of evbuffer_add_reference(). */
+void bg_body_free(const void *bytes, size_t length, void *context);

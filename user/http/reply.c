@@ -2,11 +2,8 @@
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
 #include <inttypes.h>
-#include <pthread.h>
 
 #include "http/client.h"
-
-enum { LONG_REPLY_BYTES = 16 << 20 };
 
 static void end_request(struct bg_request *request)
 {
@@ -31,28 +28,10 @@ void bg_reply_add_count(struct bg_request *request, const char *header, uint64_t
 	add_header(request, header, text);
 }
 
-static void *free_on_thread(void *bytes)
-{
-	free(bytes);
-	return NULL;
-}
-
-/* Giving the pages of a long reply back to the kernel would stall the loop for milliseconds. */
-static void free_bytes(const void *bytes, size_t length, bg_unused void *context)
-{
-	pthread_t thread;
-
-	if (length < LONG_REPLY_BYTES ||
-	    pthread_create(&thread, NULL, free_on_thread, (void *)bytes))
-		free((void *)bytes);
-	else
-		pthread_detach(thread);
-}
-
 static bool hand_over(struct evbuffer *to, struct bg_buffer *from)
 {
 	if (from->failed || (from->length && evbuffer_add_reference(to, from->data, from->length,
-								    free_bytes, NULL)))
+								    bg_body_free, NULL)))
 		return false;
 	if (from->length)
 		*from = (struct bg_buffer){0};
