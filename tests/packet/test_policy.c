@@ -14,12 +14,8 @@
 #include "support/wire.h"
 
 /* The random lists are made of these addresses. The first half is in a connected subnet. */
-enum {
-	ADDRESSES = 32,
-	LISTS_MAX = 70,
-	IDS = BG_LIST_FIRST + LISTS_MAX,
-	FIRST_ADDRESS = 0xc0000200
-};
+enum { ADDRESSES = 32, LISTS_MAX = 70, IDS = BG_LIST_FIRST + LISTS_MAX };
+enum { FIRST_ADDRESS = 0xc0000200 };
 enum membership { ABSENT, EXCLUDED, PRESENT };
 
 struct world {

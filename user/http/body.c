@@ -3,12 +3,11 @@
 /* libevent keeps a body in pieces of a few KiB. Joining 256 MiB of them at once would stall it. */
 
 #include <event2/buffer.h>
-#include <pthread.h>
 
 #include "http/client.h"
 
 /* In a virtual machine, the first write to 2 MiB of memory can take 20 ms. */
-enum { SLICE_BYTES = 256 << 10, LONG_BODY_BYTES = 16 << 20 };
+enum { SLICE_BYTES = 256 << 10 };
 
 struct join {
 	struct bg_request *request;
@@ -17,24 +16,6 @@ struct join {
 	char *bytes;
 	size_t length, copied;
 };
-
-static void *free_on_thread(void *bytes)
-{
-	free(bytes);
-	return NULL;
-}
-
-/* Giving the pages of a long body back to the kernel would stall the loop for milliseconds. */
-void bg_body_free(const void *bytes, size_t length, bg_unused void *context)
-{
-	pthread_t thread;
-
-	if (length < LONG_BODY_BYTES ||
-	    pthread_create(&thread, NULL, free_on_thread, (void *)bytes))
-		free((void *)bytes);
-	else
-		pthread_detach(thread);
-}
 
 /* Unlike an activated event, a timer lets the loop look at its sockets first. */
 static bool wait_a_turn(struct join *join)

@@ -2,8 +2,11 @@
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
 #include <inttypes.h>
+#include <pthread.h>
 
 #include "http/client.h"
+
+enum { LONG_BODY_BYTES = 16 << 20 };
 
 static void end_request(struct bg_request *request)
 {
@@ -26,6 +29,24 @@ void bg_reply_add_count(struct bg_request *request, const char *header, uint64_t
 
 	snprintf(text, sizeof(text), "%" PRIu64, count);
 	add_header(request, header, text);
+}
+
+static void *free_on_thread(void *bytes)
+{
+	free(bytes);
+	return NULL;
+}
+
+/* Giving the pages of a long body back to the kernel would stall the loop for milliseconds. */
+void bg_body_free(const void *bytes, size_t length, bg_unused void *context)
+{
+	pthread_t thread;
+
+	if (length < LONG_BODY_BYTES ||
+	    pthread_create(&thread, NULL, free_on_thread, (void *)bytes))
+		free((void *)bytes);
+	else
+		pthread_detach(thread);
 }
 
 static bool hand_over(struct evbuffer *to, struct bg_buffer *from)

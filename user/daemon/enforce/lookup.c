@@ -114,8 +114,10 @@ bool bg_lookup_rule(struct bg_lookup *lookup, const struct bg_rule *key, bg_verd
 	struct bg_name_tables tables = name_tables(lookup);
 	struct bg_rule address;
 
-	if (is_own_rule(lookup, key, verdict))
-		return !copy_rule(&(struct bg_match){key}, rule);
+	if (is_own_rule(lookup, key, verdict)) {
+		address_key(rule, key->kind, key->range.first);
+		return true;
+	}
 	if (!bg_rule_is_address(key) && bg_find_name_rule(&tables, key, verdict, rule))
 		return true;
 	if (!bg_lookup_list_matches(lookup, key, &query))

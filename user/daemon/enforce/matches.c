@@ -59,11 +59,11 @@ static bool offer(struct search *search, struct bg_match *match)
 	return !search->stopped;
 }
 
-static bool offer_entry(struct search *search, const struct bg_rule *rule)
+static bool offer_entry(struct search *search, const struct bg_rule *rule,
+			struct bg_overlay_key key)
 {
 	const struct bg_active *active = search->lookup->active;
 	enum bg_overlay_flag flag = flag_of_list[search->id];
-	struct bg_overlay_key key = bg_rule_overlay_key(active->secret, rule);
 	struct bg_match match = {rule, search->id, bg_verdict_action(bg_flags_verdict(flag))};
 
 	match.until = bg_overlay_until(
@@ -82,7 +82,8 @@ static bool offer_name(enum bg_rule_kind kind, const char *text, size_t length, 
 	rule.length = length;
 	rule.host_length = kind == BG_RULE_URL ? search->key->host_length : length;
 	*(char *)mempcpy(rule.text, text, length) = '\0';
-	return offer_entry(search, &rule);
+	return offer_entry(search, &rule,
+			   bg_name_overlay_key(search->lookup->active->secret, &rule));
 }
 
 static void search_overlay(struct search *search)
@@ -108,7 +109,7 @@ static void search_overlay(struct search *search)
 			continue;
 		rule.range = bg_prefix_range(key->kind, key->range.first, length);
 		if (bg_range_covers(rule.range, key->range))
-			offer_entry(search, &rule);
+			offer_entry(search, &rule, bg_prefix_key(rule.kind, rule.range));
 	}
 }
 
