@@ -70,7 +70,8 @@ sources = $(filter-out $(LEFT_OUT),$(sort $(shell find $(1) -name '*.c' 2>/dev/n
 objects = $(patsubst %.c,$(BUILD)/$(1)/%.o,$(2))
 
 MAINS := $(wildcard user/*/main.c)
-DAEMON_SOURCES := $(call sources,user/daemon)
+# From an archive, the linker would leave out http/peer_name.c, which only libevent calls.
+DAEMON_SOURCES := $(call sources,user/daemon user/http)
 CLI_SOURCES := $(call sources,user/cli)
 CORE_SOURCES := $(filter-out $(MAINS) $(DAEMON_SOURCES) $(CLI_SOURCES),$(call sources,user))
 SKELETONS := $(patsubst bpf/%.bpf.c,$(BUILD)/%.skel.h,$(wildcard bpf/*.bpf.c))

@@ -1,7 +1,8 @@
 # The programs linked with musl, and without fleets, on this machine's kernel.
 MUSL_BUILD := $(BUILD)/musl
 # The feed reader loads libraries as nobody, who may not see into the cache. So they are mounted here.
-MUSL_LIBDIR := /run/bloomgate-musl
+# Some tests hide /run and /var/lib.
+MUSL_LIBDIR := /var/cache/bloomgate-musl
 MUSL_PACKET_TESTS = $(call packet_tests_in,$(MUSL_BUILD))
 MUSL_SYSTEM_TESTS := tests/machines/test_names.py tests/machines/test_without_fleets.py \
 	$(patsubst %,tests/system/test_%.py,attach lists feeds replay sets stored_state)
