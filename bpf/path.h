@@ -20,12 +20,12 @@ BG_INLINE __u32 bg_listing_flags(bg_listing listing)
 }
 
 /*
- * The same class, but to the verifier any number. It would otherwise keep apart the many ways in
- * which a class is found, and check the rest of the program once for each.
+ * The same value, but to the verifier any number. It would otherwise keep apart the many ways in
+ * which the value is found, and check the rest of the program once for each.
  */
-BG_INLINE bg_class bg_forget_origin(const struct bg_image *image, bg_class class)
+BG_INLINE __u32 bg_forget_origin(const struct bg_image *image, __u32 value)
 {
-	return class ^ (__u32)bg_read_once(image->zero);
+	return value ^ (__u32)bg_read_once(image->zero);
 }
 
 BG_INLINE const struct bg_policy_row *
@@ -317,5 +317,8 @@ BG_INLINE int bg_filter(bg_context *ctx, bool names)
 		code = bg_filter_ip(ctx, control, counters, BG_IPV4, at >> 1, to_names);
 	if (!handover.image)
 		return code;
+	at = bg_forget_origin(handover.image, at);
+	handover.length = bg_forget_origin(handover.image, handover.length);
+	handover.verdict = bg_forget_origin(handover.image, handover.verdict);
 	return bg_filter_names(ctx, control, counters, at, handover);
 }
