@@ -7,26 +7,13 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "base/file.h"
 #include "base/scope.h"
+#include "kernel/overlay_slots.h"
 
-enum { SMALLEST_TABLE = 256, LARGEST_TABLE = 1 << 25 };
-
-/* Choosing the emptier of two buckets, eight slots rarely overflow at five entries a bucket. */
-enum { ENTRIES_PER_BUCKET = 5 };
-
-enum { SLOTS_PER_CACHE_LINE = 2 };
+enum { SMALLEST_TABLE = 256 };
 
 /* What one step of a resize or an audit reads, in well under a millisecond. */
 enum { SLOTS_PER_STEP = 1024 };
-
-struct table {
-	struct bg_array_map map;
-	struct bg_counting_gate *gate;
-	size_t capacity;
-	/* A bit for each slot. It means something only during an audit. */
-	uint64_t *vouched;
-};
 
 struct bg_overlay_resize {
 	/* NULL once the resize has ended. The publishing thread reads it under the lock. */
@@ -34,7 +21,7 @@ struct bg_overlay_resize {
 	size_t capacity;
 	double target_rate;
 	/* The new table, or the old one once they have changed places. */
-	struct table table;
+	struct bg_slots table;
 	/* So many of the old table's slots are copied. Edits of those go to both tables. */
 	size_t copied;
 	pthread_mutex_t lock;
@@ -46,7 +33,7 @@ struct bg_overlay {
 	double target_rate;
 	int slots_fd;
 	bool published;
-	struct table table;
+	struct bg_slots table;
 	struct bg_array_map control;
 	struct bg_overlay_resize *resize;
 	uint32_t audits;
@@ -57,213 +44,20 @@ struct bg_overlay {
 	uint32_t by_flag[BG_OVERLAY_FLAGS + 1];
 };
 
-#define store(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
-
-static struct bg_overlay_header *header_of(const struct table *table)
-{
-	return table->map.data;
-}
-
-static struct bg_overlay_slot *slots_of(const struct table *table)
-{
-	return ((union bg_overlay_line *)table->map.data)[header_of(table)->first_bucket].slots;
-}
-
-static size_t slot_count(const struct table *table)
-{
-	return (size_t)header_of(table)->buckets * BG_LINE_SLOTS;
-}
-
-static size_t vouched_bytes(const struct table *table)
-{
-	return (slot_count(table) / 64 + 1) * sizeof(uint64_t);
-}
-
-static bool is_vouched(const struct table *table, size_t index)
-{
-	return table->vouched[index / 64] >> index % 64 & 1;
-}
-
-static void vouch(struct table *table, const struct bg_overlay_slot *slot, bool is_due)
-{
-	size_t index = slot - slots_of(table);
-
-	table->vouched[index / 64] &= ~(1ULL << index % 64);
-	table->vouched[index / 64] |= (uint64_t)is_due << index % 64;
-}
-
 static struct bg_overlay_hints *hints_of(const struct bg_overlay *overlay)
 {
 	return &((struct bg_control *)overlay->control.data)->hints[overlay->id];
-}
-
-static void close_table(struct table *table)
-{
-	bg_counting_gate_free(bg_move(&table->gate));
-	free(bg_move(&table->vouched));
-	bg_array_map_close(&table->map);
-}
-
-static int make_table(struct table *table, size_t capacity, double target_rate,
-		      struct bg_error *err)
-{
-	struct bg_gate_shape shape = bg_gate_shape_for(capacity, target_rate);
-	struct bg_overlay_header header = {
-		.gate_words = shape.words,
-		.gate_hashes = shape.hashes,
-		.first_bucket = 2 + shape.words / BG_LINE_WORDS,
-		.buckets = capacity / ENTRIES_PER_BUCKET + 1,
-	};
-	union bg_overlay_line *lines;
-	int rc;
-
-	if (capacity > LARGEST_TABLE)
-		return bg_fail(err, -E2BIG, "there is room for %d bans or allows",
-			       LARGEST_TABLE / 2);
-	rc = bg_array_map_create(&table->map, "bg_overlay", sizeof(*lines),
-				 header.first_bucket + header.buckets, true, err);
-	if (rc)
-		return rc;
-	bg_random_bytes(&header.seed, sizeof(header.seed));
-	lines = table->map.data;
-	lines[0].header = header;
-	table->capacity = capacity;
-	table->gate = bg_counting_gate_new((uint64_t *)&lines[1], shape);
-	table->vouched = calloc(1, vouched_bytes(table));
-	return table->gate && table->vouched ? 0 : bg_fail_memory(err);
-}
-
-static struct bg_overlay_slot *bucket_of(const struct table *table, uint64_t hash, bool second)
-{
-	const struct bg_overlay_header *header = header_of(table);
-	union bg_overlay_line *lines = table->map.data;
-
-	return lines[header->first_bucket + (second ? bg_second_bucket(hash, header->buckets)
-						    : bg_first_bucket(hash, header->buckets))]
-		.slots;
-}
-
-static uint64_t state_of(const struct bg_overlay_key *key, enum bg_overlay_flag flag,
-			 uint64_t until)
-{
-	return until << BG_STATE_UNTIL_SHIFT | key->shape << BG_STATE_SHAPE_SHIFT | flag;
-}
-
-static struct bg_overlay_slot *
-find_slot(const struct table *table, const struct bg_overlay_key *key, enum bg_overlay_flag flag)
-{
-	uint64_t hash = bg_overlay_hash(header_of(table), key);
-
-	for (int choice = 0; choice < 2; choice++) {
-		struct bg_overlay_slot *slots = bucket_of(table, hash, choice);
-
-		for (int i = 0; i < BG_LINE_SLOTS; i++)
-			if (slots[i].low == key->low && slots[i].high == key->high &&
-			    (uint16_t)slots[i].state == state_of(key, flag, 0))
-				return &slots[i];
-	}
-	return NULL;
-}
-
-static void note_length(struct bg_overlay_header *header, uint64_t shape)
-{
-	enum bg_family family = shape >> 8;
-	uint8_t *lengths = &header->lengths[bg_overlay_length_index(family, 0)];
-	uint32_t count = header->length_counts[family];
-
-	if (memchr(lengths, (uint8_t)shape, count))
-		return;
-	lengths[count] = shape;
-	store(header->length_counts[family], count + 1);
-}
-
-/* The gate's bits are set before the entry appears. NULL if both buckets are full. */
-static struct bg_overlay_slot *insert(struct table *table, const struct bg_overlay_key *key,
-				      uint64_t state)
-{
-	uint64_t hash = bg_overlay_hash(header_of(table), key);
-	struct bg_overlay_slot *free_slots[2] = {0}, *slot;
-	int free_counts[2] = {0};
-
-	for (int choice = 0; choice < 2; choice++) {
-		struct bg_overlay_slot *slots = bucket_of(table, hash, choice);
-
-		for (int i = 0; i < BG_LINE_SLOTS; i++)
-			if (!slots[i].state) {
-				free_slots[choice] = &slots[i];
-				free_counts[choice]++;
-			}
-	}
-	slot = free_slots[free_counts[1] > free_counts[0]];
-	if (!slot)
-		return NULL;
-	bg_counting_gate_add(table->gate, hash);
-	if (key->shape != BG_SHAPE_NAME)
-		note_length(header_of(table), key->shape);
-	store(slot->high, key->high);
-	store(slot->low, key->low);
-	store(slot->hash, key->hash);
-	store(slot->state, state);
-	vouch(table, slot, true);
-	return slot;
-}
-
-static void erase(struct table *table, struct bg_overlay_slot *slot,
-		  const struct bg_overlay_key *key)
-{
-	store(slot->state, 0);
-	bg_counting_gate_remove(table->gate, bg_overlay_hash(header_of(table), key));
-}
-
-static void prefetch(const struct table *table, const struct bg_overlay_key *key)
-{
-	uint64_t hash = bg_overlay_hash(header_of(table), key);
-
-	bg_counting_gate_prefetch(table->gate, hash);
-	for (int choice = 0; choice < 2; choice++)
-		for (int i = 0; i < BG_LINE_SLOTS; i += SLOTS_PER_CACHE_LINE)
-			__builtin_prefetch(&bucket_of(table, hash, choice)[i], 1);
 }
 
 void bg_overlay_prefetch(const struct bg_overlay *overlay, const struct bg_overlay_key *key)
 {
 	enum bg_family family = key->shape >> 8;
 
-	prefetch(&overlay->table, key);
+	bg_slots_prefetch(&overlay->table, key);
 	if (key->shape != BG_SHAPE_NAME)
 		__builtin_prefetch(overlay->hint_counts[bg_fine_hint(
 					   family, (struct bg_address){key->high, key->low})],
 				   1);
-}
-
-static struct bg_overlay_key key_in(const struct bg_overlay_slot *slot)
-{
-	return (struct bg_overlay_key){.high = slot->high,
-				       .low = slot->low,
-				       .hash = slot->hash,
-				       .shape = (uint16_t)slot->state >> BG_STATE_SHAPE_SHIFT};
-}
-
-/* False if an entry finds no room. */
-static bool copy_slots(struct table *to, const struct table *from, size_t first, size_t end)
-{
-	const struct bg_overlay_slot *slots = slots_of(from);
-
-	for (size_t i = first; i < end; i++) {
-		const struct bg_overlay_slot *soon = &slots[MIN(i + BG_OVERLAY_LOOKAHEAD, end - 1)];
-		struct bg_overlay_key key = key_in(&slots[i]), soon_key = key_in(soon);
-		const struct bg_overlay_slot *copy;
-
-		if (soon->state)
-			prefetch(to, &soon_key);
-		if (!slots[i].state)
-			continue;
-		copy = insert(to, &key, slots[i].state);
-		if (!copy)
-			return false;
-		vouch(to, copy, is_vouched(from, i));
-	}
-	return true;
 }
 
 int bg_overlay_resize_new(struct bg_overlay_resize **resize, struct bg_overlay *overlay,
@@ -282,7 +76,7 @@ int bg_overlay_resize_new(struct bg_overlay_resize **resize, struct bg_overlay *
 
 int bg_overlay_resize_allocate(struct bg_overlay_resize *resize, struct bg_error *err)
 {
-	int rc = make_table(&resize->table, resize->capacity, resize->target_rate, err);
+	int rc = bg_slots_make(&resize->table, resize->capacity, resize->target_rate, err);
 	const volatile char *bytes = resize->table.map.data;
 	size_t page = getpagesize();
 
@@ -294,14 +88,14 @@ int bg_overlay_resize_allocate(struct bg_overlay_resize *resize, struct bg_error
 
 bool bg_overlay_resize_copy(struct bg_overlay_resize *resize)
 {
-	const struct table *old = resize->overlay ? &resize->overlay->table : NULL;
+	const struct bg_slots *old = resize->overlay ? &resize->overlay->table : NULL;
 	size_t first = resize->copied;
 
 	if (!old)
 		return false;
-	resize->copied = MIN(first + SLOTS_PER_STEP, slot_count(old));
-	if (copy_slots(&resize->table, old, first, resize->copied))
-		return resize->copied < slot_count(old);
+	resize->copied = MIN(first + SLOTS_PER_STEP, bg_slots_count(old));
+	if (bg_slots_copy(&resize->table, old, first, resize->copied))
+		return resize->copied < bg_slots_count(old);
 	bg_overlay_resize_end(resize);
 	return false;
 }
@@ -328,7 +122,7 @@ void bg_overlay_resize_end(struct bg_overlay_resize *resize)
 		return;
 	pthread_mutex_lock(&resize->lock);
 	if (resize->is_published) {
-		struct table old = overlay->table;
+		struct bg_slots old = overlay->table;
 
 		overlay->table = resize->table;
 		resize->table = old;
@@ -340,17 +134,18 @@ void bg_overlay_resize_end(struct bg_overlay_resize *resize)
 
 void bg_overlay_resize_free(struct bg_overlay_resize *resize)
 {
-	close_table(&resize->table);
+	bg_slots_close(&resize->table);
 	pthread_mutex_destroy(&resize->lock);
 	free(resize);
 }
 
 /* The table of a resize, if that has copied the slot already. */
-static struct table *mirror_of(const struct bg_overlay *overlay, const struct bg_overlay_slot *slot)
+static struct bg_slots *mirror_of(const struct bg_overlay *overlay,
+				  const struct bg_overlay_slot *slot)
 {
 	struct bg_overlay_resize *resize = overlay->resize;
 
-	return resize && (size_t)(slot - slots_of(&overlay->table)) < resize->copied
+	return resize && (size_t)(slot - bg_slots_all(&overlay->table)) < resize->copied
 		       ? &resize->table
 		       : NULL;
 }
@@ -361,11 +156,11 @@ static int rebuild(struct bg_overlay *overlay, size_t capacity, struct bg_error 
 	if (overlay->resize)
 		bg_overlay_resize_end(overlay->resize);
 	for (;; capacity += capacity / 4) {
-		bg_scoped(close_table) struct table made = {0};
-		struct table old = overlay->table;
-		int rc = make_table(&made, capacity, overlay->target_rate, err);
+		bg_scoped(bg_slots_close) struct bg_slots made = {0};
+		struct bg_slots old = overlay->table;
+		int rc = bg_slots_make(&made, capacity, overlay->target_rate, err);
 
-		if (!rc && old.map.data && !copy_slots(&made, &old, 0, slot_count(&old)))
+		if (!rc && old.map.data && !bg_slots_copy(&made, &old, 0, bg_slots_count(&old)))
 			continue;
 		if (!rc && overlay->published)
 			rc = bg_array_map_publish(&made.map, overlay->slots_fd, overlay->id, err);
@@ -386,11 +181,11 @@ static void share_hint(const struct bg_overlay *overlay, uint64_t block, uint8_t
 	if (shared->blocks[block] == hint)
 		return;
 	/* The summary never lacks a hint, even if the daemon dies here. */
-	store(shared->summaries[summary], shared->summaries[summary] | hint);
-	store(shared->blocks[block], hint);
+	bg_store_release(shared->summaries[summary], shared->summaries[summary] | hint);
+	bg_store_release(shared->blocks[block], hint);
 	for (int i = 0; i < BG_HINTS_PER_SUMMARY; i++)
 		any |= shared->blocks[summary * BG_HINTS_PER_SUMMARY + i];
-	store(shared->summaries[summary], any);
+	bg_store_release(shared->summaries[summary], any);
 }
 
 static void count_hint(struct bg_overlay *overlay, uint64_t block, uint32_t bit, int change)
@@ -420,8 +215,8 @@ static void count_hints(struct bg_overlay *overlay, const struct bg_overlay_key 
 
 static void share_totals(const struct bg_overlay *overlay)
 {
-	store(hints_of(overlay)->addresses, overlay->addresses);
-	store(hints_of(overlay)->names, overlay->names + overlay->expected_names);
+	bg_store_release(hints_of(overlay)->addresses, overlay->addresses);
+	bg_store_release(hints_of(overlay)->names, overlay->names + overlay->expected_names);
 }
 
 static void count_entry(struct bg_overlay *overlay, const struct bg_overlay_key *key,
@@ -483,7 +278,7 @@ void bg_overlay_free(struct bg_overlay *overlay)
 {
 	if (!overlay)
 		return;
-	close_table(&overlay->table);
+	bg_slots_close(&overlay->table);
 	bg_array_map_close(&overlay->control);
 	bg_close(&overlay->slots_fd);
 	free(overlay);
@@ -523,27 +318,27 @@ int bg_overlay_reserve(struct bg_overlay *overlay, size_t extra, struct bg_error
 static void restate(struct bg_overlay *overlay, struct bg_overlay_slot *slot,
 		    const struct bg_overlay_key *key, uint64_t state)
 {
-	struct table *mirror = mirror_of(overlay, slot);
+	struct bg_slots *mirror = mirror_of(overlay, slot);
 	struct bg_overlay_slot *copy =
-		mirror ? find_slot(mirror, key, state & BG_OVERLAY_FLAGS) : NULL;
+		mirror ? bg_slots_find(mirror, key, state & BG_OVERLAY_FLAGS) : NULL;
 
-	store(slot->state, state);
-	vouch(&overlay->table, slot, true);
+	bg_store_release(slot->state, state);
+	bg_slots_vouch(&overlay->table, slot, true);
 	if (!copy)
 		return;
-	store(copy->state, state);
-	vouch(mirror, copy, true);
+	bg_store_release(copy->state, state);
+	bg_slots_vouch(mirror, copy, true);
 }
 
 static bool insert_and_mirror(struct bg_overlay *overlay, const struct bg_overlay_key *key,
 			      uint64_t state)
 {
-	struct bg_overlay_slot *slot = insert(&overlay->table, key, state);
-	struct table *mirror = slot ? mirror_of(overlay, slot) : NULL;
+	struct bg_overlay_slot *slot = bg_slots_insert(&overlay->table, key, state);
+	struct bg_slots *mirror = slot ? mirror_of(overlay, slot) : NULL;
 
-	if (!mirror || insert(mirror, key, state))
+	if (!mirror || bg_slots_insert(mirror, key, state))
 		return slot;
-	erase(&overlay->table, slot, key);
+	bg_slots_erase(&overlay->table, slot, key);
 	return false;
 }
 
@@ -552,7 +347,7 @@ static int add(struct bg_overlay *overlay, const struct bg_overlay_key *key,
 {
 	int rc = bg_overlay_reserve(overlay, 1, err);
 
-	while (!rc && !insert_and_mirror(overlay, key, state_of(key, flag, until)))
+	while (!rc && !insert_and_mirror(overlay, key, bg_slot_state(key, flag, until)))
 		rc = rebuild(overlay, overlay->table.capacity + overlay->table.capacity / 4, err);
 	if (!rc)
 		count_entry(overlay, key, flag, 1);
@@ -562,37 +357,37 @@ static int add(struct bg_overlay *overlay, const struct bg_overlay_key *key,
 int bg_overlay_set(struct bg_overlay *overlay, const struct bg_overlay_key *key,
 		   enum bg_overlay_flag flag, uint64_t until, struct bg_error *err)
 {
-	struct bg_overlay_slot *slot = find_slot(&overlay->table, key, flag);
+	struct bg_overlay_slot *slot = bg_slots_find(&overlay->table, key, flag);
 
 	if (!slot)
 		return add(overlay, key, flag, until, err);
-	restate(overlay, slot, key, state_of(key, flag, until));
+	restate(overlay, slot, key, bg_slot_state(key, flag, until));
 	return 0;
 }
 
 int bg_overlay_extend(struct bg_overlay *overlay, const struct bg_overlay_key *key,
 		      enum bg_overlay_flag flag, uint64_t until, struct bg_error *err)
 {
-	struct bg_overlay_slot *slot = find_slot(&overlay->table, key, flag);
+	struct bg_overlay_slot *slot = bg_slots_find(&overlay->table, key, flag);
 
 	if (!slot)
 		return add(overlay, key, flag, until, err);
-	restate(overlay, slot, key, MAX(slot->state, state_of(key, flag, until)));
+	restate(overlay, slot, key, MAX(slot->state, bg_slot_state(key, flag, until)));
 	return 0;
 }
 
 void bg_overlay_unset(struct bg_overlay *overlay, const struct bg_overlay_key *key,
 		      enum bg_overlay_flag flag)
 {
-	struct bg_overlay_slot *slot = find_slot(&overlay->table, key, flag), *copy;
-	struct table *mirror;
+	struct bg_overlay_slot *slot = bg_slots_find(&overlay->table, key, flag), *copy;
+	struct bg_slots *mirror;
 
 	if (!slot)
 		return;
 	mirror = mirror_of(overlay, slot);
-	if (mirror && (copy = find_slot(mirror, key, flag)))
-		erase(mirror, copy, key);
-	erase(&overlay->table, slot, key);
+	if (mirror && (copy = bg_slots_find(mirror, key, flag)))
+		bg_slots_erase(mirror, copy, key);
+	bg_slots_erase(&overlay->table, slot, key);
 	count_entry(overlay, key, flag, -1);
 }
 
@@ -605,7 +400,7 @@ void bg_overlay_expect_names(struct bg_overlay *overlay, int change)
 bool bg_overlay_is_in_kernel(const struct bg_overlay *overlay)
 {
 	const struct bg_overlay_resize *resize = overlay->resize;
-	const struct bg_overlay_header *header = header_of(&overlay->table);
+	const struct bg_overlay_header *header = bg_slots_header(&overlay->table);
 	uint32_t slot = overlay->id, id;
 
 	if (bpf_map_lookup_elem(overlay->slots_fd, &slot, &id) ||
@@ -622,15 +417,16 @@ void bg_overlay_audit_begin(struct bg_overlay_audit *audit, struct bg_overlay *o
 	*audit = (struct bg_overlay_audit){.overlay = overlay};
 	if (overlay->audits++)
 		return;
-	memset(overlay->table.vouched, 0, vouched_bytes(&overlay->table));
+	memset(overlay->table.vouched, 0, bg_slots_vouched_bytes(&overlay->table));
 	if (overlay->resize && overlay->resize->copied)
-		memset(overlay->resize->table.vouched, 0, vouched_bytes(&overlay->resize->table));
+		memset(overlay->resize->table.vouched, 0,
+		       bg_slots_vouched_bytes(&overlay->resize->table));
 }
 
 void bg_overlay_vouch(struct bg_overlay *overlay, const struct bg_overlay_key *key,
 		      enum bg_overlay_flag flag)
 {
-	struct bg_overlay_slot *slot = find_slot(&overlay->table, key, flag);
+	struct bg_overlay_slot *slot = bg_slots_find(&overlay->table, key, flag);
 
 	if (slot)
 		restate(overlay, slot, key, slot->state);
@@ -639,20 +435,20 @@ void bg_overlay_vouch(struct bg_overlay *overlay, const struct bg_overlay_key *k
 bool bg_overlay_audit_search(struct bg_overlay_audit *audit, enum bg_overlay_flag flag,
 			     uint64_t now)
 {
-	const struct table *table = &audit->overlay->table;
-	const struct bg_overlay_slot *slots = slots_of(table);
+	const struct bg_slots *table = &audit->overlay->table;
+	const struct bg_overlay_slot *slots = bg_slots_all(table);
 
 	if (audit->map_id != table->map.id)
 		audit->next = 0;
 	audit->map_id = table->map.id;
-	for (size_t end = MIN(audit->next + SLOTS_PER_STEP, slot_count(table)); audit->next < end;
-	     audit->next++) {
+	for (size_t end = MIN(audit->next + SLOTS_PER_STEP, bg_slots_count(table));
+	     audit->next < end; audit->next++) {
 		uint64_t state = slots[audit->next].state;
 
 		audit->has_strays |= state & flag && state >> BG_STATE_UNTIL_SHIFT > now &&
-				     !is_vouched(table, audit->next);
+				     !bg_slots_is_vouched(table, audit->next);
 	}
-	return audit->next < slot_count(table);
+	return audit->next < bg_slots_count(table);
 }
 
 void bg_overlay_audit_end(struct bg_overlay_audit *audit)
@@ -667,7 +463,7 @@ union bg_overlay_line *bg_overlay_lines(const struct bg_overlay *overlay)
 
 struct bg_overlay_info bg_overlay_info(const struct bg_overlay *overlay)
 {
-	const struct bg_overlay_header *header = header_of(&overlay->table);
+	const struct bg_overlay_header *header = bg_slots_header(&overlay->table);
 
 	return (struct bg_overlay_info){
 		.entries = entries_of(overlay),
@@ -681,7 +477,7 @@ struct bg_overlay_info bg_overlay_info(const struct bg_overlay *overlay)
 uint64_t bg_overlay_until(const struct bg_overlay *overlay, const struct bg_overlay_key *key,
 			  enum bg_overlay_flag flag)
 {
-	const struct bg_overlay_slot *slot = find_slot(&overlay->table, key, flag);
+	const struct bg_overlay_slot *slot = bg_slots_find(&overlay->table, key, flag);
 
 	return slot ? slot->state >> BG_STATE_UNTIL_SHIFT : 0;
 }
