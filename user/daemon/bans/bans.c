@@ -76,8 +76,9 @@ static void answer(struct job *job, int rc, const struct bg_error *err)
 	json_decref(job->edit.errors);
 	json_decref(job->edit.notes);
 	job->done(rc, err, result, job->edit.context);
+	/* Giving back many megabytes takes milliseconds. */
 	if (job->is_bulk)
-		bg_free_elsewhere(&job->bans->core->loop, free_job, job);
+		bg_work_run(&job->bans->core->loop, free_job, NULL, job);
 	else
 		free_job(job);
 }

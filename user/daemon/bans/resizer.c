@@ -12,6 +12,7 @@ size_t bg_resizer_spare(const struct bg_resizer *resizer)
 	return BG_SMALL_EDIT_KEYS + entries / 16;
 }
 
+/* Giving back many megabytes takes milliseconds, so this runs off the loop. */
 static void free_resize(void *resize)
 {
 	bg_overlay_resize_free(resize);
@@ -25,7 +26,7 @@ static void end(void *context)
 	resizer->is_busy = false;
 	if (resize) {
 		bg_overlay_resize_end(resize);
-		bg_free_elsewhere(resizer->loop, free_resize, resize);
+		bg_work_run(resizer->loop, free_resize, NULL, resize);
 	}
 	resizer->done(resizer);
 }
@@ -90,16 +91,4 @@ void bg_resizer_start(struct bg_resizer *resizer, size_t capacity)
 				      &resizer->err);
 	if (rc)
 		fail(resizer, rc);
-}
-
-static void do_nothing(bg_unused void *context)
-{
-}
-
-void bg_free_elsewhere(struct bg_loop *loop, void (*release)(void *owned), void *owned)
-{
-	struct bg_error ignored;
-
-	if (bg_work_start(loop, release, do_nothing, owned, &ignored))
-		release(owned);
 }

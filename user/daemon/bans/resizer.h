@@ -24,6 +24,3 @@ struct bg_resizer {
 size_t bg_resizer_spare(const struct bg_resizer *resizer);
 /* Does nothing while a resize is under way. `done` is never called from within this. */
 void bg_resizer_start(struct bg_resizer *resizer, size_t capacity);
-
-/* Giving back many megabytes takes milliseconds, so another thread does it if one can start. */
-void bg_free_elsewhere(struct bg_loop *loop, void (*release)(void *owned), void *owned);

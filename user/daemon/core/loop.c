@@ -70,7 +70,8 @@ static void finish_work(struct bg_task *task)
 	bg_autofree struct work *work = bg_container_of(task, struct work, finished);
 
 	pthread_join(work->thread, NULL);
-	work->done(work->context);
+	if (work->done)
+		work->done(work->context);
 }
 
 int bg_work_start(struct bg_loop *loop, void (*run)(void *context), void (*done)(void *context),
@@ -92,6 +93,18 @@ int bg_work_start(struct bg_loop *loop, void (*run)(void *context), void (*done)
 	free(work);
 	errno = failure;
 	return bg_fail_errno(err, "cannot start a thread");
+}
+
+void bg_work_run(struct bg_loop *loop, void (*run)(void *context), void (*done)(void *context),
+		 void *context)
+{
+	struct bg_error ignored;
+
+	if (!bg_work_start(loop, run, done, context, &ignored))
+		return;
+	run(context);
+	if (done)
+		done(context);
 }
 
 void bg_loop_call_finish(struct bg_loop_call *call, int rc, const struct bg_error *err)

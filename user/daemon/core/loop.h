@@ -37,6 +37,9 @@ void bg_loop_post(struct bg_loop *loop, struct bg_task *task);
  */
 int bg_work_start(struct bg_loop *loop, void (*run)(void *context), void (*done)(void *context),
 		  void *context, struct bg_error *err);
+/* The same for work that must be done: without a thread it calls both here. `done` may be NULL. */
+void bg_work_run(struct bg_loop *loop, void (*run)(void *context), void (*done)(void *context),
+		 void *context);
 
 enum { BG_LATER = 1 };
 

@@ -56,16 +56,11 @@ static void apply_fact(void *context)
 /* Without a thread it reads here, since a new gateway must be protected all the same. */
 static void read_soon(struct reader *reader)
 {
-	struct bg_error ignored;
-
 	reader->is_due = reader->is_running;
 	if (reader->is_running)
 		return;
 	reader->is_running = true;
-	if (!bg_work_start(&reader->watch->core->loop, read_fact, apply_fact, reader, &ignored))
-		return;
-	read_fact(reader);
-	apply_fact(reader);
+	bg_work_run(&reader->watch->core->loop, read_fact, apply_fact, reader);
 }
 
 static void end_pause(bg_unused int fd, bg_unused short events, void *context)

@@ -6,11 +6,9 @@
 #include "base/log.h"
 #include "daemon/lists/change_build.h"
 #include "daemon/lists/history.h"
+#include "daemon/lists/way_back_store.h"
 
 enum { SWEEP_SECONDS = 30 };
-
-/* How long a way back waits for the disk. */
-static const struct timeval disk_patience = {.tv_sec = 1};
 
 struct hook {
 	const struct bg_commit_hook *calls;
@@ -31,10 +29,7 @@ struct bg_changes {
 	struct bg_ruleset refused;
 	/* What an unconfirmed push replaced. Going back to it needs no build and no file. */
 	struct bg_ruleset standby;
-	/* A way back is in force or about to be, and the disk does not have it yet. */
-	bool has_unstored, is_storing, awaits_disk;
-	struct bg_commit storing;
-	struct event *disk_timer;
+	struct bg_way_back_store way_back;
 	/* The SSH client that a ban or an unallow on its way to the overlay covers. */
 	const struct bg_host_address *edited_client;
 	bool is_client_banned;
@@ -143,18 +138,6 @@ static void check_image(void *part)
 		rebuild_image(changes);
 }
 
-/* Without a thread the loop does the work, so that a lack of memory leaves nothing half done. */
-static void work(struct bg_changes *changes, void (*run)(void *changes),
-		 void (*done)(void *changes))
-{
-	struct bg_error ignored;
-
-	if (!bg_work_start(&changes->core->loop, run, done, changes, &ignored))
-		return;
-	run(changes);
-	done(changes);
-}
-
 static uint64_t needed_version(const char *name, void *context)
 {
 	struct bg_changes *changes = context;
@@ -246,10 +229,10 @@ static void answer(struct bg_changes *changes)
 	else if (change->rc && !is_behind(changes))
 		bg_log("%s: %s", change->summary, change->err.message);
 	/* The stored history may name an old segment, and a failed build may be tried again. */
-	if (change->changed && !change->build_failed && !changes->has_unstored)
+	if (change->changed && !change->build_failed && !changes->way_back.has_unstored)
 		changes->kept_segments = bg_history_digests(records);
 	if (changes->is_installed || change->next.image.data || changes->kept_segments)
-		work(changes, clean_up, end_turn);
+		bg_work_run(&changes->core->loop, clean_up, end_turn, changes);
 	else
 		end_turn(changes);
 }
@@ -343,7 +326,7 @@ static void move_links(void *context)
 static void enforce(struct bg_changes *changes)
 {
 	if (changes->running->next.image.data)
-		work(changes, swap, move_links);
+		bg_work_run(&changes->core->loop, swap, move_links, changes);
 	else
 		answer(changes);
 }
@@ -362,56 +345,16 @@ static void end_commit(struct bg_commit *commit, int rc, const struct bg_error *
 	enforce(changes);
 }
 
-/* `failure` is NULL if the disk has the way back. */
-static void stop_awaiting_disk(struct bg_changes *changes, const char *failure)
+static void enforce_way_back(struct bg_way_back_store *store)
 {
-	if (failure)
-		bg_trouble_set(
-			&changes->core->troubles, BG_TROUBLE_UNSTORED,
-			"cannot finish rolling back or removing: the change is in force, but a restart would undo it: %s",
-			failure);
-	if (!changes->awaits_disk)
-		return;
-	changes->awaits_disk = false;
-	event_del(changes->disk_timer);
-	enforce(changes);
-}
-
-static void end_disk_patience(bg_unused int fd, bg_unused short events, void *changes)
-{
-	stop_awaiting_disk(changes, "the disk does not answer");
-}
-
-static void store_way_back(struct bg_changes *changes)
-{
-	if (!changes->is_storing)
-		bg_records_commit(&changes->core->records, &changes->storing);
-	changes->is_storing = true;
-}
-
-static void end_storing(struct bg_commit *commit, int rc, const struct bg_error *err)
-{
-	struct bg_changes *changes = bg_container_of(commit, struct bg_changes, storing);
-
-	changes->is_storing = false;
-	/* That write may have begun before the latest way back. */
-	if (!rc && !bg_records_are_stored(&changes->core->records)) {
-		store_way_back(changes);
-		return;
-	}
-	changes->has_unstored = rc;
-	if (!rc)
-		bg_trouble_clear(&changes->core->troubles, BG_TROUBLE_UNSTORED);
-	stop_awaiting_disk(changes, rc ? err->message : NULL);
+	enforce(bg_container_of(store, struct bg_changes, way_back));
 }
 
 static void commit_way_back(struct bg_changes *changes)
 {
 	bg_records_apply(&changes->core->records, &changes->commit.transaction);
 	note_committed(changes);
-	changes->has_unstored = changes->awaits_disk = true;
-	store_way_back(changes);
-	event_add(changes->disk_timer, &disk_patience);
+	bg_way_back_store(&changes->way_back);
 }
 
 static void build(void *context)
@@ -447,7 +390,7 @@ static void start_build(struct bg_changes *changes)
 	int rc;
 
 	if (change->is_way_back) {
-		work(changes, build, end_build);
+		bg_work_run(&changes->core->loop, build, end_build, changes);
 		return;
 	}
 	rc = bg_work_start(&changes->core->loop, build, end_build, changes, &change->err);
@@ -563,23 +506,18 @@ static void sweep_staged(bg_unused void *context)
 	bg_staged_sweep();
 }
 
-static void do_nothing(bg_unused void *context)
-{
-}
-
 static void tick(void *part)
 {
 	struct bg_changes *changes = part;
 
-	if (changes->has_unstored)
-		store_way_back(changes);
+	bg_way_back_retry(&changes->way_back);
 	if (changes->standby.image.data && !changes->running && !needs_standby(changes))
 		drop_standby(changes);
 	if (is_behind(changes) && !changes->running)
 		retry_refused(changes);
 	if (++changes->seconds % SWEEP_SECONDS)
 		return;
-	work(changes, sweep_staged, do_nothing);
+	bg_work_run(&changes->core->loop, sweep_staged, NULL, changes);
 	check_image(changes);
 }
 
@@ -605,11 +543,10 @@ int bg_changes_new(struct bg_changes **made, struct bg_core *core, struct bg_act
 		.core = core,
 		.active = active,
 		.attacher = attacher,
-		.storing.done = end_storing,
-		.disk_timer = evtimer_new(core->loop.base, end_disk_patience, changes),
 		.next_turn = event_new(core->loop.base, -1, 0, take_turn, changes)};
 	TAILQ_INIT(&changes->waiting);
-	if (!changes->next_turn || !changes->disk_timer)
+	if (!changes->next_turn ||
+	    !bg_way_back_store_init(&changes->way_back, core, enforce_way_back))
 		return bg_fail_memory(err);
 	bg_segment_store_sweep(digests);
 	bg_staged_sweep();
